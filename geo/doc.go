@@ -1,0 +1,7 @@
+// Package geo holds positions and the regions that select them.
+//
+// A coordinate is a whole number of 1e-7 degrees (about a centimetre) in an
+// int32, so comparisons are exact and a point on a border is on it for every
+// caller. Regions include their border. The package knows nothing of time,
+// objects or storage.
+package geo

@@ -1,0 +1,87 @@
+package query
+
+import (
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/octrail/octrail/point"
+)
+
+const quotedText = `"[^"]*"|'[^']*'`
+
+var (
+	comparisonSyntax = regexp.MustCompile(`(?s)^(` + quotedText + `|[^=!<>]+?)\s*(==?|!=|<>|<=?|>=?)\s*([^=<>\s].*)$`)
+	listSyntax       = regexp.MustCompile(`(?is)^(` + quotedText + `|[^=!<>]+?)\s+(not\s+)?in\s*\((.*)\)$`)
+	listItemSyntax   = regexp.MustCompile(`^\s*(` + quotedText + `|[^,\s][^,]*?)\s*(,|$)`)
+	numberSyntax     = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
+	joinedSyntax     = regexp.MustCompile(`(?i)^[^"'].*(\s(and|or)\s|&&|\|\|).*[=<>]`)
+)
+
+// ParseFilter reads a condition such as `SOG > 10`, `Ship type = Cargo` or
+// `kind in (bus,tram)`.
+//
+// A value in quotes is text. One without is a number or boolean if it looks
+// like one; = and != then also compare it with text as typed, so `code = 007`
+// finds the text 007.
+func ParseFilter(text string) (Filter, error) {
+	text = strings.TrimSpace(text)
+	if m := listSyntax.FindStringSubmatch(text); m != nil {
+		return parseList(unquote(m[1]), m[2] != "", m[3])
+	}
+	m := comparisonSyntax.FindStringSubmatch(text)
+	if m == nil {
+		return Filter{}, fmt.Errorf("%q is not a condition: write NAME = VALUE (or != < <= > >=), or NAME in (A,B)", text)
+	}
+	if joinedSyntax.MatchString(m[3]) {
+		return Filter{}, fmt.Errorf("%q looks like several conditions: give each by itself, or put the value in quotes", text)
+	}
+	ops := map[string]Op{
+		"=": Equal, "==": Equal, "!=": NotEqual, "<>": NotEqual,
+		"<": Less, "<=": LessOrEqual, ">": Greater, ">=": GreaterOrEqual,
+	}
+	f := Filter{Name: unquote(m[1]), Op: ops[m[2]], Values: readings(m[3])}
+	if f.Op > NotEqual {
+		f.Values = f.Values[:1]
+	}
+	return f, f.validate()
+}
+
+func parseList(name string, negated bool, list string) (Filter, error) {
+	f := Filter{Name: name, Op: Equal}
+	if negated {
+		f.Op = NotEqual
+	}
+	for more := true; more; {
+		m := listItemSyntax.FindStringSubmatch(list)
+		if m == nil {
+			return Filter{}, fmt.Errorf("the list of values for %q has an empty item", name)
+		}
+		f.Values = append(f.Values, readings(m[1])...)
+		list, more = list[len(m[0]):], m[2] != ""
+	}
+	return f, f.validate()
+}
+
+// readings returns the values that a literal may stand for, the likeliest first.
+func readings(literal string) []point.Value {
+	text := point.Text(unquote(literal))
+	if i, err := strconv.ParseInt(literal, 10, 64); err == nil {
+		return []point.Value{point.Int(i), text}
+	}
+	if f, err := strconv.ParseFloat(literal, 64); err == nil && numberSyntax.MatchString(literal) {
+		return []point.Value{point.Float(f), text}
+	}
+	if lower := strings.ToLower(literal); lower == "true" || lower == "false" {
+		return []point.Value{point.Bool(lower == "true"), text}
+	}
+	return []point.Value{text}
+}
+
+func unquote(s string) string {
+	if len(s) >= 2 && (s[0] == '"' || s[0] == '\'') && s[len(s)-1] == s[0] {
+		return s[1 : len(s)-1]
+	}
+	return s
+}

@@ -1,0 +1,98 @@
+package query
+
+import (
+	"errors"
+	"fmt"
+	"time"
+	"unicode/utf8"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/point"
+)
+
+// Selection picks the points that meet all of its conditions. The zero
+// Selection picks every point.
+type Selection struct {
+	Box *geo.Box // nil: anywhere
+
+	// From and To bound the half-open range [From, To); nil leaves an end open.
+	// They are cut to microseconds, as points' times are.
+	From, To *time.Time
+
+	IDs   []string // any of these objects; empty: all objects
+	Where []Filter // applied to a point's newest attributes
+}
+
+// Span returns the selection's time range [from, to) in microseconds.
+func (s Selection) Span() (from, to int64) {
+	from, to = point.MinTime, point.MaxTime+1
+	if s.From != nil {
+		from = max(from, point.Micros(*s.From))
+	}
+	if s.To != nil {
+		to = max(point.MinTime, point.Micros(*s.To))
+	}
+	return from, to
+}
+
+// Region returns the selection's box, or the whole world if it has none.
+func (s Selection) Region() geo.Box {
+	if s.Box == nil {
+		return geo.World()
+	}
+	return *s.Box
+}
+
+// Validate reports what is wrong with the selection.
+func (s Selection) Validate() error {
+	if err := s.Region().Validate(); err != nil {
+		return fmt.Errorf("box: %w", err)
+	}
+	if s.From != nil && s.To != nil && s.From.After(*s.To) {
+		return fmt.Errorf("from %s is after to %s",
+			s.From.UTC().Format(time.RFC3339Nano), s.To.UTC().Format(time.RFC3339Nano))
+	}
+	for _, id := range s.IDs {
+		switch {
+		case id == "":
+			return errors.New("an id is empty")
+		case len(id) > point.MaxIDBytes:
+			return point.IDTooLong
+		case !utf8.ValidString(id):
+			return fmt.Errorf("id %q: %w", id, point.NotUTF8)
+		}
+	}
+	for _, f := range s.Where {
+		if err := f.validate(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Attrs chooses the attributes that come back with each point. The zero Attrs
+// chooses all of them.
+type Attrs struct {
+	Only  bool // return only Names, which may be none
+	Names []string
+}
+
+// Stats counts the work behind an answer.
+type Stats struct {
+	Subdomains     int64 // met by the selection
+	Groups         int64 // asked
+	LeavesRead     int64 // decoded, or scanned in memory
+	PointsRead     int64 // in those leaves
+	PointsCounted  int64 // taken from stored counts, without reading
+	PointsReturned int64 // or, by a count, counted in all
+}
+
+// Add adds the work of another part of the same answer.
+func (s *Stats) Add(part Stats) {
+	s.Subdomains += part.Subdomains
+	s.Groups += part.Groups
+	s.LeavesRead += part.LeavesRead
+	s.PointsRead += part.PointsRead
+	s.PointsCounted += part.PointsCounted
+	s.PointsReturned += part.PointsReturned
+}
