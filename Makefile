@@ -1,0 +1,49 @@
+# build, install, demo, test, fuzz and bench need only Go and make.
+# lint needs golangci-lint and buf on PATH; generate needs buf.
+
+FUZZTIME ?= 30s
+
+# The benchmark's DuckDB driver is behind this tag, and needs a C compiler.
+DUCKDB := duckdb_arrow
+
+.PHONY: build install demo test lint generate fuzz bench
+
+build:
+	CGO_ENABLED=0 go build -o bin/octrail ./cmd/octrail
+
+install:
+	CGO_ENABLED=0 go install ./cmd/octrail
+
+demo: build
+	bin/octrail demo
+
+test:
+	CGO_ENABLED=0 go test ./...
+	CGO_ENABLED=0 go -C bench test ./...
+
+lint:
+	buf lint
+	go vet ./...
+	golangci-lint run ./...
+	go -C bench vet ./...
+	go -C bench vet -tags $(DUCKDB) ./...
+	cd bench && golangci-lint run --build-tags $(DUCKDB) ./...
+
+generate:
+	buf generate
+
+# go test fuzzes one target at a time, so find them all and take them in turn.
+fuzz:
+	@set -e; for package in $$(go list ./...); do \
+		for target in $$(go test -list '^Fuzz' $$package | grep '^Fuzz'); do \
+			echo "$$package $$target"; \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package; \
+		done; \
+	done
+
+# make bench [DATA=points.csv] [QUERIES=queries.csv] [ONLY=octrail,duckdb]
+# docs/benchmarks.md says what is measured, and how.
+bench: build
+	go -C bench build -tags $(DUCKDB) -o ../bin/bench . || \
+		{ echo "Building the benchmark without DuckDB." >&2; CGO_ENABLED=0 go -C bench build -o ../bin/bench .; }
+	bin/bench $(if $(DATA),-data "$(DATA)") $(if $(QUERIES),-queries "$(QUERIES)") $(if $(ONLY),-only "$(ONLY)")
