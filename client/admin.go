@@ -1,0 +1,95 @@
+package client
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+)
+
+// Status describes the nodes and groups.
+type Status struct {
+	Healthy bool // every group has a leader and its caught-up voters
+	Nodes   []Node
+	Groups  []Group
+}
+
+// Node is a server process.
+type Node struct {
+	Name, Addr, Zone string
+	State            string // "up", "down" or "draining"
+}
+
+// Group is a Raft group that replicates subdomains.
+type Group struct {
+	ID       uint64
+	Leader   string   // a node's name; empty while there is none
+	Replicas []string // nodes' names
+}
+
+// Status describes the nodes and groups.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	response, err := c.admin.Status(ctx, &pb.StatusRequest{})
+	s := Status{Healthy: response.GetHealthy()}
+	for _, m := range response.GetNodes() {
+		state := strings.ToLower(strings.TrimPrefix(m.GetState().String(), "NODE_STATE_"))
+		s.Nodes = append(s.Nodes, Node{Name: m.GetName(), Addr: m.GetAddr(), Zone: m.GetZone(), State: state})
+	}
+	for _, m := range response.GetGroups() {
+		s.Groups = append(s.Groups, Group{ID: m.GetId(), Leader: m.GetLeader(), Replicas: m.GetReplicas()})
+	}
+	return s, err
+}
+
+// Subdomain is the part of a stream in the times [From, To) and the Hilbert
+// values [HilbertFrom, HilbertTo).
+type Subdomain struct {
+	ID                     uint64
+	From, To               time.Time
+	HilbertFrom, HilbertTo uint64
+	Group                  uint64
+	Points                 int64 // distinct points
+	Bytes                  int64 // in tables
+}
+
+// Subdomains describes how a stream is cut up, in time order.
+func (c *Client) Subdomains(ctx context.Context, stream string) ([]Subdomain, error) {
+	if err := checkNames(stream); err != nil {
+		return nil, err
+	}
+	response, err := c.admin.ListSubdomains(ctx, &pb.ListSubdomainsRequest{Stream: stream})
+	var subdomains []Subdomain
+	for _, m := range response.GetSubdomains() {
+		subdomains = append(subdomains, Subdomain{
+			ID: m.GetId(), From: m.GetFrom().AsTime(), To: m.GetTo().AsTime(),
+			HilbertFrom: m.GetHilbertFrom(), HilbertTo: m.GetHilbertTo(),
+			Group: m.GetGroup(), Points: int64(m.GetPoints()), Bytes: int64(m.GetBytes()),
+		})
+	}
+	return subdomains, err
+}
+
+// Compact merges each tree of a stream, or of all if stream is "", to one table
+// and empties the log. When that is done it returns the bytes in their tables.
+func (c *Client) Compact(ctx context.Context, stream string) (bytes int64, err error) {
+	if err := checkNames(stream); err != nil {
+		return 0, err
+	}
+	response, err := c.admin.Compact(ctx, &pb.CompactRequest{Stream: stream})
+	return int64(response.GetBytes()), err
+}
+
+// Report says what Verify checked and what is wrong.
+type Report struct {
+	Tables   int
+	Bytes    int64
+	Problems []string // a line for each damaged file; empty if all is well
+}
+
+// Verify has the servers read everything stored and check it. Damage is in the
+// Report, not an error.
+func (c *Client) Verify(ctx context.Context) (Report, error) {
+	response, err := c.admin.Verify(ctx, &pb.VerifyRequest{})
+	return Report{Tables: int(response.GetTables()), Bytes: int64(response.GetBytes()), Problems: response.GetProblems()}, err
+}

@@ -1,0 +1,154 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/resolver"
+	"google.golang.org/grpc/resolver/manual"
+
+	"github.com/octrail/octrail/internal/wire"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+)
+
+// DefaultAddr is where `octrail serve` listens unless told otherwise.
+const DefaultAddr = "127.0.0.1:7420"
+
+const (
+	// maxResponseBytes leaves room for a point as large as a request may be.
+	maxResponseBytes = 2 * wire.MaxRequestBytes
+
+	// receiveWindowBytes is how far a server may run ahead of a reader. Fixing it
+	// spares each new connection gRPC's slow climb from 64 KiB, and each small
+	// answer the ping that tunes it.
+	receiveWindowBytes = 8 << 20
+
+	// socketBufferBytes takes a usual batch in one system call.
+	socketBufferBytes = 256 << 10
+
+	connectTimeout = 5 * time.Second
+
+	// A server that is silent for pingAfter during a call is pinged, and given up
+	// after as long again. Servers must allow pings this often.
+	pingAfter = 10 * time.Second
+)
+
+// Config says how to reach a server. The zero Config reaches DefaultAddr.
+type Config struct {
+	// Addrs lists HOST:PORT of nodes. The client uses the first that answers,
+	// and goes through the list again when it loses that one.
+	Addrs []string
+
+	// Dial, if set, makes the connection instead, such as one in memory to a
+	// node in this process.
+	Dial func(context.Context) (net.Conn, error)
+}
+
+// Client talks to an Octrail server. It is safe for concurrent use.
+type Client struct {
+	conn    *grpc.ClientConn
+	points  pb.PointServiceClient
+	streams pb.StreamServiceClient
+	admin   pb.AdminServiceClient
+
+	target  string      // what errors call the server
+	reached atomic.Bool // some call has got through to a server
+
+	// fences holds the *fence of each closed Writer. Servers remember only so
+	// many writers, and short-lived ones would crowd out the rest.
+	fences sync.Pool
+}
+
+// New returns a client, which connects when it is first used. It ignores proxy
+// settings in the environment.
+func New(config Config) (*Client, error) {
+	addrs := config.Addrs
+	if len(addrs) == 0 {
+		addrs = []string{DefaultAddr}
+	}
+	var state resolver.State
+	for _, addr := range addrs {
+		if !isHostPort(addr) {
+			return nil, invalid(fmt.Errorf("address %q is not HOST:PORT, like %s", addr, DefaultAddr))
+		}
+		state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
+	}
+	nodes := manual.NewBuilderWithScheme("octrail")
+	nodes.InitialState(state)
+
+	c := &Client{target: strings.Join(addrs, " or ")}
+	options := append(transportOptions(), grpc.WithResolvers(nodes), grpc.WithUnaryInterceptor(c.unary))
+	if config.Dial != nil {
+		c.target = "the server"
+		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+			return config.Dial(ctx)
+		}))
+	}
+	conn, err := grpc.NewClient("octrail:///nodes", options...)
+	if err != nil {
+		return nil, err
+	}
+	c.conn = conn
+	c.points = pb.NewPointServiceClient(conn)
+	c.streams = pb.NewStreamServiceClient(conn)
+	c.admin = pb.NewAdminServiceClient(conn)
+	return c, nil
+}
+
+func isHostPort(addr string) bool {
+	_, port, err := net.SplitHostPort(addr)
+	if err != nil {
+		return false
+	}
+	number, err := strconv.ParseUint(port, 10, 16)
+	return err == nil && number > 0
+}
+
+func transportOptions() []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithNoProxy(),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes)),
+		grpc.WithStaticStreamWindowSize(receiveWindowBytes),
+		grpc.WithStaticConnWindowSize(receiveWindowBytes),
+		grpc.WithReadBufferSize(socketBufferBytes),
+		grpc.WithWriteBufferSize(socketBufferBytes),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingAfter}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			// gRPC's own back-off climbs to two minutes, long after a restart is over.
+			Backoff:           backoff.Config{BaseDelay: firstPause, Multiplier: 2, Jitter: 0.2, MaxDelay: longestPause},
+			MinConnectTimeout: connectTimeout,
+		}),
+	}
+}
+
+// Close ends the connection. Calls in progress fail with ErrClosed, so close
+// each Writer first.
+func (c *Client) Close() error {
+	_ = c.conn.Close() // fails only if it is closed already
+	return nil
+}
+
+// unary turns the failure of every call with one response into this package's error.
+func (c *Client) unary(ctx context.Context, method string, request, response any,
+	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	var server peer.Peer
+	err := invoke(ctx, method, request, response, conn, append(options, grpc.Peer(&server))...)
+	if server.Addr == nil {
+		return c.openError(ctx, err)
+	}
+	c.reached.Store(true)
+	return c.callError(ctx, err)
+}

@@ -1,0 +1,87 @@
+package client
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/point"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+)
+
+const rejectionBytes = 24
+
+// enqueue encodes a batch into the window, as a request for each piece and
+// then an empty one, whose turn comes when all of those are acknowledged. Held
+// is the bytes that acked keeps alive. The caller holds intake.
+func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
+	// Rows that are plainly bad stay here: protobuf would refuse their whole
+	// batch for one that is not UTF-8.
+	rows, withheld := b.Len(), b.Check()
+	var refused []point.Rejection // by their rows among those not withheld
+	next := 0
+	for piece := range wire.Cut(b.Without(withheld), wire.MessageBytes) {
+		if piece.Len() == 0 {
+			break
+		}
+		first := next
+		next += piece.Len()
+		body, err := encodeBody(w.stream, piece)
+		if err != nil {
+			w.stop(err)
+			break
+		}
+		r := &request{body: body, rows: piece.Len(), acked: func(rejected []point.Rejection) {
+			for _, r := range rejected {
+				refused = append(refused, point.Rejection{Row: first + r.Row, Reason: r.Reason})
+			}
+		}}
+		if len(body)+maxFenceBytes > wire.MaxRequestBytes { // Cut leaves only a single point this large
+			r = &request{acked: func([]point.Rejection) {
+				refused = append(refused, point.Rejection{Row: first, Reason: point.TooLarge})
+			}}
+		}
+		if err := w.window.push(w.ctx, r); err != nil {
+			return err
+		}
+	}
+	return w.window.push(w.ctx, &request{held: held + len(withheld)*rejectionBytes, acked: func([]point.Rejection) {
+		rejected := mergeRejections(withheld, refused)
+		w.outcome.Lock()
+		defer w.outcome.Unlock()
+		w.totals.Written += int64(rows - len(rejected))
+		w.totals.Rejected += int64(len(rejected))
+		acked(Ack{Written: rows - len(rejected), Rejected: rejected})
+	}})
+}
+
+// encodeBody returns a batch as a WriteRequest with no fence.
+func encodeBody(stream string, b *point.Batch) ([]byte, error) {
+	body, err := proto.Marshal(&pb.WriteRequest{Stream: stream, Columns: wire.EncodeColumns(b)})
+	if err == nil {
+		return body, nil
+	}
+	// Every row is good, so the dictionary holds an unused id that is not UTF-8.
+	rows := make([]uint32, b.Len())
+	for row := range rows {
+		rows[row] = uint32(row)
+	}
+	var used point.Batch
+	used.AppendRows(b, rows)
+	return proto.Marshal(&pb.WriteRequest{Stream: stream, Columns: wire.EncodeColumns(&used)})
+}
+
+// mergeRejections returns, in order and by their rows in the whole batch, the
+// rejections of two passes, the second of which saw only what the first left.
+func mergeRejections(first, second []point.Rejection) []point.Rejection {
+	merged := slices.Grow([]point.Rejection(nil), len(first)+len(second))
+	skipped := 0
+	for _, r := range second {
+		for ; skipped < len(first) && first[skipped].Row <= r.Row+skipped; skipped++ {
+			merged = append(merged, first[skipped])
+		}
+		merged = append(merged, point.Rejection{Row: r.Row + skipped, Reason: r.Reason})
+	}
+	return append(merged, first[skipped:]...)
+}

@@ -1,0 +1,117 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
+	"google.golang.org/grpc/status"
+
+	"github.com/octrail/octrail/point"
+)
+
+// The kinds of failure, for errors.Is. The error itself says more. A call whose
+// context ends fails with that context's cause.
+var (
+	ErrNotFound    = errors.New("not found")   // there is no such stream
+	ErrInvalid     = errors.New("invalid")     // the request is wrong, and would be again
+	ErrUnavailable = errors.New("unavailable") // no server can answer now; a write may still take effect
+	ErrExhausted   = errors.New("exhausted")   // the request is past a limit, or the server is out of room
+	ErrDamaged     = errors.New("damaged")     // the answer needs stored data that fails its checks
+	ErrClosed      = errors.New("the client, writer or result is closed")
+)
+
+// failure is an error of one of the kinds above, or of none, with a plain message.
+type failure struct {
+	kind    error
+	message string
+}
+
+func (f *failure) Error() string { return f.message }
+func (f *failure) Unwrap() error { return f.kind }
+
+func invalid(err error) error { return &failure{ErrInvalid, err.Error()} }
+
+// checkNames refuses what protobuf could not carry, and would blame on itself.
+func checkNames(names ...string) error {
+	for _, name := range names {
+		if !utf8.ValidString(name) {
+			return invalid(fmt.Errorf("the name %.64q is not UTF-8", name))
+		}
+	}
+	return nil
+}
+
+// callError translates the outcome of a call that reached a server.
+func (c *Client) callError(ctx context.Context, err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case c.conn.GetState() == connectivity.Shutdown:
+		return ErrClosed
+	}
+	s := status.Convert(err)
+	switch s.Code() {
+	case codes.NotFound:
+		return &failure{ErrNotFound, s.Message()}
+	case codes.InvalidArgument:
+		return &failure{ErrInvalid, s.Message()}
+	case codes.Unavailable:
+		return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable: %s", c.target, s.Message())}
+	case codes.ResourceExhausted:
+		return &failure{ErrExhausted, s.Message()}
+	case codes.DataLoss:
+		return &failure{ErrDamaged, s.Message()}
+	case codes.DeadlineExceeded: // the server's timer can fire before ours
+		return context.DeadlineExceeded
+	case codes.Unimplemented:
+		return &failure{nil, fmt.Sprintf("%s is not an Octrail server, or is an older one: %s", c.target, s.Message())}
+	default:
+		return &failure{nil, s.Message()}
+	}
+}
+
+// openError translates the failure of a call that got no connection.
+func (c *Client) openError(ctx context.Context, err error) error {
+	if translated := c.callError(ctx, err); !errors.Is(translated, ErrUnavailable) {
+		return translated
+	}
+	// gRPC offers the cause only as the end of a long chain of text.
+	chain := strings.Split(status.Convert(err).Message(), ": ")
+	cause := strings.Trim(chain[len(chain)-1], `"`)
+	if strings.Contains(cause, "HTTP/1") {
+		cause = "that port speaks HTTP, not gRPC"
+	}
+	return &failure{ErrUnavailable, fmt.Sprintf("cannot reach %s: is `octrail serve` running? (%s)", c.target, cause)}
+}
+
+// RejectedError counts the rejected points that no callback was there to hear
+// of. The other points were stored. errors.Is matches each of its reasons.
+type RejectedError struct {
+	Points map[point.Reason]int64
+}
+
+func (e *RejectedError) Error() string {
+	var parts []string
+	for _, reason := range slices.SortedFunc(maps.Keys(e.Points), func(a, b point.Reason) int {
+		return cmp.Or(cmp.Compare(e.Points[b], e.Points[a]), cmp.Compare(a, b))
+	}) {
+		parts = append(parts, fmt.Sprintf("%s (%d)", reason, e.Points[reason]))
+	}
+	return "points were rejected: " + strings.Join(parts, "; ")
+}
+
+// Is reports whether target is the reason for any of the rejections.
+func (e *RejectedError) Is(target error) bool {
+	var reason point.Reason
+	return errors.As(target, &reason) && e.Points[reason] > 0
+}

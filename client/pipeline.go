@@ -1,0 +1,165 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
+	protocodec "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+
+	"github.com/octrail/octrail/internal/wire"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+)
+
+// The pause before another try doubles from the first to the longest.
+const (
+	firstPause   = 20 * time.Millisecond
+	longestPause = time.Second
+)
+
+// fence is a writer's name and its latest epoch. Each call has a higher epoch
+// than the last, so whatever an abandoned call still delivers is refused, and
+// cannot undo a later write.
+type fence struct {
+	writer, epoch uint64
+}
+
+// pipeline carries a window's requests to a server and their acknowledgements
+// back, in order, over as many calls as that takes.
+type pipeline struct {
+	client   *Client
+	window   *window
+	retryFor time.Duration
+	fence    *fence
+}
+
+// run returns when ctx ends or the requests cannot be delivered.
+func (p *pipeline) run(ctx context.Context) error {
+	if p.fence, _ = p.client.fences.Get().(*fence); p.fence == nil {
+		p.fence = &fence{writer: 1 + rand.Uint64N(math.MaxUint64)}
+	}
+	defer p.client.fences.Put(p.fence)
+
+	var giveUp time.Time
+	var pause time.Duration
+	for {
+		progressed, err := p.call(ctx)
+		// If no server ever answered, a wrong address is likelier than a restart.
+		if !errors.Is(err, ErrUnavailable) || !p.client.reached.Load() {
+			return err
+		}
+		if progressed || giveUp.IsZero() {
+			giveUp, pause = time.Now().Add(p.retryFor), firstPause
+		}
+		if !time.Now().Before(giveUp) {
+			return fmt.Errorf("gave up writing after %v: %w", p.retryFor, err)
+		}
+		select {
+		case <-time.After(min(pause/2+rand.N(pause/2), time.Until(giveUp))):
+			pause = min(2*pause, longestPause)
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// call opens a call once there is something to send, and uses it until it fails.
+// It reports whether the server acknowledged anything.
+func (p *pipeline) call(ctx context.Context) (progressed bool, err error) {
+	var sender sync.WaitGroup
+	defer sender.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	var call pb.PointService_WriteClient
+	for {
+		r, _, err := p.window.next(ctx, 0)
+		if err != nil {
+			return progressed, err
+		}
+		if r.body == nil {
+			r.acked(nil)
+			p.window.pop()
+			continue
+		}
+		if call == nil {
+			codec := requestCodec{encoding.GetCodecV2(protocodec.Name)}
+			if call, err = p.client.points.Write(ctx, grpc.ForceCodecV2(codec)); err != nil {
+				return false, p.client.openError(ctx, err)
+			}
+			p.client.reached.Store(true)
+			p.fence.epoch++
+			sender.Go(func() { p.send(ctx, call) })
+		}
+		if err := p.receive(ctx, call, r); err != nil {
+			return progressed, err
+		}
+		progressed = true
+	}
+}
+
+// send sends every request from the oldest on. Its failure ends the call, and
+// the receiving side learns the cause.
+func (p *pipeline) send(ctx context.Context, call pb.PointService_WriteClient) {
+	for from := uint64(0); ; {
+		r, sequence, err := p.window.next(ctx, from)
+		if err != nil {
+			return
+		}
+		from = sequence + 1
+		if r.body == nil {
+			continue
+		}
+		f := &pb.Fence{Writer: p.fence.writer, Epoch: p.fence.epoch, Sequence: sequence + 1}
+		if call.SendMsg(fenced{r.body, f}) != nil {
+			return
+		}
+	}
+}
+
+// receive takes the acknowledgement of r, the oldest request.
+func (p *pipeline) receive(ctx context.Context, call pb.PointService_WriteClient, r *request) error {
+	response, err := call.Recv()
+	if errors.Is(err, io.EOF) {
+		return &failure{ErrUnavailable, p.client.target + " ended the call before acknowledging every batch"}
+	} else if err != nil {
+		return p.client.callError(ctx, err)
+	}
+	rejected := wire.DecodeRejected(response.GetRejected())
+	if int(response.GetWritten())+len(rejected) != r.rows || len(rejected) > 0 && rejected[len(rejected)-1].Row >= r.rows {
+		return fmt.Errorf("%s sent an acknowledgement that does not fit its batch: %d written and %d rejected of %d",
+			p.client.target, response.GetWritten(), len(rejected), r.rows)
+	}
+	r.acked(rejected)
+	p.window.pop()
+	return nil
+}
+
+// fenced is a request as one call sends it.
+type fenced struct {
+	body  []byte
+	fence *pb.Fence
+}
+
+// maxFenceBytes is the most that a fence adds to a body.
+const maxFenceBytes = 2 + (1 + 8) + 2*(1+10)
+
+// requestCodec sends a fenced request without copying or encoding its body
+// again: two protobuf messages, one after the other, read as their union.
+type requestCodec struct {
+	encoding.CodecV2
+}
+
+func (c requestCodec) Marshal(message any) (mem.BufferSlice, error) {
+	r := message.(fenced)
+	tail, err := c.CodecV2.Marshal(&pb.WriteRequest{Fence: r.fence})
+	return append(mem.BufferSlice{mem.SliceBuffer(r.body)}, tail...), err
+}

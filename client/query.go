@@ -1,0 +1,166 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/point"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+	"github.com/octrail/octrail/query"
+)
+
+// Order is the order of a query's points.
+type Order uint8
+
+// The orders.
+const (
+	AnyOrder Order = iota // the fastest
+	ByTime                // by (time, id, lon, lat), with ids compared as bytes
+)
+
+// QueryOptions shapes an answer. The zero value asks for every selected point,
+// with all its attributes, in no set order.
+type QueryOptions struct {
+	Attrs query.Attrs
+	Order Order
+	Limit *int // the most points to return; nil: all
+}
+
+// Query asks for the selected points of a stream, and returns when the answer
+// begins. Range over the Result once, or close it.
+func (c *Client) Query(ctx context.Context, stream string, sel query.Selection, options QueryOptions) (*Result, error) {
+	request, err := queryRequest(stream, sel, options)
+	if err != nil {
+		return nil, err
+	}
+	r := &Result{client: c}
+	r.ctx, r.stop = context.WithCancelCause(ctx)
+	if r.call, err = c.points.Query(r.ctx, request); err != nil {
+		r.Close()
+		return nil, c.openError(ctx, err)
+	}
+	c.reached.Store(true)
+	if r.first, err = r.receive(); err != nil {
+		r.Close()
+		return nil, err
+	}
+	r.attrs = r.first.GetAttrs().GetNames()
+	return r, nil
+}
+
+func queryRequest(stream string, sel query.Selection, options QueryOptions) (*pb.QueryRequest, error) {
+	if err := errors.Join(checkSelection(stream, sel), checkNames(options.Attrs.Names...)); err != nil {
+		return nil, err
+	}
+	request := &pb.QueryRequest{
+		Stream: stream, Selection: wire.EncodeSelection(sel), Order: pb.Order(options.Order), Columnar: true,
+	}
+	if options.Attrs.Only {
+		request.Attrs = &pb.AttrNames{Names: options.Attrs.Names}
+	} else if len(options.Attrs.Names) > 0 {
+		return nil, invalid(errors.New("attributes are named, but Attrs.Only is not set"))
+	}
+	if options.Limit != nil {
+		if *options.Limit < 0 {
+			return nil, invalid(fmt.Errorf("the limit %d is negative", *options.Limit))
+		}
+		request.Limit = new(uint64(*options.Limit))
+	}
+	return request, nil
+}
+
+func checkSelection(stream string, sel query.Selection) error {
+	if err := sel.Validate(); err != nil {
+		return invalid(err)
+	}
+	return checkNames(stream)
+}
+
+// Count returns the number of selected points in a stream.
+func (c *Client) Count(ctx context.Context, stream string, sel query.Selection) (int64, query.Stats, error) {
+	if err := checkSelection(stream, sel); err != nil {
+		return 0, query.Stats{}, err
+	}
+	response, err := c.points.Count(ctx, &pb.CountRequest{Stream: stream, Selection: wire.EncodeSelection(sel)})
+	return int64(response.GetCount()), wire.DecodeStats(response.GetStats()), err
+}
+
+// Result is an answer as it streams in. The server runs only a few megabytes
+// ahead of the reader, so an answer may be of any size. It is whole only if the
+// loop over it ends without an error. A Result is for one goroutine, but Close
+// may be called from any.
+type Result struct {
+	client *Client
+	call   pb.PointService_QueryClient
+	ctx    context.Context
+	stop   context.CancelCauseFunc
+
+	first *pb.QueryResponse // received by Query, and not yet yielded
+	attrs []string
+	stats query.Stats
+}
+
+// Attrs returns the name of every attribute that the points may have.
+func (r *Result) Attrs() []string { return r.attrs }
+
+// Stats returns the work behind the answer, once all of it has been read.
+func (r *Result) Stats() query.Stats { return r.stats }
+
+// Close ends the query. Leaving a loop over the Result does so too.
+func (r *Result) Close() { r.stop(ErrClosed) }
+
+// Batches yields the points in columns, which is much faster than Points. No
+// batch is empty, and each is the caller's to keep. An error is the last thing
+// yielded.
+func (r *Result) Batches() iter.Seq2[*point.Batch, error] {
+	return func(yield func(*point.Batch, error) bool) {
+		defer r.Close()
+		response, err := r.first, context.Cause(r.ctx)
+		for r.first = nil; response != nil && err == nil; response, err = r.receive() {
+			b, err := wire.DecodeColumns(response.GetColumns())
+			if err != nil {
+				yield(nil, fmt.Errorf("%s sent a malformed answer: %w", r.client.target, err))
+				return
+			}
+			if b.Len() > 0 && !yield(b, nil) {
+				return
+			}
+		}
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Points yields the points one by one. An error is the last thing yielded.
+func (r *Result) Points() iter.Seq2[point.Point, error] {
+	return func(yield func(point.Point, error) bool) {
+		for b, err := range r.Batches() {
+			if err != nil {
+				yield(point.Point{}, err)
+				return
+			}
+			for row := range b.Len() {
+				if !yield(b.Point(row), nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// receive returns the next response, or nil after the last.
+func (r *Result) receive() (*pb.QueryResponse, error) {
+	response, err := r.call.Recv()
+	if errors.Is(err, io.EOF) {
+		return nil, nil
+	}
+	if response.GetStats() != nil {
+		r.stats = wire.DecodeStats(response.GetStats())
+	}
+	return response, r.client.callError(r.ctx, err)
+}
