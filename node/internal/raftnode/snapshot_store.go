@@ -1,0 +1,225 @@
+package raftnode
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"path/filepath"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/vfs"
+)
+
+const (
+	snapshotSuffix   = ".snapshot"
+	snapshotMetaName = "SNAPSHOT"
+
+	// temporarySuffix ends the name of whatever is unfinished, here and in vfs.WriteFile.
+	temporarySuffix = ".tmp"
+)
+
+func snapshotFormat() envelope.Format { return envelope.Format{Magic: "OCTRLSNP", Version: 1} }
+
+// snapshotMeta is what the file SNAPSHOT holds: a line of JSON, and then State.
+type snapshotMeta struct {
+	Index              uint64        `json:"index"`
+	Term               uint64        `json:"term"`
+	Sequence           uint64        `json:"sequence"` // orders snapshots of one index
+	Servers            []raft.Server `json:"servers"`
+	ConfigurationIndex uint64        `json:"configuration_index"`
+	State              []byte        `json:"-"`
+}
+
+// name is the snapshot's directory and raft's id for it. Newer names sort later.
+func (m *snapshotMeta) name() string {
+	return fmt.Sprintf("%020d-%010d%s", m.Index, m.Sequence, snapshotSuffix)
+}
+
+func (m *snapshotMeta) encode() ([]byte, error) {
+	line, err := json.Marshal(m)
+	return snapshotFormat().Seal(append(append(line, '\n'), m.State...)), err
+}
+
+func decodeSnapshotMeta(data []byte) (*snapshotMeta, error) {
+	payload, err := snapshotFormat().Open(data)
+	if err != nil {
+		return nil, err
+	}
+	line, state, _ := bytes.Cut(payload, []byte("\n"))
+	m := &snapshotMeta{State: state}
+	if err := json.Unmarshal(line, m); err != nil {
+		return nil, fmt.Errorf("%w: %w", envelope.ErrDamaged, err)
+	}
+	return m, nil
+}
+
+func (m *snapshotMeta) forRaft() *raft.SnapshotMeta {
+	return &raft.SnapshotMeta{
+		Version:            1,
+		ID:                 m.name(),
+		Index:              m.Index,
+		Term:               m.Term,
+		Configuration:      raft.Configuration{Servers: m.Servers},
+		ConfigurationIndex: m.ConfigurationIndex,
+		Size:               int64(len(m.State)),
+	}
+}
+
+// snapshotStore is a raft.SnapshotStore whose snapshots are directories.
+//
+// It knows only the newest. The log that an older one would need is gone, so
+// falling back to it, as raft does when offered several, would lose data.
+type snapshotStore struct {
+	fs  vfs.FS
+	dir string
+
+	mu       sync.Mutex
+	newest   *snapshotMeta // nil if there is none
+	sequence uint64        // the last one given out
+}
+
+func openSnapshots(fsys vfs.FS, dir string) (*snapshotStore, error) {
+	s := &snapshotStore{fs: fsys, dir: dir}
+	paths, err := listSuffix(fsys, dir, snapshotSuffix)
+	if err != nil || len(paths) == 0 {
+		return s, err
+	}
+	newest := paths[len(paths)-1]
+	path := filepath.Join(newest, snapshotMetaName)
+	data, err := vfs.ReadFile(fsys, path)
+	if err != nil {
+		return nil, err
+	}
+	if s.newest, err = decodeSnapshotMeta(data); err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if s.path(s.newest) != newest {
+		return nil, fmt.Errorf("%s: %w: belongs in %s", path, envelope.ErrDamaged, s.newest.name())
+	}
+	s.sequence = s.newest.Sequence
+	return s, nil
+}
+
+func (s *snapshotStore) path(m *snapshotMeta) string { return filepath.Join(s.dir, m.name()) }
+
+func (s *snapshotStore) current() *snapshotMeta {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.newest
+}
+
+// removeOlder removes every snapshot but the newest, whose name must be durable.
+func (s *snapshotStore) removeOlder() error {
+	paths, err := listSuffix(s.fs, s.dir, snapshotSuffix)
+	if err != nil || len(paths) < 2 {
+		return err
+	}
+	for _, path := range paths[:len(paths)-1] {
+		if err := s.fs.RemoveAll(path); err != nil {
+			return err
+		}
+	}
+	return s.fs.SyncDir(s.dir)
+}
+
+func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
+	if m := s.current(); m != nil {
+		return []*raft.SnapshotMeta{m.forRaft()}, nil
+	}
+	return nil, nil
+}
+
+func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
+	m := s.current()
+	if m == nil || m.name() != id {
+		return nil, nil, fmt.Errorf("snapshot %s has been replaced", id)
+	}
+	return m.forRaft(), &snapshotSource{Reader: bytes.NewReader(m.State), dir: s.path(m), state: m.State}, nil
+}
+
+// snapshotSource is an open snapshot. As a stream it is the state alone.
+type snapshotSource struct {
+	io.Reader
+	dir   string
+	state []byte
+}
+
+func (*snapshotSource) Close() error { return nil }
+
+// Create touches no file, so that every disk error comes from the sink.
+func (s *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64, configuration raft.Configuration,
+	configurationIndex uint64, _ raft.Transport,
+) (raft.SnapshotSink, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.sequence++
+	m := &snapshotMeta{
+		Index: index, Term: term, Sequence: s.sequence,
+		Servers: configuration.Servers, ConfigurationIndex: configurationIndex,
+	}
+	return &snapshotSink{store: s, meta: m, dir: s.path(m) + temporarySuffix}, nil
+}
+
+// publish gives a finished directory its name, which is the moment at which the
+// snapshot exists.
+func (s *snapshotStore) publish(m *snapshotMeta, dir string) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if err := s.fs.Rename(dir, s.path(m)); err != nil {
+		return err
+	}
+	if err := s.fs.SyncDir(s.dir); err != nil {
+		return err
+	}
+	// A follower's own snapshot can finish after a later one from its leader.
+	if s.newest == nil || m.name() > s.newest.name() {
+		s.newest = m
+	}
+	return s.removeOlder()
+}
+
+// snapshotSink is a snapshot being written, in a directory with a temporary name.
+type snapshotSink struct {
+	store  *snapshotStore
+	meta   *snapshotMeta
+	dir    string
+	closed bool
+	err    error
+}
+
+func (s *snapshotSink) ID() string { return s.meta.name() }
+
+func (s *snapshotSink) makeDir() error { return s.store.fs.MkdirAll(s.dir) }
+
+func (s *snapshotSink) Write(state []byte) (int, error) {
+	s.meta.State = append(s.meta.State, state...)
+	return len(state), nil
+}
+
+// Close publishes the snapshot. Raft calls it again after Persist has.
+func (s *snapshotSink) Close() error {
+	if !s.closed {
+		s.closed, s.err = true, s.finish()
+	}
+	return s.err
+}
+
+func (s *snapshotSink) finish() error {
+	data, err := s.meta.encode()
+	if err != nil {
+		return err
+	}
+	if err := s.makeDir(); err != nil {
+		return err
+	}
+	if err := vfs.WriteFile(s.store.fs, filepath.Join(s.dir, snapshotMetaName), data); err != nil {
+		return err
+	}
+	return s.store.publish(s.meta, s.dir)
+}
+
+func (s *snapshotSink) Cancel() error { return s.store.fs.RemoveAll(s.dir) }

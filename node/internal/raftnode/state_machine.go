@@ -1,0 +1,114 @@
+package raftnode
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"sync/atomic"
+
+	"github.com/hashicorp/raft"
+)
+
+// StateMachine is what a group replicates. Its methods are called one at a time,
+// and an error from any of them stops the replica.
+type StateMachine interface {
+	// Restore replaces the whole state by a snapshot: the directory and the state
+	// that Save made. Open calls it before anything else, with "" and nil if there
+	// is no snapshot. The directory goes when a newer snapshot is saved, so files
+	// to be kept must be linked elsewhere.
+	Restore(dir string, state []byte) error
+
+	// Apply applies a committed entry, which it may keep but not change, and gives
+	// the proposer's result. A refusal that every replica would make alike is a
+	// result; an error means that this replica cannot go on.
+	Apply(index uint64, data []byte) (result any, err error)
+
+	// Snapshot pins the state as of the last entry applied. Apply waits for it, so
+	// slow work belongs in Save.
+	Snapshot() (Snapshot, error)
+}
+
+// Snapshot is a pinned state. It is saved while later entries are applied.
+type Snapshot interface {
+	// Save returns the state that is small enough for memory. It may put more in
+	// files in dir, an empty directory that is renamed afterwards; it must sync
+	// those, and name none SNAPSHOT. The context ends when the replica stops.
+	Save(ctx context.Context, dir string) (state []byte, err error)
+
+	// Release is called last, whether or not Save was.
+	Release()
+}
+
+// fsm is a StateMachine as raft wants it.
+type fsm struct {
+	machine       StateMachine
+	life          *life
+	snapshotBytes int64
+	appliedBytes  atomic.Int64  // since the last snapshot
+	snapshotDue   chan struct{} // a hint to look at wantsSnapshot
+}
+
+// notApplied is the result of an entry that came after the replica stopped.
+type notApplied struct{}
+
+func (f *fsm) wantsSnapshot() bool { return f.appliedBytes.Load() >= f.snapshotBytes }
+
+func (f *fsm) Apply(entry *raft.Log) any {
+	if f.life.err() != nil {
+		return notApplied{}
+	}
+	result, err := f.machine.Apply(entry.Index, entry.Data)
+	if err != nil {
+		f.life.stop(fmt.Errorf("apply entry %d: %w", entry.Index, err))
+		return notApplied{}
+	}
+	if f.appliedBytes.Add(int64(entryBytes(entry))); f.wantsSnapshot() {
+		select {
+		case f.snapshotDue <- struct{}{}:
+		default:
+		}
+	}
+	return result
+}
+
+func (f *fsm) Snapshot() (raft.FSMSnapshot, error) {
+	// Raft counts the entries that Apply skipped, and would delete them.
+	if err := f.life.err(); err != nil {
+		return nil, err
+	}
+	snapshot, err := f.machine.Snapshot()
+	if err != nil {
+		return nil, f.life.check(fmt.Errorf("snapshot: %w", err))
+	}
+	f.appliedBytes.Store(0)
+	return fsmSnapshot{Snapshot: snapshot, life: f.life}, nil
+}
+
+// Restore takes a snapshot that a leader sent.
+func (f *fsm) Restore(stream io.ReadCloser) error {
+	source := stream.(raft.ReadCloserWrapper).WrappedReadCloser().(*snapshotSource)
+	f.appliedBytes.Store(0)
+	return f.life.check(f.machine.Restore(source.dir, source.state))
+}
+
+type fsmSnapshot struct {
+	Snapshot
+	life *life
+}
+
+func (s fsmSnapshot) Persist(sink raft.SnapshotSink) error {
+	if err := s.persist(sink.(*snapshotSink)); err != nil {
+		return s.life.check(fmt.Errorf("save snapshot %s: %w", sink.ID(), err))
+	}
+	return nil
+}
+
+func (s fsmSnapshot) persist(sink *snapshotSink) (err error) {
+	if err := sink.makeDir(); err != nil {
+		return err
+	}
+	if sink.meta.State, err = s.Save(s.life.ctx, sink.dir); err != nil {
+		return err
+	}
+	return sink.Close()
+}
