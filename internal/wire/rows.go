@@ -37,36 +37,47 @@ func EncodeRows(b *point.Batch) []*pb.Point {
 	return rows
 }
 
-// DecodeRows returns a batch of the points that can be stored, and the others
-// as rejections, in order.
-func DecodeRows(rows []*pb.Point) (*point.Batch, []point.Rejection) {
-	var (
-		b        point.Batch
-		rejected []point.Rejection
-		scratch  point.Batch
-		// Columns are sorted once, at the end: inserting each into its place
-		// would take quadratic time over a request with very many names.
-		columns = make(map[string]*point.Column)
-	)
-	for row, m := range rows {
-		scratch.Reset()
-		if reason := decodeRow(&scratch, m); reason != "" {
-			rejected = append(rejected, point.Rejection{Row: row, Reason: reason})
-			continue
-		}
-		for i := range scratch.Attrs {
-			name := scratch.Attrs[i].Name
-			if columns[name] == nil {
-				columns[name] = &point.Column{Name: name}
-			}
-			columns[name].Append(b.Len(), scratch.Attrs[i].Value(0))
-		}
-		b.AppendFixed(m.GetId(), scratch.Time[0], scratch.Lon[0], scratch.Lat[0])
+// RowDecoder builds a batch from messages one at a time, so that they need not
+// all be in memory at once. The zero RowDecoder is ready to use.
+type RowDecoder struct {
+	batch    point.Batch
+	rejected []point.Rejection
+	row      point.Batch // scratch
+
+	// Columns are sorted once, at the end: inserting each into its place would
+	// take quadratic time over a request with very many names.
+	columns map[string]*point.Column
+}
+
+// Len returns the number of rows so far, rejected ones included.
+func (d *RowDecoder) Len() int { return d.batch.Len() + len(d.rejected) }
+
+// Add adds a row, or rejects it if it cannot be stored.
+func (d *RowDecoder) Add(m *pb.Point) {
+	d.row.Reset()
+	if reason := decodeRow(&d.row, m); reason != "" {
+		d.rejected = append(d.rejected, point.Rejection{Row: d.Len(), Reason: reason})
+		return
 	}
-	for _, name := range slices.Sorted(maps.Keys(columns)) {
-		b.Attrs = append(b.Attrs, *columns[name])
+	if d.columns == nil && len(d.row.Attrs) > 0 {
+		d.columns = make(map[string]*point.Column)
 	}
-	return &b, rejected
+	for i := range d.row.Attrs {
+		name := d.row.Attrs[i].Name
+		if d.columns[name] == nil {
+			d.columns[name] = &point.Column{Name: name}
+		}
+		d.columns[name].Append(d.batch.Len(), d.row.Attrs[i].Value(0))
+	}
+	d.batch.AppendFixed(m.GetId(), d.row.Time[0], d.row.Lon[0], d.row.Lat[0])
+}
+
+// Finish returns the points that can be stored, and the other rows, in order.
+func (d *RowDecoder) Finish() (*point.Batch, []point.Rejection) {
+	for _, name := range slices.Sorted(maps.Keys(d.columns)) {
+		d.batch.Attrs = append(d.batch.Attrs, *d.columns[name])
+	}
+	return &d.batch, d.rejected
 }
 
 // decodeRow adds one point to b, or says why it cannot be stored.
