@@ -1,0 +1,51 @@
+package lsmoctree
+
+import (
+	"context"
+	"slices"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/query"
+)
+
+// Count returns the number of selected points. It reads only the leaves that the
+// selection's border crosses, a delete or a filter applies to, or two runs overlap
+// in. The work done is added to stats, which may be nil.
+func (t *Tree) Count(ctx context.Context, s query.Selection, stats *query.Stats) (int64, error) {
+	if err := s.Validate(); err != nil {
+		return 0, err
+	}
+	c := count{selector: newSelector(s, query.Attrs{Only: true})}
+	err := c.run(ctx, t, stats, func(roots []part) error {
+		err := c.visit(0, roots)
+		c.stats.PointsReturned = c.total
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return c.total, nil
+}
+
+type count struct {
+	selector
+	total int64
+}
+
+func (c *count) visit(level int, parts []part) error {
+	for i := len(parts) - 1; i >= 0 && len(c.where) == 0; i-- {
+		if p := parts[i]; !p.read && p.relation == geo.Inside && alone(parts, i) {
+			c.total += p.octant.count
+			c.stats.PointsCounted += p.octant.count
+			parts = slices.Delete(parts, i, i+1)
+		}
+	}
+	if !allLeaves(parts) {
+		return c.descend(level, parts, func(_ int, parts []part) error { return c.visit(level+1, parts) })
+	}
+	err := c.choose(parts)
+	for _, p := range parts {
+		c.total += int64(len(p.rows))
+	}
+	return err
+}

@@ -1,0 +1,94 @@
+package lsmoctree
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/point"
+)
+
+// dictionary lists a table's ids in ascending order. Leaves store places in it,
+// so sorting by number sorts by id.
+//
+// A merge numbers ids before it knows which of them a delete leaves any points
+// to. The place of one that is gone repeats the id before it ("" at the start):
+// that keeps the order, keeps nothing of the id, and is dropped by the next merge.
+type dictionary []string
+
+func (d dictionary) number(id string) (uint32, bool) {
+	n, found := slices.BinarySearch(d, id)
+	return uint32(n), found
+}
+
+// unite returns the dictionary of all the given ids, and for each list the new
+// place of each of its ids. The lists may be in any order.
+func unite(lists [][]string) (united dictionary, numbers [][]uint32) {
+	for _, ids := range lists {
+		if !slices.IsSorted(ids) {
+			ids = slices.Sorted(slices.Values(ids))
+		}
+		united = united.with(ids)
+	}
+	for _, ids := range lists {
+		places := make([]uint32, len(ids))
+		var next uint32
+		for i, id := range ids {
+			if int(next) < len(united) && united[next] == id {
+				places[i] = next
+			} else {
+				places[i], _ = united.number(id)
+			}
+			next = places[i] + 1
+		}
+		numbers = append(numbers, places)
+	}
+	return united, numbers
+}
+
+// with merges in some sorted ids, leaving out repeats and "".
+func (d dictionary) with(ids []string) dictionary {
+	merged := make(dictionary, 0, max(len(d), len(ids)))
+	for previous := ""; len(d) > 0 || len(ids) > 0; {
+		var id string
+		if len(ids) == 0 || len(d) > 0 && d[0] <= ids[0] {
+			id, d = d[0], d[1:]
+		} else {
+			id, ids = ids[0], ids[1:]
+		}
+		if id != previous {
+			merged, previous = append(merged, id), id
+		}
+	}
+	return merged
+}
+
+// The dictionary section is a count, then each id as the number of bytes that
+// it shares with the one before, and the rest of it.
+func appendDictionary(dst []byte, d dictionary) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(d)))
+	previous := ""
+	for _, id := range d {
+		shared := 0
+		for shared < min(len(id), len(previous)) && id[shared] == previous[shared] {
+			shared++
+		}
+		dst, previous = codec.AppendSized(binary.AppendUvarint(dst, uint64(shared)), id[shared:]), id
+	}
+	return dst
+}
+
+func decodeDictionary(r *codec.Reader) (d dictionary, bytes int64) {
+	const stringBytes = 16 + 8 // a header, and what the allocator rounds up by
+	d = make(dictionary, r.Count(r.Len()/2))
+	previous := ""
+	for i := range d {
+		d[i] = previous[:r.Count(len(previous))] + string(r.Sized())
+		if d[i] < previous || len(d[i]) > point.MaxIDBytes {
+			r.Fail("an id is out of order or too long")
+		}
+		previous = d[i]
+		bytes += stringBytes + int64(len(previous))
+	}
+	return d, bytes
+}

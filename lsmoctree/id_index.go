@@ -1,0 +1,95 @@
+package lsmoctree
+
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+)
+
+// idIndex says, for each place in a table's dictionary, which leaves hold that
+// object and when it was last seen. There can be a pair of object and leaf for
+// every few points, so the lists stay encoded in memory too.
+type idIndex struct {
+	// last is a time that none of the object's points is after. It is the last
+	// one's time, unless a delete removed that.
+	last []int64
+
+	// An object's list is lists[starts[n]:starts[n+1]]: the gaps between its leaves'
+	// numbers, as varints.
+	starts []int
+	lists  []byte
+}
+
+func (x *idIndex) list(id uint32) []byte { return x.lists[x.starts[id]:x.starts[id+1]] }
+
+// appendLeaves appends the numbers of the leaves that hold an object, ascending.
+func (x *idIndex) appendLeaves(leaves []uint32, id uint32) []uint32 {
+	var next uint32
+	for r := codec.NewReader(x.list(id)); r.Len() > 0; next++ {
+		next += uint32(r.Uvarint())
+		leaves = append(leaves, next)
+	}
+	return leaves
+}
+
+// The id index section is a count, then each object's last time as a step from
+// the object's before it, then each list's size, then the lists.
+func decodeIDIndex(r *codec.Reader) (x *idIndex, bytes int64) {
+	n := r.Count(r.Len() / 2)
+	x = &idIndex{last: make([]int64, n), starts: make([]int, n+1)}
+	var previous int64
+	for i := range n {
+		previous += r.Varint()
+		x.last[i] = previous
+	}
+	for i := range n {
+		x.starts[i+1] = x.starts[i] + r.Count(r.Len())
+	}
+	x.lists = r.Bytes(x.starts[n])
+	return x, int64(24*n + len(x.lists))
+}
+
+// idIndexWriter collects an id index while leaves are written in order.
+type idIndexWriter []idIndexEntry
+
+type idIndexEntry struct {
+	list     []byte
+	last     int64
+	nextLeaf uint32
+}
+
+func newIDIndexWriter(ids int) idIndexWriter {
+	w := make(idIndexWriter, ids)
+	for i := range w {
+		w[i].last = math.MinInt64
+	}
+	return w
+}
+
+func (w idIndexWriter) addLeaf(id, leaf uint32) {
+	e := &w[id]
+	e.list, e.nextLeaf = binary.AppendUvarint(e.list, uint64(leaf-e.nextLeaf)), leaf+1
+}
+
+func (w idIndexWriter) addTime(id uint32, time int64) { w[id].last = max(w[id].last, time) }
+
+func (w idIndexWriter) has(id int) bool { return len(w[id].list) > 0 }
+
+func (w idIndexWriter) appendTo(dst []byte) []byte {
+	dst = binary.AppendUvarint(dst, uint64(len(w)))
+	var previous int64
+	for id, e := range w {
+		if !w.has(id) {
+			e.last = previous
+		}
+		dst, previous = binary.AppendVarint(dst, e.last-previous), e.last
+	}
+	for _, e := range w {
+		dst = binary.AppendUvarint(dst, uint64(len(e.list)))
+	}
+	for _, e := range w {
+		dst = append(dst, e.list...)
+	}
+	return dst
+}

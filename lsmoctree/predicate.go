@@ -1,0 +1,92 @@
+package lsmoctree
+
+import (
+	"slices"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+// predicate picks points by identity alone, so it treats all versions of a point
+// alike and can be applied to each run by itself. Searches and deletes both use it.
+type predicate struct {
+	box      geo.Box
+	from, to int64
+	ids      []string // empty: all objects
+}
+
+func predicateOf(s query.Selection) predicate {
+	from, to := s.Span()
+	return predicate{box: s.Region(), from: from, to: to, ids: s.IDs}
+}
+
+// relate says how much of what lies in b the predicate's box and times pick.
+func (p *predicate) relate(b bounds) geo.Relation {
+	if b.last < p.from || b.first >= p.to || p.from >= p.to {
+		return geo.Outside
+	}
+	if p.cutsTime(b) {
+		return min(p.box.Relate(b.box), geo.Partly)
+	}
+	return p.box.Relate(b.box)
+}
+
+func (p *predicate) cutsTime(b bounds) bool { return b.first < p.from || b.last >= p.to }
+func (p *predicate) cutsLat(b bounds) bool {
+	return b.box.South < p.box.South || b.box.North > p.box.North
+}
+
+func (p *predicate) cutsLon(b bounds) bool {
+	b.box.South, b.box.North = p.box.South, p.box.North
+	return p.box.Relate(b.box) != geo.Inside
+}
+
+// matcher is a predicate with its ids looked up in one run.
+type matcher struct {
+	*predicate
+
+	// These matter only if the predicate names ids.
+	numbers []uint64 // a bit for each place in the run's dictionary; nil if it has none of the ids
+	leaves  []uint32 // in a table, those that hold the ids, ascending
+	indexed bool     // leaves is known
+}
+
+func (m *matcher) addNumber(n uint32, dictionarySize int) {
+	if m.numbers == nil {
+		m.numbers = make([]uint64, dictionarySize/64+1)
+	}
+	m.numbers[n/64] |= 1 << (n % 64)
+}
+
+func (m *matcher) hasNumber(n uint32) bool { return m.numbers[n/64]&(1<<(n%64)) != 0 }
+
+func (m *matcher) relate(o *octant) geo.Relation {
+	relation := m.predicate.relate(o.bounds)
+	if len(m.ids) == 0 || relation == geo.Outside {
+		return relation
+	}
+	i, _ := slices.BinarySearch(m.leaves, o.firstLeaf)
+	if m.numbers == nil || m.indexed && (i == len(m.leaves) || m.leaves[i] >= o.endLeaf) {
+		return geo.Outside
+	}
+	return geo.Partly
+}
+
+func (m *matcher) matches(b *point.Batch, row uint32) bool {
+	return b.Time[row] >= m.from && b.Time[row] < m.to && m.box.Contains(b.Lon[row], b.Lat[row]) &&
+		(len(m.ids) == 0 || m.hasNumber(b.ID[row]))
+}
+
+// keepWithin keeps the rows whose value is from low to high, both included. The
+// range wraps around if low > high, as longitudes do across the antimeridian.
+func keepWithin[T int32 | int64, Unsigned uint32 | uint64](rows []uint32, column []T, low, high T) []uint32 {
+	kept, width := 0, Unsigned(high-low)
+	for _, row := range rows {
+		rows[kept] = row
+		if Unsigned(column[row]-low) <= width { // compiled without a branch, which would be taken at random
+			kept++
+		}
+	}
+	return rows[:kept]
+}

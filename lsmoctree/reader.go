@@ -1,0 +1,201 @@
+package lsmoctree
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/point"
+)
+
+// reader reads one run for one walk, and hides whether it is a C0 or a table.
+// It shows only the points that the walk's predicate picks and no delete hides.
+//
+// It holds one leaf at a time. That is enough, since a walk leaves an octant
+// before it needs another leaf of the same run.
+type reader struct {
+	layer
+	file tableFile // unused for a C0
+
+	want     matcher
+	deleted  []matcher
+	wantAttr func(name string) bool // nil: none
+
+	points *point.Batch // the leaf's rows are rows of this
+	leaf   *octant
+	index  *idIndex
+	*leafBuffers
+}
+
+// leafBuffers is the memory that a reader decodes into. It is pooled, as it is
+// several times the size of a small query's answer.
+type leafBuffers struct {
+	decoder          codec.Decoder
+	decoded          point.Batch
+	rows             []uint32
+	chunk, attrChunk []byte
+}
+
+// open returns the run's root, or nil if the run holds nothing that is wanted.
+func (r *reader) open(want *predicate) (root *octant, err error) {
+	if r.c0 != nil {
+		r.points = &r.c0.points
+	} else {
+		r.points = &r.decoded
+	}
+	if r.want, err = r.bind(want); err != nil || len(want.ids) > 0 && r.want.numbers == nil {
+		return nil, err
+	}
+	for i := range r.deletes {
+		if r.deletes[i].relate(r.bounds()) == geo.Outside {
+			continue
+		}
+		deleted, err := r.bind(&r.deletes[i])
+		if err != nil {
+			return nil, err
+		}
+		r.deleted = append(r.deleted, deleted)
+	}
+	if r.c0 != nil {
+		return r.c0.root, nil
+	}
+	return r.file.octree()
+}
+
+// bind looks a predicate's ids up in the run.
+func (r *reader) bind(p *predicate) (matcher, error) {
+	m := matcher{predicate: p, indexed: r.c0 == nil}
+	if len(p.ids) == 0 {
+		return m, nil
+	}
+	if r.c0 != nil {
+		for _, id := range p.ids {
+			if n, found := r.c0.number(id); found {
+				m.addNumber(n, len(r.points.IDs))
+			}
+		}
+		return m, nil
+	}
+	filter, err := r.file.bloom()
+	if err != nil || !slices.ContainsFunc(p.ids, filter.mayHold) {
+		return m, err
+	}
+	index, err := r.idIndex()
+	if err != nil {
+		return m, err
+	}
+	for _, id := range p.ids {
+		if n, found := dictionary(r.points.IDs).number(id); found && index.last[n] >= p.from {
+			m.addNumber(n, len(r.points.IDs))
+			m.leaves = index.appendLeaves(m.leaves, n)
+		}
+	}
+	slices.Sort(m.leaves)
+	return m, nil
+}
+
+// loadIDs fills in r.points.IDs. A table's dictionary is left until it is
+// needed, which for most counts is never.
+func (r *reader) loadIDs() (err error) {
+	if r.points.IDs == nil {
+		r.points.IDs, err = r.file.dictionary()
+	}
+	return err
+}
+
+func (r *reader) idIndex() (_ *idIndex, err error) {
+	if r.index == nil {
+		if err = r.loadIDs(); err == nil {
+			r.index, err = r.file.idIndex(r.points.IDs)
+		}
+	}
+	return r.index, err
+}
+
+// relate says how many of an octant's points the reader shows.
+func (r *reader) relate(o *octant) geo.Relation {
+	relation := r.want.relate(o)
+	for i := 0; i < len(r.deleted) && relation != geo.Outside; i++ {
+		switch r.deleted[i].relate(o) {
+		case geo.Inside:
+			relation = geo.Outside
+		case geo.Partly:
+			relation = geo.Partly
+		case geo.Outside:
+		}
+	}
+	return relation
+}
+
+// read moves to a leaf and returns the rows that it shows, which the caller may
+// reorder. It decodes a column only if it must test it, and stops when no row is
+// left; need decodes the others.
+func (r *reader) read(leaf *octant) (rows []uint32, err error) {
+	if err := r.moveTo(leaf); err != nil {
+		return nil, err
+	}
+	rows, want := r.rows, &r.want
+	has := func(columns codec.Columns) bool {
+		if err == nil && len(rows) > 0 {
+			err = r.need(columns)
+		}
+		return err == nil && len(rows) > 0
+	}
+	if len(want.ids) > 0 && has(codec.ID) {
+		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !want.hasNumber(r.points.ID[row]) })
+	}
+	if want.cutsLon(leaf.bounds) && has(codec.Lon) {
+		rows = keepWithin[int32, uint32](rows, r.points.Lon, want.box.West, want.box.East)
+	}
+	if want.cutsLat(leaf.bounds) && has(codec.Lat) {
+		rows = keepWithin[int32, uint32](rows, r.points.Lat, want.box.South, want.box.North)
+	}
+	if want.cutsTime(leaf.bounds) && has(codec.Time) {
+		rows = keepWithin[int64, uint64](rows, r.points.Time, want.from, want.to-1)
+	}
+	for i := range r.deleted {
+		if deleted := &r.deleted[i]; deleted.relate(leaf) != geo.Outside && has(codec.All) {
+			rows = slices.DeleteFunc(rows, func(row uint32) bool { return deleted.matches(r.points, row) })
+		}
+	}
+	if r.wantAttr != nil && leaf.attrs.size > 0 && has(codec.ID) {
+		if r.attrChunk, err = r.file.read(r.attrChunk, leaf.attrs); err == nil {
+			err = r.decoder.DecodeAttrs(r.attrChunk, r.points, r.wantAttr)
+		}
+		err = r.failLeaf(leaf, err)
+	}
+	return rows, err
+}
+
+func (r *reader) moveTo(leaf *octant) (err error) {
+	if r.leaf = leaf; r.c0 != nil {
+		r.rows = append(r.rows[:0], leaf.rows...)
+		return nil
+	}
+	if r.chunk, err = r.file.read(r.chunk, leaf.points); err == nil {
+		err = r.decoder.Open(r.chunk, int(leaf.count))
+	}
+	r.rows, r.points.Attrs = appendRange(r.rows[:0], 0, int(leaf.count)), nil
+	return r.failLeaf(leaf, err)
+}
+
+// need makes sure that r.points has the given columns of the current leaf.
+func (r *reader) need(columns codec.Columns) error {
+	if r.c0 != nil {
+		return nil
+	}
+	if columns&codec.ID != 0 {
+		if err := r.loadIDs(); err != nil {
+			return err
+		}
+	}
+	return r.failLeaf(r.leaf, r.decoder.Decode(r.points, columns))
+}
+
+func (r *reader) failLeaf(leaf *octant, err error) error {
+	if err == nil {
+		return nil
+	}
+	return r.file.fail(fmt.Sprint("leaf ", leaf.firstLeaf), err)
+}

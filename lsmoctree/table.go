@@ -1,0 +1,206 @@
+package lsmoctree
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+
+	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+)
+
+// A table file is:
+//
+//	header | each leaf's chunks, in octant order | the four sections | footer
+//
+// The header and footer are envelopes. The footer holds the sections' lengths and
+// checksums, and the octree section the chunks', so every byte is under one.
+// docs/formats/table.md draws the rest.
+const (
+	tableSuffix = ".sst"
+	headerBytes = envelope.HeaderBytes + envelope.ChecksumBytes
+	footerBytes = headerBytes + int(sections)*8
+)
+
+func tableFormat() envelope.Format { return envelope.Format{Magic: "OCTRLSST", Version: 1} }
+
+// section is a part of a table that is read whole, compressed by itself, and cached.
+type section int
+
+const (
+	octreeSection section = iota
+	dictionarySection
+	idIndexSection
+	bloomSection
+	sections
+)
+
+func (s section) String() string {
+	return [...]string{"octree", "dictionary", "id index", "Bloom filter"}[s]
+}
+
+// extent is where some checksummed bytes lie in a table.
+type extent struct {
+	offset         int64
+	size, checksum uint32
+}
+
+func (e extent) end() int64 { return e.offset + int64(e.size) }
+
+// table is an octree in a file. What is known of it without reading the file
+// is enough to pass it over, so a store opens without touching its tables.
+type table struct {
+	path   string
+	bytes  int64
+	points int64
+	bounds bounds
+
+	loading sync.Mutex // lets one reader load a section while the others wait for it
+}
+
+// tableFile reads a table for one search or merge. It opens the file when first
+// it must, so the number of open files follows the work and not the store.
+type tableFile struct {
+	*table
+	engine *Engine
+	file   vfs.File
+}
+
+func (f *tableFile) close() {
+	if f.file != nil {
+		_ = f.file.Close() // only read from
+		f.file = nil
+	}
+}
+
+// tableError is a failure to read a table.
+type tableError struct {
+	table *table
+	err   error
+}
+
+func (e *tableError) Error() string { return fmt.Sprintf("table %s: %v", e.table.path, e.err) }
+func (e *tableError) Unwrap() error { return e.err }
+
+// fail names the table, and the part of it, that an error is about.
+func (f *tableFile) fail(part any, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &tableError{f.table, fmt.Errorf("%v: %w", part, err)}
+}
+
+func (f *tableFile) readAt(buffer []byte, offset int64, size int) ([]byte, error) {
+	if offset < 0 || offset+int64(size) > f.bytes {
+		return nil, fmt.Errorf("%w: lies outside the file", ErrDamaged)
+	}
+	if f.file == nil {
+		file, err := f.engine.fs.Open(f.path)
+		if err != nil {
+			return nil, err
+		}
+		f.file = file
+	}
+	buffer = resize(buffer, size)
+	_, err := f.file.ReadAt(buffer, offset)
+	if errors.Is(err, io.EOF) {
+		err = fmt.Errorf("%w: the file is cut short", ErrDamaged)
+	}
+	return buffer, err
+}
+
+// read returns an extent's bytes, checked, reusing buffer if it can.
+func (f *tableFile) read(buffer []byte, e extent) ([]byte, error) {
+	if e.size == 0 {
+		return buffer[:0], nil
+	}
+	buffer, err := f.readAt(buffer, e.offset, int(e.size))
+	if err == nil && envelope.Checksum(buffer) != e.checksum {
+		err = fmt.Errorf("%w: checksum mismatch in bytes %d to %d", ErrDamaged, e.offset, e.end())
+	}
+	return buffer, err
+}
+
+func (f *tableFile) readEnvelope(offset int64, size int) ([]byte, error) {
+	data, err := f.readAt(nil, offset, size)
+	if err != nil {
+		return nil, err
+	}
+	return tableFormat().Open(data)
+}
+
+// readLayout checks the header and the footer, and returns where the sections lie.
+func (f *tableFile) readLayout() (layout [sections]extent, err error) {
+	if _, err := f.readEnvelope(0, headerBytes); err != nil {
+		return layout, f.fail("header", err)
+	}
+	end := f.bytes - int64(footerBytes)
+	footer, err := f.readEnvelope(end, footerBytes)
+	if err != nil {
+		return layout, f.fail("footer", err)
+	}
+	for s := sections - 1; s >= 0; s-- {
+		size, checksum := binary.LittleEndian.Uint32(footer[8*s:]), binary.LittleEndian.Uint32(footer[8*s+4:])
+		end -= int64(size)
+		layout[s] = extent{offset: end, size: size, checksum: checksum}
+	}
+	return layout, nil
+}
+
+// sectionDecoder decodes a section, and says how much memory the result takes.
+type sectionDecoder[T any] func(r *codec.Reader) (value T, bytes int64)
+
+// readSection reads a section from the file.
+func readSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (value T, bytes int64, err error) {
+	layout, err := f.readLayout()
+	if err != nil {
+		return value, 0, err
+	}
+	data, err := f.read(nil, layout[s])
+	if err != nil {
+		return value, 0, f.fail(s, err)
+	}
+	if data, err = f.engine.decompressor.DecodeAll(data, nil); err != nil {
+		return value, 0, f.fail(s, fmt.Errorf("%w: %w", ErrDamaged, err))
+	}
+	r := codec.NewReader(data)
+	value, bytes = decode(&r)
+	return value, bytes, f.fail(s, r.End())
+}
+
+// loadSection returns a section from the cache, reading it in if need be.
+func loadSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (T, error) {
+	key := cacheKey{f.table, s}
+	if value, found := f.engine.cache.get(key).(T); found {
+		return value, nil
+	}
+	f.loading.Lock()
+	defer f.loading.Unlock()
+	if value, found := f.engine.cache.get(key).(T); found {
+		return value, nil
+	}
+	value, bytes, err := readSection(f, s, decode)
+	if err == nil {
+		f.engine.cache.put(key, value, bytes)
+	}
+	return value, err
+}
+
+func (f *tableFile) octree() (*octant, error) { return loadSection(f, octreeSection, decodeOctree) }
+func (f *tableFile) bloom() (bloom, error)    { return loadSection(f, bloomSection, decodeBloom) }
+
+func (f *tableFile) dictionary() (dictionary, error) {
+	return loadSection(f, dictionarySection, decodeDictionary)
+}
+
+// idIndex returns the id index, which has an entry for each place in the dictionary.
+func (f *tableFile) idIndex(ids dictionary) (*idIndex, error) {
+	index, err := loadSection(f, idIndexSection, decodeIDIndex)
+	if err == nil && len(index.last) != len(ids) {
+		return nil, f.fail(idIndexSection, fmt.Errorf("%w: does not match the dictionary", ErrDamaged))
+	}
+	return index, err
+}

@@ -1,0 +1,140 @@
+package lsmoctree
+
+import (
+	"bufio"
+	"crypto/rand"
+	"encoding/binary"
+	"errors"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/point"
+)
+
+const writeBufferBytes = 256 << 10
+
+// tableWriter writes a table's leaves, in octant order, and then its sections.
+// A failure to write is remembered by out, and reported by finish.
+type tableWriter struct {
+	engine *Engine
+	path   string
+	file   vfs.File
+	out    *bufio.Writer
+	offset int64
+
+	ids     dictionary
+	index   idIndexWriter
+	leaves  uint32
+	encoder codec.Encoder
+	chunk   []byte
+}
+
+// newTableWriter starts a table in dir. Its name is random, so tables keep their
+// names in any checkpoint and on any machine.
+func newTableWriter(e *Engine, dir string, ids dictionary) (*tableWriter, error) {
+	path := filepath.Join(dir, strings.ToLower(rand.Text())+tableSuffix)
+	file, err := e.fs.Create(path)
+	if err != nil {
+		return nil, err
+	}
+	w := &tableWriter{engine: e, path: path, file: file, ids: ids, index: newIDIndexWriter(len(ids))}
+	w.out = bufio.NewWriterSize(io.NewOffsetWriter(file, 0), writeBufferBytes)
+	w.write(tableFormat().Seal(nil))
+	return w, nil
+}
+
+func (w *tableWriter) write(data []byte) extent {
+	written := extent{offset: w.offset, size: uint32(len(data)), checksum: envelope.Checksum(data)}
+	_, _ = w.out.Write(data)
+	w.offset = written.end()
+	return written
+}
+
+func (w *tableWriter) newLeaf(b bounds, count int64) *octant {
+	w.leaves++
+	return &octant{bounds: b, count: count, firstLeaf: w.leaves - 1, endLeaf: w.leaves}
+}
+
+// writeLeaf encodes rows, which are distinct and sorted, of a batch that uses the
+// table's dictionary.
+func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
+	leaf := w.newLeaf(boundsOf(b, rows), int64(len(rows)))
+	var ids []uint32
+	w.chunk, ids = w.encoder.AppendPoints(w.chunk[:0], b, rows)
+	leaf.points = w.write(w.chunk)
+	for _, id := range ids {
+		w.index.addLeaf(id, leaf.firstLeaf)
+	}
+	for _, row := range rows {
+		w.index.addTime(b.ID[row], b.Time[row])
+	}
+	w.chunk = w.encoder.AppendAttrs(w.chunk[:0], b, rows)
+	leaf.attrs = w.write(w.chunk)
+	return leaf
+}
+
+// copyLeaf moves a leaf over from another table with its times, positions and
+// attributes still encoded. Numbers maps that table's dictionary to this one's.
+func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*octant, error) {
+	index, err := from.idIndex()
+	if err != nil {
+		return nil, err
+	}
+	if from.chunk, err = from.file.read(from.chunk, old.points); err != nil {
+		return nil, from.failLeaf(old, err)
+	}
+	var ids []int64
+	if w.chunk, ids, err = w.encoder.Renumber(w.chunk[:0], from.chunk, numbers); err != nil {
+		return nil, from.failLeaf(old, err)
+	}
+	leaf := w.newLeaf(old.bounds, old.count)
+	leaf.points = w.write(w.chunk)
+	for _, id := range ids {
+		w.index.addLeaf(numbers[id], leaf.firstLeaf)
+		w.index.addTime(numbers[id], min(index.last[id], old.last))
+	}
+	if from.chunk, err = from.file.read(from.chunk, old.attrs); err != nil {
+		return nil, from.failLeaf(old, err)
+	}
+	leaf.attrs = w.write(from.chunk)
+	return leaf, nil
+}
+
+// finish completes and syncs the table. Its name is synced by the checkpoint that links it.
+func (w *tableWriter) finish(root *octant) (*table, error) {
+	previous := ""
+	for n := range w.ids {
+		if !w.index.has(n) {
+			w.ids[n] = previous
+		}
+		previous = w.ids[n]
+	}
+	var footer []byte
+	for _, data := range [sections][]byte{
+		octreeSection:     appendOctree(nil, root),
+		dictionarySection: appendDictionary(nil, w.ids),
+		idIndexSection:    w.index.appendTo(nil),
+		bloomSection:      newBloom(w.ids),
+	} {
+		written := w.write(w.engine.compressor.EncodeAll(data, w.chunk[:0]))
+		footer = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(footer, written.size), written.checksum)
+	}
+	w.write(tableFormat().Seal(footer))
+	err := w.out.Flush()
+	if err == nil {
+		err = w.file.Sync()
+	}
+	if err = errors.Join(err, w.file.Close()); err != nil {
+		return nil, errors.Join(err, w.engine.fs.RemoveAll(w.path))
+	}
+	return &table{path: w.path, bytes: w.offset, points: root.count, bounds: root.bounds}, nil
+}
+
+// discard removes a table that will not be finished.
+func (w *tableWriter) discard() error {
+	return errors.Join(w.file.Close(), w.engine.fs.RemoveAll(w.path))
+}

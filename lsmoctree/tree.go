@@ -1,0 +1,209 @@
+package lsmoctree
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+// Tree is an LSM-OCTree: the points of one time range, in a few runs.
+type Tree struct {
+	store *Store
+	id    uint64
+	shape Shape
+
+	merging chan struct{} // holds a token during a merge: a tree has one at a time
+
+	// writing puts writes, deletes and freezes in order.
+	writing sync.Mutex
+	writer  *c0Writer // of the open run
+
+	// These are guarded by the engine's mu. The slices' elements never change, so a
+	// reader keeps its slice without the lock.
+	runs        []*run      // newest first
+	deletes     []predicate // those that some run has yet to apply, oldest first
+	firstDelete int         // the number of deletes[0]
+
+	// These change under both locks, and so may be read under either.
+	open    *run     // the C0 that takes writes: runs[0], or nil
+	names   []string // of every attribute ever written, sorted
+	dropped bool
+
+	// When to merge; guarded by the engine's mu. No answer depends on these.
+	lastWrite, oldestDelete, mergeAfter time.Time
+}
+
+// Write stores a batch's points, each replacing any with its identity, and returns
+// those that it rejects. Which those are depends only on the tree's earlier writes,
+// so replicas agree. The batch is copied.
+//
+// Write waits while rolls or merges are too far behind. It fails, having stored
+// nothing, if the batch is malformed, the tree is closed, or a roll has failed.
+func (t *Tree) Write(b *point.Batch) ([]point.Rejection, error) {
+	if err := b.Validate(); err != nil {
+		return nil, err
+	}
+	if err := t.awaitRoom(); err != nil {
+		return nil, err
+	}
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	if t.dropped {
+		return nil, ErrClosed
+	}
+	rejected, names := admit(b, t.shape, t.names)
+	if len(rejected) == b.Len() {
+		return rejected, nil
+	}
+	if t.writer == nil {
+		t.writer = newC0Writer(t.shape)
+	}
+	grown := t.writer.add(b.Without(rejected))
+
+	e := t.store.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if t.open == nil {
+		t.open = &run{tree: t, firstDelete: t.endDeleteLocked(), holders: 1}
+		t.runs = slices.Concat([]*run{t.open}, t.runs)
+		e.untidy[t] = struct{}{}
+	}
+	t.names, t.lastWrite = names, time.Now()
+	if e.setC0Locked(t.open, grown); grown.bytes >= e.c0Limit() {
+		t.freezeLocked()
+	}
+	return rejected, nil
+}
+
+// awaitRoom is the back-pressure. It waits only for work that the roller or the
+// merger will surely do.
+func (t *Tree) awaitRoom() error {
+	e := t.store.engine
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for {
+		switch {
+		case t.dropped:
+			return ErrClosed
+		case t.store.failure != nil:
+			return t.store.failure
+		case e.c0Bytes > e.c0Budget:
+			wake(e.rollWanted)
+		case len(t.runs) >= stallRuns && len(t.tierLocked(time.Now())) > 0:
+			wake(e.mergeWanted)
+		default:
+			return nil
+		}
+		e.progress.Wait()
+	}
+}
+
+// freeze ends writes to a run, if it is still the open C0.
+func (t *Tree) freeze(r *run) {
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	t.store.engine.mu.Lock()
+	defer t.store.engine.mu.Unlock()
+	if r == t.open {
+		t.freezeLocked()
+	}
+}
+
+// freezeLocked needs both locks.
+func (t *Tree) freezeLocked() {
+	if t.open != nil {
+		t.open, t.writer = nil, nil
+		wake(t.store.engine.rollWanted)
+	}
+}
+
+// Delete removes the selected points: from answers at once, and from files when
+// merges reach them. Points written afterwards are not affected. The selection may
+// not filter by attribute, since versions of a point could then fare differently.
+func (t *Tree) Delete(s query.Selection) error {
+	if len(s.Where) > 0 {
+		return errors.New("a delete selects by id, region and time, not by attribute")
+	}
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	deleted := predicateOf(s)
+	deleted.ids = slices.Clone(deleted.ids)
+
+	e := t.store.engine
+	t.writing.Lock()
+	defer t.writing.Unlock()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if t.dropped {
+		return ErrClosed
+	}
+	if all, found := t.boundsLocked(); !found || deleted.relate(all) == geo.Outside {
+		return nil
+	}
+	t.freezeLocked()
+	if len(t.deletes) == 0 {
+		t.oldestDelete = time.Now()
+	}
+	t.deletes = append(t.deletes, deleted)
+	e.untidy[t] = struct{}{}
+	wake(e.mergeWanted)
+	return nil
+}
+
+func (t *Tree) endDeleteLocked() int { return t.firstDelete + len(t.deletes) }
+
+// forgetDeletesLocked drops the deletes that every run has applied.
+func (t *Tree) forgetDeletesLocked() {
+	needed := t.endDeleteLocked()
+	for _, r := range t.runs {
+		needed = min(needed, r.firstDelete)
+	}
+	t.deletes, t.firstDelete = slices.Clone(t.deletes[needed-t.firstDelete:]), needed
+}
+
+func (t *Tree) boundsLocked() (all bounds, found bool) {
+	for i, r := range t.runs {
+		b := layer{c0: r.c0, table: r.table}.bounds()
+		if i > 0 {
+			b = b.union(all)
+		}
+		all = b
+	}
+	return all, len(t.runs) > 0
+}
+
+// Summary is what is known of a tree without reading it.
+type Summary struct {
+	Tables int
+	Bytes  int64 // in tables
+
+	// First, Last and Extent enclose every point, and are tight but for deletes that
+	// no merge has applied yet. They mean nothing if the tree is Empty.
+	Empty       bool
+	First, Last int64
+	Extent      geo.Box
+
+	// Attrs names, in order, every attribute ever written. It must not be changed.
+	Attrs []string
+}
+
+// Summary describes the tree as it is now.
+func (t *Tree) Summary() Summary {
+	t.store.engine.mu.Lock()
+	defer t.store.engine.mu.Unlock()
+	all, found := t.boundsLocked()
+	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names)}
+	for _, r := range t.runs {
+		if r.table != nil {
+			s.Tables++
+			s.Bytes += r.table.bytes
+		}
+	}
+	return s
+}

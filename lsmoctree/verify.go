@@ -1,0 +1,150 @@
+package lsmoctree
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/point"
+)
+
+// Report is the outcome of Verify.
+type Report struct {
+	Tables   int
+	Bytes    int64
+	Problems []error // one for each table that is damaged or cannot be read
+}
+
+// Verify reads every byte of the tree's tables from their files, checks it against
+// its checksum, and checks the octree and the id index against the points. It fails
+// only if it is stopped; what it finds is in the report.
+func (t *Tree) Verify(ctx context.Context) (report Report, err error) {
+	view, err := t.view()
+	if err != nil {
+		return report, err
+	}
+	defer view.release()
+	stopped := (&walk{ctx: ctx, tree: t}).stopped
+	for _, l := range view.layers {
+		if l.table == nil {
+			continue
+		}
+		v := verifier{file: tableFile{table: l.table, engine: t.store.engine}}
+		problem := cmp.Or(v.verify(stopped), v.matchesManifest())
+		v.file.close()
+		if err := stopped(); err != nil {
+			return report, err
+		}
+		report.Tables++
+		report.Bytes += l.table.bytes
+		if problem != nil {
+			report.Problems = append(report.Problems, problem)
+		}
+	}
+	return report, nil
+}
+
+// verifier checks one table, without the cache, which may remember better days.
+type verifier struct {
+	file   tableFile
+	layout [sections]extent
+	root   *octant
+	index  *idIndex
+	filter bloom
+
+	leafBuffers
+	rebuilt idIndexWriter
+}
+
+func mismatch(what string) error { return fmt.Errorf("%w: %s", ErrDamaged, what) }
+
+func (v *verifier) verify(stopped func() error) error {
+	if err := v.readSections(); err != nil {
+		return err
+	}
+	v.rebuilt = newIDIndexWriter(len(v.decoded.IDs))
+	end := int64(headerBytes)
+	for leaf := range v.root.leaves() {
+		if err := stopped(); err != nil {
+			return err
+		}
+		if err := v.verifyLeaf(leaf); err != nil {
+			return v.file.fail(fmt.Sprint("leaf ", leaf.firstLeaf), err)
+		}
+		end = leaf.attrs.end()
+	}
+	size, err := v.file.file.Size()
+	if err == nil && (size != v.file.bytes || end != v.layout[0].offset) {
+		err = mismatch("there are bytes that belong to nothing")
+	}
+	return cmp.Or(v.file.fail("file", err), v.file.fail(idIndexSection, v.verifyIndex()))
+}
+
+func (v *verifier) readSections() (err error) {
+	if v.layout, err = v.file.readLayout(); err != nil {
+		return err
+	}
+	var errs [sections]error
+	v.root, _, errs[0] = readSection(&v.file, octreeSection, decodeOctree)
+	v.decoded.IDs, _, errs[1] = readSection(&v.file, dictionarySection, decodeDictionary)
+	v.index, _, errs[2] = readSection(&v.file, idIndexSection, decodeIDIndex)
+	v.filter, _, errs[3] = readSection(&v.file, bloomSection, decodeBloom)
+	return cmp.Or(errs[:]...)
+}
+
+func (v *verifier) decodeLeaf(leaf *octant) (err error) {
+	if v.chunk, err = v.file.read(v.chunk, leaf.points); err != nil {
+		return err
+	}
+	if v.attrChunk, err = v.file.read(v.attrChunk, leaf.attrs); err != nil {
+		return err
+	}
+	if err := v.decoder.Open(v.chunk, int(leaf.count)); err != nil {
+		return err
+	}
+	if err := v.decoder.Decode(&v.decoded, codec.All); err != nil {
+		return err
+	}
+	return v.decoder.DecodeAttrs(v.attrChunk, &v.decoded, func(string) bool { return true })
+}
+
+func (v *verifier) verifyLeaf(leaf *octant) error {
+	if err := v.decodeLeaf(leaf); err != nil {
+		return err
+	}
+	b := &v.decoded
+	if v.rows = appendRange(v.rows[:0], 0, b.Len()); boundsOf(b, v.rows) != leaf.bounds {
+		return mismatch("its bounds are not those of its points")
+	}
+	for row, id := range b.ID {
+		if row == 0 || id != b.ID[row-1] {
+			v.rebuilt.addLeaf(id, leaf.firstLeaf)
+		} else if point.Compare(b, row-1, b, row) >= 0 {
+			return mismatch("its points are repeated or out of order")
+		}
+		v.rebuilt.addTime(id, b.Time[row])
+	}
+	return nil
+}
+
+func (v *verifier) verifyIndex() error {
+	if len(v.index.last) != len(v.rebuilt) {
+		return mismatch("does not match the dictionary")
+	}
+	for n, want := range v.rebuilt {
+		id := v.decoded.IDs[n]
+		if !slices.Equal(want.list, v.index.list(uint32(n))) || want.last > v.index.last[n] || !v.filter.mayHold(id) {
+			return mismatch(fmt.Sprintf("it or the Bloom filter is wrong about id %q", id))
+		}
+	}
+	return nil
+}
+
+func (v *verifier) matchesManifest() error {
+	if v.root != nil && (v.root.bounds != v.file.bounds || v.root.count != v.file.points) {
+		return v.file.fail(octreeSection, mismatch("does not match the manifest"))
+	}
+	return nil
+}

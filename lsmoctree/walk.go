@@ -1,0 +1,161 @@
+package lsmoctree
+
+import (
+	"context"
+	"slices"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/query"
+)
+
+// walk descends several runs together, one octant at a time. Searches, counts,
+// rolls and merges are all walks, and differ in where they stop and what they do there.
+//
+// Runs share their octants' borders but not their depth: where one has a leaf,
+// another may go on. The leaf is then read, and its points are pushed down with
+// the walk. So wherever the walk is, it holds every version of every point there.
+type walk struct {
+	ctx      context.Context
+	tree     *Tree
+	readers  []*reader
+	splitter splitter
+	stats    query.Stats
+
+	// A stack, with a stretch for each octant on the path from the root.
+	parts  []part
+	pushed [][8][]uint32
+}
+
+// part is what one run has in the octant that a walk is at. Lists of parts are
+// newest run first.
+type part struct {
+	reader *reader
+
+	// octant is the run's own octant here or, once read, the leaf at or above here.
+	octant   *octant
+	relation geo.Relation // how much of octant the reader shows: never Outside
+
+	read bool
+	rows []uint32 // once read: the rows of reader.points that lie here, oldest first
+}
+
+// start opens the layers that the predicate meets, and returns their roots. The
+// caller must call close, even after an error.
+func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool) ([]part, error) {
+	w.splitter.shape = w.tree.shape
+	engine := w.tree.store.engine
+	var roots []part
+	for _, l := range layers {
+		if want.relate(l.bounds()) == geo.Outside {
+			continue
+		}
+		r := &reader{layer: l, file: tableFile{table: l.table, engine: engine}, wantAttr: wantAttr}
+		r.leafBuffers = engine.leafBuffers.Get().(*leafBuffers)
+		w.readers = append(w.readers, r)
+		root, err := r.open(want)
+		if err != nil {
+			return nil, err
+		}
+		roots = appendPart(roots, r, root)
+	}
+	return roots, nil
+}
+
+func (w *walk) close() {
+	for _, r := range w.readers {
+		r.file.close()
+		r.decoded.IDs, r.decoded.Attrs = nil, nil
+		r.file.engine.leafBuffers.Put(r.leafBuffers)
+	}
+}
+
+// appendPart adds a run's octant, unless it is nil or shows nothing.
+func appendPart(parts []part, r *reader, o *octant) []part {
+	if o != nil {
+		if relation := r.relate(o); relation != geo.Outside {
+			return append(parts, part{reader: r, octant: o, relation: relation})
+		}
+	}
+	return parts
+}
+
+// stopped returns the reason to give up, if there is one.
+func (w *walk) stopped() error {
+	if w.tree.store.closed.Load() {
+		return ErrClosed
+	}
+	return w.ctx.Err()
+}
+
+// read reads a part that is a leaf, if it is not read yet, and makes sure of the given columns.
+func (w *walk) read(p *part, columns codec.Columns) (err error) {
+	if !p.read {
+		if err := w.stopped(); err != nil {
+			return err
+		}
+		if p.rows, err = p.reader.read(p.octant); err != nil {
+			return err
+		}
+		p.read = true
+		w.stats.LeavesRead++
+		w.stats.PointsRead += p.octant.count
+	}
+	if len(p.rows) == 0 {
+		return nil
+	}
+	return p.reader.need(columns)
+}
+
+// descend visits, in order, each child of the current octant in which any run has something.
+func (w *walk) descend(level int, parts []part, visit func(digit int, parts []part) error) error {
+	partsTop, pushedTop := len(w.parts), len(w.pushed)
+	defer func() { w.parts, w.pushed = w.parts[:partsTop], w.pushed[:pushedTop] }()
+
+	for i := range parts {
+		if p := &parts[i]; p.octant.isLeaf() {
+			if err := w.read(p, codec.All); err != nil {
+				return err
+			}
+			var children [8][]uint32
+			if len(p.rows) > 0 {
+				children = w.splitter.split(level, p.reader.points, p.rows)
+			}
+			w.pushed = append(w.pushed, children)
+		}
+	}
+	for digit := range 8 {
+		w.parts = w.parts[:partsTop]
+		pushed := w.pushed[pushedTop:]
+		for _, p := range parts {
+			if !p.octant.isLeaf() {
+				w.parts = appendPart(w.parts, p.reader, p.octant.children[digit])
+				continue
+			}
+			if p.rows, pushed = pushed[0][digit], pushed[1:]; len(p.rows) > 0 {
+				w.parts = append(w.parts, p)
+			}
+		}
+		if len(w.parts) > partsTop {
+			if err := visit(digit, w.parts[partsTop:]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func allLeaves(parts []part) bool {
+	return !slices.ContainsFunc(parts, func(p part) bool { return !p.octant.isLeaf() })
+}
+
+// alone reports whether parts[i] surely holds the only version of each of its points.
+func alone(parts []part, i int) bool {
+	for j := range parts {
+		empty := parts[j].read && len(parts[j].rows) == 0
+		if j != i && !empty && parts[i].octant.meets(parts[j].octant.bounds) {
+			return false
+		}
+	}
+	return !parts[i].octant.repeats
+}
