@@ -12,6 +12,10 @@ const (
 	// tickMicros is the span given to points that share one time, since most
 	// sources count whole seconds.
 	tickMicros = 1_000_000
+
+	// nearMicros is a gap that a stream may leave and still be the same flow: three
+	// days, so that one with a burst a day is measured by the day.
+	nearMicros = 1 << 38
 )
 
 // microsPerPoint estimates the inverse of the stream's rate at the uncovered time

@@ -9,12 +9,12 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
+// shardPoints is what a shard should come to hold: enough that a query meets few
+// shards, and few enough that merging one is quick.
+const shardPoints = 4_000_000
+
 // Lengths of shards are powers of two of microseconds, given by their exponents.
 const (
-	// shardPoints is what a shard should come to hold: enough that a query meets
-	// few shards, and few enough that merging one is quick.
-	shardPoints = 4_000_000
-
 	// shortest is 67 seconds. However fast the stream, shards come no faster.
 	shortest = 26
 
@@ -24,10 +24,6 @@ const (
 
 	// longest reaches from 1970 to both ends of time.
 	longest = 58
-
-	// nearMicros is a gap that a stream may leave and still be the same flow: three
-	// days, so that one with a burst a day is measured by the day.
-	nearMicros = 1 << 38
 )
 
 // Shard is a range of a stream's time, and what is known of the points in it.
