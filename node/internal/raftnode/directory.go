@@ -60,11 +60,11 @@ func (d *directory) removeTemporary() error {
 	return err
 }
 
-// found makes this replica the lone voter of a new group, unless it has a group.
-func (d *directory) found(config *raft.Config, transport raft.Transport) error {
-	if id, err := d.stable.Get([]byte(idKey)); err == nil {
-		if raft.ServerID(id) != config.LocalID {
-			return fmt.Errorf("%s belongs to replica %q, not %q", d.path, id, config.LocalID)
+// found calls bootstrap on empty stores, unless the replica has a group already.
+func (d *directory) found(id raft.ServerID, bootstrap func() error) error {
+	if owner, err := d.stable.Get([]byte(idKey)); err == nil {
+		if raft.ServerID(owner) != id {
+			return fmt.Errorf("%s belongs to replica %q, not %q", d.path, owner, id)
 		}
 		return nil
 	}
@@ -76,11 +76,10 @@ func (d *directory) found(config *raft.Config, transport raft.Transport) error {
 	if err := d.log.DeleteRange(1, 1); err != nil {
 		return err
 	}
-	members := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: config.LocalID, Address: transport.LocalAddr()}}}
-	if err := raft.BootstrapCluster(config, d.log, d.stable, d.snapshots, transport, members); err != nil {
+	if err := bootstrap(); err != nil {
 		return err
 	}
-	return d.stable.Set([]byte(idKey), []byte(config.LocalID))
+	return d.stable.Set([]byte(idKey), []byte(id))
 }
 
 // restore checks that the log goes on from the snapshot, and gives the snapshot

@@ -84,8 +84,7 @@ func Open(ctx context.Context, c Config) (*Host, error) {
 		c.Logger.Warn("a bad last frame was cut from the log, and acknowledged writes may be lost; delete the file to end this warning", "file", path)
 	}
 	h := newHost(c, d)
-	if err := h.startRaft(c); err != nil {
-		h.life.stop(err)
+	if err := h.start(c); err != nil {
 		return nil, errors.Join(err, d.log.close())
 	}
 	go h.run()
@@ -114,6 +113,17 @@ func newHost(c Config, d *directory) *Host {
 	}
 }
 
+// start gives startRaft a goroutine that halt may end.
+func (h *Host) start(c Config) error {
+	var starting sync.WaitGroup
+	starting.Go(func() { _ = h.life.check(h.startRaft(c)) })
+	starting.Wait()
+	if h.raft == nil {
+		return h.life.err() // the first cause, of which raft keeps only the text
+	}
+	return nil
+}
+
 func (h *Host) startRaft(c Config) (err error) {
 	config := raft.DefaultConfig()
 	config.LocalID = h.id
@@ -128,22 +138,19 @@ func (h *Host) startRaft(c Config) (err error) {
 	config.NoSnapshotRestoreOnStart = true    // raft would drop the error, so restore does it
 
 	d := h.directory
-	if err := d.found(config, c.Transport); err != nil {
+	log, stable := stoppingLog{d.log, h.life}, stoppingStable{d.stable, h.life}
+	err = d.found(h.id, func() error {
+		alone := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: h.id, Address: c.Transport.LocalAddr()}}}
+		return raft.BootstrapCluster(config, log, stable, d.snapshots, c.Transport, alone)
+	})
+	if err != nil {
 		return err
 	}
 	if err := d.restore(c.StateMachine); err != nil {
 		return err
 	}
-	// NewRaft reads the log, so it needs a goroutine that halt may end.
-	var starting sync.WaitGroup
-	starting.Go(func() {
-		h.raft, err = raft.NewRaft(config, h.fsm, stoppingLog{d.log, h.life}, stoppingStable{d.stable, h.life}, d.snapshots, c.Transport)
-	})
-	starting.Wait()
-	if h.raft == nil {
-		return cmp.Or(err, h.life.err())
-	}
-	return nil
+	h.raft, err = raft.NewRaft(config, h.fsm, log, stable, d.snapshots, c.Transport)
+	return err
 }
 
 // lead calls an election now, rather than in a second or two, and waits until the
