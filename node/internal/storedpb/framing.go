@@ -6,53 +6,29 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/octrail/octrail/internal/envelope"
-	"github.com/octrail/octrail/internal/vfs"
 )
 
-// entryVersion is the first byte of every log entry. Raise it when an entry
-// gains anything that an older build would apply differently.
-const entryVersion = 1
+// version is the first byte of every log entry and snapshot state. Raise it when
+// one gains anything that an older build must not ignore.
+const version = 1
 
-// EncodeEntry returns a log entry's bytes. The log adds the checksum.
-func EncodeEntry(m proto.Message) ([]byte, error) {
-	return proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte{entryVersion}, m)
+// Encode returns the bytes of a log entry or a snapshot's state. The file that
+// holds them adds the checksum.
+func Encode(m proto.Message) ([]byte, error) {
+	return proto.MarshalOptions{Deterministic: true}.MarshalAppend([]byte{version}, m)
 }
 
-// DecodeEntry fills m from a log entry's bytes, and keeps none of them.
-func DecodeEntry(data []byte, m proto.Message) error {
+// Decode fills m from what Encode returned, and keeps no part of data.
+func Decode(data []byte, m proto.Message) error {
+	name := m.ProtoReflect().Descriptor().Name()
 	switch {
 	case len(data) == 0 || data[0] == 0:
-		return fmt.Errorf("%w: log entry with no version", envelope.ErrDamaged)
-	case data[0] > entryVersion:
-		return fmt.Errorf("%w: log entry of version %d, and this build reads up to %d", envelope.ErrNewer, data[0], entryVersion)
+		return fmt.Errorf("%w: %s with no version", envelope.ErrDamaged, name)
+	case data[0] > version:
+		return fmt.Errorf("%w: %s of version %d, and this build reads up to %d", envelope.ErrNewer, name, data[0], version)
 	}
 	if err := proto.Unmarshal(data[1:], m); err != nil {
-		return fmt.Errorf("%w: log entry: %w", envelope.ErrDamaged, err)
-	}
-	return nil
-}
-
-// WriteFile durably replaces a file with one message in an envelope.
-func WriteFile(fsys vfs.FS, path string, format envelope.Format, m proto.Message) error {
-	payload, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
-	if err != nil {
-		return fmt.Errorf("encode %s: %w", path, err)
-	}
-	return vfs.WriteFile(fsys, path, format.Seal(payload))
-}
-
-// ReadFile fills m from a file that WriteFile wrote.
-func ReadFile(fsys vfs.FS, path string, format envelope.Format, m proto.Message) error {
-	data, err := vfs.ReadFile(fsys, path)
-	if err != nil {
-		return err
-	}
-	payload, err := format.Open(data)
-	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
-	}
-	if err := proto.Unmarshal(payload, m); err != nil {
-		return fmt.Errorf("%s: %w: %w", path, envelope.ErrDamaged, err)
+		return fmt.Errorf("%w: %s: %w", envelope.ErrDamaged, name, err)
 	}
 	return nil
 }

@@ -390,9 +390,11 @@ func (x *GroupState) GetDropped() []uint64 {
 
 // ActiveSubdomain is a subdomain that a group serves.
 type ActiveSubdomain struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Writers       []*Writer              `protobuf:"bytes,2,rep,name=writers,proto3" json:"writers,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Id      uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Writers []*Writer              `protobuf:"bytes,2,rep,name=writers,proto3" json:"writers,omitempty"`
+	// Points stored in it, repeats included.
+	Written       int64 `protobuf:"varint,3,opt,name=written,proto3" json:"written,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -439,6 +441,13 @@ func (x *ActiveSubdomain) GetWriters() []*Writer {
 		return x.Writers
 	}
 	return nil
+}
+
+func (x *ActiveSubdomain) GetWritten() int64 {
+	if x != nil {
+		return x.Written
+	}
+	return 0
 }
 
 // Writer is the newest fence applied from one writer, and the log index that carried it.
@@ -528,10 +537,11 @@ const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\n" +
 	"GroupState\x12:\n" +
 	"\x06active\x18\x01 \x03(\v2\".octrail.stored.v1.ActiveSubdomainR\x06active\x12\x18\n" +
-	"\adropped\x18\x02 \x03(\x04R\adropped\"V\n" +
+	"\adropped\x18\x02 \x03(\x04R\adropped\"p\n" +
 	"\x0fActiveSubdomain\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
-	"\awriters\x18\x02 \x03(\v2\x19.octrail.stored.v1.WriterR\awriters\"G\n" +
+	"\awriters\x18\x02 \x03(\v2\x19.octrail.stored.v1.WriterR\awriters\x12\x18\n" +
+	"\awritten\x18\x03 \x01(\x03R\awritten\"G\n" +
 	"\x06Writer\x12'\n" +
 	"\x05fence\x18\x01 \x01(\v2\x11.octrail.v1.FenceR\x05fence\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05indexB3Z1github.com/octrail/octrail/node/internal/storedpbb\x06proto3"

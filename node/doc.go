@@ -1,0 +1,15 @@
+// Package node runs an Octrail server: the catalog, the groups that store
+// points, and the gRPC API over them, in one data directory.
+//
+//	n, err := node.Start(ctx, node.Config{Dir: "data", Listen: "127.0.0.1:7420"})
+//	…
+//	defer n.Close()
+//
+// A point that a node has acknowledged is synced to disk, and survives any crash.
+// A failed write or sync stops the node's storage for good and is reported by
+// Node.Failed. One process at a time uses a data directory.
+//
+// A node with no ports, reached through Node.Dial, is the same node in every
+// other way. The package only puts the parts together; it knows nothing of
+// flags, signals or file formats.
+package node

@@ -1,0 +1,86 @@
+package api
+
+import (
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/point"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+	"github.com/octrail/octrail/query"
+)
+
+const (
+	// gatherBytes is the size below which a batch is copied to share a message
+	// with what follows, and above which the copy would cost more than a message.
+	gatherBytes = 64 << 10
+
+	// rowPieceBytes of columns make at most a full message of plain rows, where
+	// each 13-byte value may repeat a name of 256 bytes.
+	rowPieceBytes = wire.MessageBytes / 22
+)
+
+// answer packs a query's batches into responses. A small answer, with its
+// names and statistics, makes just one.
+type answer struct {
+	send     func(*pb.QueryResponse) error
+	columnar bool
+
+	attrs    *pb.AttrNames // until the first response has taken it
+	gathered point.Batch
+	counting []uint32 // 0, 1, 2, …
+}
+
+func (a *answer) begin(attrs []string) { a.attrs = &pb.AttrNames{Names: attrs} }
+
+func (a *answer) add(b *point.Batch) error {
+	if b.Size() >= gatherBytes {
+		if err := a.flush(); err != nil {
+			return err
+		}
+		return a.sendBatch(b, nil)
+	}
+	for row := len(a.counting); row < b.Len(); row++ {
+		a.counting = append(a.counting, uint32(row))
+	}
+	a.gathered.AppendRows(b, a.counting[:b.Len()])
+	if a.gathered.Size() >= gatherBytes {
+		return a.flush()
+	}
+	return nil
+}
+
+func (a *answer) flush() error {
+	if a.gathered.Len() == 0 {
+		return nil
+	}
+	defer a.gathered.Reset()
+	return a.sendBatch(&a.gathered, nil)
+}
+
+func (a *answer) end(stats query.Stats) error {
+	return a.sendBatch(&a.gathered, wire.EncodeStats(stats))
+}
+
+// sendBatch sends at least one response, and puts stats in the last.
+func (a *answer) sendBatch(b *point.Batch, stats *pb.Stats) error {
+	maxBytes := rowPieceBytes
+	if a.columnar {
+		// The slack spares a copy of a batch that the engine filled just past a message.
+		maxBytes = wire.MessageBytes + wire.MessageBytes/8
+	}
+	left := b.Len()
+	for piece := range wire.Cut(b, maxBytes) {
+		resp := &pb.QueryResponse{Attrs: a.attrs}
+		a.attrs = nil
+		if left -= piece.Len(); left == 0 {
+			resp.Stats = stats
+		}
+		if !a.columnar {
+			resp.Points = wire.EncodeRows(piece)
+		} else if piece.Len() > 0 {
+			resp.Columns = wire.EncodeColumns(piece)
+		}
+		if err := a.send(resp); err != nil {
+			return err
+		}
+	}
+	return nil
+}

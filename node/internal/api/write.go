@@ -1,0 +1,115 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"google.golang.org/protobuf/types/known/emptypb"
+
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/ingest"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+)
+
+// maxUnanswered is how far a call's requests may run ahead of its responses.
+// Their points are bounded by the groups; this bounds what a client that reads
+// no responses can leave here. It lets one writer's small batches share a sync.
+const maxUnanswered = 64
+
+type pointService struct {
+	pb.UnimplementedPointServiceServer
+	*Server
+}
+
+// unanswered is a request on its way to the disk, or the error that ends the call.
+type unanswered struct {
+	rows    int
+	pending ingest.Pending
+	err     error
+}
+
+// Write receives in one goroutine and answers in another, so that batches are
+// synced while later ones arrive. The call's own goroutine is the one that
+// answers: only by returning can it interrupt a Recv when the server stops.
+func (s pointService) Write(call pb.PointService_WriteServer) error {
+	ctx := call.Context()
+	queue := make(chan unanswered, maxUnanswered)
+	s.receivers.Go(func() {
+		err := s.guard(pb.PointService_Write_FullMethodName, func() error { return s.receive(call, queue) })
+		enqueue(ctx, queue, unanswered{err: err})
+	})
+	for {
+		var next unanswered
+		select {
+		case next = <-queue:
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-s.stopping:
+			if len(queue) == 0 {
+				return errStopping
+			}
+			next = <-queue
+		}
+		if next.pending == nil {
+			return next.err
+		}
+		rejected, err := next.pending(ctx)
+		if err != nil {
+			return err
+		}
+		resp := &pb.WriteResponse{Written: uint32(next.rows - len(rejected)), Rejected: wire.EncodeRejected(rejected)}
+		if err := call.Send(resp); err != nil {
+			return err
+		}
+	}
+}
+
+// receive starts each request in turn, until the client has sent its last.
+func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- unanswered) error {
+	ctx := call.Context()
+	for {
+		// To a message with no fields they are all unknown, and so kept as they came.
+		var undecoded emptypb.Empty
+		if err := call.RecvMsg(&undecoded); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		started, err := s.startWrite(ctx, undecoded.ProtoReflect().GetUnknown())
+		if err != nil {
+			return err
+		}
+		enqueue(ctx, queue, started)
+	}
+}
+
+// startWrite decodes a request when its turn comes. A request grows several
+// times over on its way to the log, so those that wait do so as bytes. A turn
+// lasts until the log has the request, and never depends on a client.
+func (s pointService) startWrite(ctx context.Context, data []byte) (unanswered, error) {
+	weight := min(int64(len(data)), s.DecodeBytes)
+	if err := s.decoding.Acquire(ctx, weight); err != nil {
+		return unanswered{}, err
+	}
+	defer s.decoding.Release(weight)
+	select {
+	case <-s.stopping:
+		return unanswered{}, errStopping
+	default:
+	}
+	req, err := decodeWrite(data)
+	if err != nil {
+		return unanswered{}, badRequest(err)
+	}
+	rows := req.Points.Len() + len(req.Rejected)
+	pending, err := s.Ingester.Write(ctx, req)
+	return unanswered{rows: rows, pending: pending}, err
+}
+
+func enqueue(ctx context.Context, queue chan<- unanswered, u unanswered) {
+	select {
+	case queue <- u:
+	case <-ctx.Done():
+	}
+}

@@ -1,0 +1,13 @@
+// Package catalog is the Raft group that holds a cluster's nodes, groups,
+// streams, shards and subdomains.
+//
+// It keeps true that the shards of a stream never overlap, that a subdomain's
+// range never changes, and that no subdomain id is used twice. The catalog only
+// states intent: a subdomain is creating, then active, then dropping, and one
+// reconciler on the leader drives each step into the subdomain's group and
+// records that it was done. Every step can be repeated, so a crash between any
+// two loses nothing.
+//
+// Readers get a View, which is frozen. The package never sees a point, and
+// knows groups only through the Group interface.
+package catalog

@@ -1,0 +1,48 @@
+package catalog
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/octrail/octrail/node/internal/raftnode"
+	"github.com/octrail/octrail/node/internal/storedpb"
+)
+
+// machine is the catalog's raftnode.StateMachine. Each entry makes a new view.
+type machine struct {
+	view atomic.Pointer[View]
+}
+
+func (m *machine) Restore(dir string, state []byte) error {
+	var stored storedpb.CatalogState
+	if dir != "" {
+		if err := storedpb.Decode(state, &stored); err != nil {
+			return err
+		}
+	}
+	m.view.Store(decodeView(&stored))
+	return nil
+}
+
+func (m *machine) Apply(_ uint64, data []byte) (any, error) {
+	var entry storedpb.CatalogEntry
+	if err := storedpb.Decode(data, &entry); err != nil {
+		return nil, err
+	}
+	next := m.view.Load().clone()
+	if err := next.apply(&entry); err != nil {
+		return nil, err
+	}
+	m.view.Store(next)
+	return nil, nil
+}
+
+func (m *machine) Snapshot() (raftnode.Snapshot, error) { return snapshot{m.view.Load()}, nil }
+
+type snapshot struct{ view *View }
+
+func (s snapshot) Save(context.Context, string) ([]byte, error) {
+	return storedpb.Encode(encodeView(s.view))
+}
+
+func (snapshot) Release() {}

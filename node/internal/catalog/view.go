@@ -1,0 +1,202 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"iter"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/google/btree"
+
+	"github.com/octrail/octrail/hilbert"
+	"github.com/octrail/octrail/lsmoctree"
+)
+
+// Errors about the name of a stream.
+var (
+	ErrNoStream = errors.New("does not exist")
+	ErrBadName  = errors.New("must be 1 to 64 of a-z 0-9 _ . -, starting with a letter or digit")
+)
+
+const (
+	// DefaultMaxFuture lets through a clock in any time zone that is taken for UTC.
+	DefaultMaxFuture = 24 * time.Hour
+
+	maxNameBytes = 64
+	// maxListed keeps an error readable, and within gRPC's limit on trailers.
+	maxListed = 20
+)
+
+// Node is a server process.
+type Node struct {
+	ID, Name, Zone, Addr string
+}
+
+// Placement says which nodes replicate a group.
+type Placement struct {
+	Group    uint64
+	Replicas []string // node ids
+}
+
+// Stream is a named set of points.
+type Stream struct {
+	Name      string
+	MaxFuture time.Duration
+}
+
+// Shard is the times [From, To) of one stream, in microseconds.
+type Shard struct {
+	Stream     string
+	From, To   int64
+	Subdomains []Subdomain // they tile the shard
+}
+
+// Subdomain is its Shape's times by a range of Hilbert values.
+type Subdomain struct {
+	ID      uint64
+	Shape   lsmoctree.Shape
+	Hilbert hilbert.Range
+	Group   uint64
+	State   State
+}
+
+// State is a step in a subdomain's life. The numbers are stored.
+type State uint8
+
+// The states, in the order that a subdomain goes through them.
+const (
+	Creating State = iota + 1 // its group may not have it yet, and no write has been sent to it
+	Active
+	Dropping // its stream is gone, but its group may still have it
+)
+
+// Active reports whether all of the shard's subdomains are.
+func (s Shard) Active() bool {
+	for _, sub := range s.Subdomains {
+		if sub.State != Active {
+			return false
+		}
+	}
+	return true
+}
+
+// View is the catalog at one moment. It never changes, and neither may its
+// callers change the slices that it gives them.
+type View struct {
+	ClusterID string
+	Nodes     []Node
+	Groups    []Placement
+
+	streams       *btree.BTreeG[Stream]
+	shards        *btree.BTreeG[Shard]     // by stream and end, so the first past a time is the one that may hold it
+	unsettled     *btree.BTreeG[unsettled] // by id: the reconciler's work
+	lastSubdomain uint64
+}
+
+// unsettled is a subdomain that is creating or dropping.
+type unsettled struct {
+	Subdomain
+	stream string // while it is creating
+}
+
+func emptyView() *View {
+	const degree = 16
+	return &View{
+		streams: btree.NewG(degree, func(a, b Stream) bool { return a.Name < b.Name }),
+		shards: btree.NewG(degree, func(a, b Shard) bool {
+			if a.Stream != b.Stream {
+				return a.Stream < b.Stream
+			}
+			return a.To < b.To
+		}),
+		unsettled: btree.NewG(degree, func(a, b unsettled) bool { return a.ID < b.ID }),
+	}
+}
+
+// clone shares everything with v until either is changed.
+func (v *View) clone() *View {
+	c := *v
+	c.streams, c.shards, c.unsettled = v.streams.Clone(), v.shards.Clone(), v.unsettled.Clone()
+	return &c
+}
+
+// CheckName reports whether a stream may have this name.
+func CheckName(name string) error {
+	ok := name != "" && len(name) <= maxNameBytes
+	for i := 0; ok && i < len(name); i++ {
+		c := name[i]
+		ok = 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || i > 0 && (c == '_' || c == '.' || c == '-')
+	}
+	if !ok {
+		return fmt.Errorf("stream name %.80q %w", name, ErrBadName)
+	}
+	return nil
+}
+
+// Stream finds a stream.
+func (v *View) Stream(name string) (Stream, bool) { return v.streams.Get(Stream{Name: name}) }
+
+// Streams yields every stream, by name.
+func (v *View) Streams() iter.Seq[Stream] {
+	return func(yield func(Stream) bool) { v.streams.Ascend(yield) }
+}
+
+// Require fails if there is no such stream, and lists some that there are.
+func (v *View) Require(name string) error {
+	if _, found := v.Stream(name); found {
+		return nil
+	}
+	if err := CheckName(name); err != nil {
+		return err
+	}
+	if v.streams.Len() == 0 {
+		return fmt.Errorf("stream %q %w; there are no streams, and the first write creates one", name, ErrNoStream)
+	}
+	var names []string
+	for s := range v.Streams() {
+		if len(names) == maxListed {
+			names = append(names, fmt.Sprintf("and %d more", v.streams.Len()-maxListed))
+			break
+		}
+		names = append(names, s.Name)
+	}
+	return fmt.Errorf("stream %q %w; the streams are: %s", name, ErrNoStream, strings.Join(names, ", "))
+}
+
+// Shards yields the shards of a stream that meet the times [from, to), in order.
+func (v *View) Shards(stream string, from, to int64) iter.Seq[Shard] {
+	return func(yield func(Shard) bool) {
+		if from < to {
+			v.shards.AscendGreaterOrEqual(Shard{Stream: stream, To: from + 1}, func(s Shard) bool {
+				return s.Stream == stream && s.From < to && yield(s)
+			})
+		}
+	}
+}
+
+// AllShards yields every shard of a stream, in order.
+func (v *View) AllShards(stream string) iter.Seq[Shard] {
+	return v.Shards(stream, math.MinInt64, math.MaxInt64)
+}
+
+// ShardAt finds the shard that holds a time.
+func (v *View) ShardAt(stream string, micros int64) (Shard, bool) {
+	for s := range v.Shards(stream, micros, micros+1) {
+		return s, true
+	}
+	return Shard{}, false
+}
+
+// Covers reports whether active shards hold all the times [from, to). Where they
+// do not, a later view may have points that this one knows nothing of.
+func (v *View) Covers(stream string, from, to int64) bool {
+	for s := range v.Shards(stream, from, to) {
+		if s.From > from || !s.Active() {
+			return false
+		}
+		from = s.To
+	}
+	return from >= to
+}

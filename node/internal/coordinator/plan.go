@@ -1,0 +1,73 @@
+package coordinator
+
+import (
+	"slices"
+
+	"github.com/octrail/octrail/hilbert"
+	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/query"
+)
+
+// coverRanges is how finely a box is turned into Hilbert ranges. Too few would
+// ask a group that has nothing in the box; more take longer to work out.
+const coverRanges = 32
+
+// meet returns the shards that a selection meets, in time order, each with only
+// the subdomains that it meets. One that is not active has no points.
+func meet(view *catalog.View, stream string, sel query.Selection) []catalog.Shard {
+	from, to := sel.Span()
+	var (
+		met   []catalog.Shard
+		cover []hilbert.Range // worked out only if a shard is cut in space
+	)
+	missed := func(sub catalog.Subdomain) bool {
+		if sub.State != catalog.Active || sub.Shape.To <= from || to <= sub.Shape.From {
+			return true
+		}
+		if sel.Box == nil || sub.Hilbert == hilbert.All() {
+			return false
+		}
+		if cover == nil {
+			cover = hilbert.Cover(*sel.Box, coverRanges)
+		}
+		return !slices.ContainsFunc(cover, sub.Hilbert.Overlaps)
+	}
+	for shard := range view.Shards(stream, from, to) {
+		if slices.ContainsFunc(shard.Subdomains, missed) {
+			shard.Subdomains = slices.DeleteFunc(slices.Clone(shard.Subdomains), missed)
+		}
+		if len(shard.Subdomains) > 0 {
+			met = append(met, shard)
+		}
+	}
+	return met
+}
+
+// task is the subdomains to ask one group about.
+type task struct {
+	group      uint64
+	subdomains []uint64
+}
+
+func byGroup(shards ...catalog.Shard) []task {
+	var tasks []task
+	for _, shard := range shards {
+		for _, sub := range shard.Subdomains {
+			i := slices.IndexFunc(tasks, func(t task) bool { return t.group == sub.Group })
+			if i < 0 {
+				i, tasks = len(tasks), append(tasks, task{group: sub.Group})
+			}
+			tasks[i].subdomains = append(tasks[i].subdomains, sub.ID)
+		}
+	}
+	return tasks
+}
+
+// finish adds to the groups' statistics what only the coordinator knows.
+func finish(stats query.Stats, tasks []task, returned int64) query.Stats {
+	stats.Groups, stats.Subdomains, stats.PointsReturned = int64(len(tasks)), 0, returned
+	for _, t := range tasks {
+		stats.Subdomains += int64(len(t.subdomains))
+	}
+	return stats
+}

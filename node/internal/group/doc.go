@@ -1,0 +1,12 @@
+// Package group is one replica of a Raft group that stores subdomains: a state
+// machine over an lsmoctree.Store, whose write-ahead log is the Raft log.
+//
+// A group serves only the subdomains that its own log made active, remembers
+// those that it dropped, and answers a caller who names any other with
+// ErrStale. Applying an entry uses no clock and nothing outside the log, so
+// replay and other replicas reach the same points. An entry that cannot be
+// applied stops the replica, since going on would make it differ from them.
+//
+// Requests and responses are plain values, which could cross a network. The
+// package knows nothing of streams, shards or the catalog.
+package group

@@ -1,0 +1,246 @@
+package group
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"math"
+	"reflect"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/fleet"
+	"github.com/octrail/octrail/internal/vfs/memfs"
+	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/storedpb"
+	"github.com/octrail/octrail/point"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// open returns a group that has been told to serve subdomains 1 and 2.
+func open(t *testing.T, fsys *memfs.FS) *Group {
+	engine := lsmoctree.NewEngine(lsmoctree.Options{Memory: 32 << 20, FS: fsys})
+	g := must(Open(t.Context(), Options{ID: 1, NodeID: "n", Dir: "g", FS: fsys, Engine: engine, Logger: slog.New(slog.DiscardHandler)}))
+	t.Cleanup(func() { check(t, errors.Join(g.Close(), engine.Close())) })
+	shape := lsmoctree.FitShape(0, 1<<40, version(0))
+	check(t, g.Activate(t.Context(), map[uint64]lsmoctree.Shape{1: shape, 2: shape}))
+	return g
+}
+
+// version returns one and the same point, with an attribute that tells its writes apart.
+func version(n int64) *point.Batch {
+	b := new(point.Batch)
+	if err := b.Append(point.Point{ID: "a", Time: time.Unix(5, 0), Attrs: map[string]point.Value{"v": point.Int(n)}}); err != nil {
+		panic(err)
+	}
+	return b
+}
+
+func write(t *testing.T, g *Group, f Fence, n int64, subdomains ...uint64) error {
+	req := WriteRequest{Fence: f}
+	for _, id := range subdomains {
+		req.Parts = append(req.Parts, Part{Subdomain: id, Points: version(n)})
+	}
+	_, err := must(g.Write(t.Context(), req))(t.Context())
+	return err
+}
+
+// stored returns the version of the point in a subdomain, or 0 if it has none.
+func stored(t *testing.T, g *Group, subdomain uint64) (n int64) {
+	must(g.Search(t.Context(), SearchRequest{Subdomains: []uint64{subdomain}, Limit: math.MaxInt64}, func(b *point.Batch) error {
+		n = b.Point(0).Attrs["v"].Int()
+		return nil
+	}))
+	return n
+}
+
+// eachRecovery runs a check on the group as it is, after replaying its log, and from a snapshot.
+func eachRecovery(t *testing.T, fsys *memfs.FS, g *Group, run func(*testing.T, *Group)) {
+	replayed := fsys.Crash(nil)
+	must(g.Compact(t.Context(), nil))
+	restored := fsys.Crash(nil)
+	t.Run("live", func(t *testing.T) { run(t, g) })
+	t.Run("replayed", func(t *testing.T) { run(t, open(t, replayed)) })
+	t.Run("restored", func(t *testing.T) { run(t, open(t, restored)) })
+}
+
+func TestADelayedWriteCannotUndoALaterOne(t *testing.T) {
+	fsys := memfs.New()
+	g := open(t, fsys)
+	check(t, write(t, g, Fence{Writer: 7, Epoch: 2, Sequence: 5}, 1, 1))
+	eachRecovery(t, fsys, g, func(t *testing.T, g *Group) {
+		want := int64(1)
+		for i, c := range []struct {
+			fence Fence
+			err   error
+		}{
+			{Fence{7, 2, 4}, ErrSuperseded},
+			{Fence{7, 1, 9}, ErrSuperseded},
+			{Fence{7, 2, 5}, nil}, // the same again
+			{Fence{7, 3, 1}, nil},
+			{Fence{7, 2, 6}, ErrSuperseded},
+			{Fence{8, 0, 0}, nil},
+			{Fence{0, 9, 9}, nil},
+			{Fence{}, nil},
+		} {
+			err := write(t, g, c.fence, int64(10+i), 1)
+			if c.err == nil {
+				want = int64(10 + i)
+			}
+			if got := stored(t, g, 1); !errors.Is(err, c.err) || got != want {
+				t.Errorf("%v: got %v and version %d, want %v and %d", c.fence, err, got, c.err, want)
+			}
+		}
+	})
+}
+
+func TestARefusedWriteStoresNoneOfItsParts(t *testing.T) {
+	g := open(t, memfs.New())
+	check(t, write(t, g, Fence{Writer: 7, Sequence: 2}, 1, 2))
+	if err := write(t, g, Fence{Writer: 7, Sequence: 1}, 2, 1, 2); !errors.Is(err, ErrSuperseded) {
+		t.Errorf("fenced in one part: got %v", err)
+	}
+	if err := write(t, g, Fence{}, 3, 1, 99); !errors.Is(err, ErrStale) {
+		t.Errorf("stale in one part: got %v", err)
+	}
+	if got := stored(t, g, 1); got != 0 {
+		t.Errorf("version %d was stored", got)
+	}
+}
+
+func TestADroppedSubdomainNeverComesBack(t *testing.T) {
+	fsys := memfs.New()
+	g := open(t, fsys)
+	check(t, write(t, g, Fence{}, 1, 1, 2))
+	check(t, g.Drop(t.Context(), []uint64{1, 3})) // 3 before its Activate arrives
+	eachRecovery(t, fsys, g, func(t *testing.T, g *Group) {
+		shape := lsmoctree.FitShape(0, 1<<40, version(0))
+		check(t, g.Activate(t.Context(), map[uint64]lsmoctree.Shape{1: shape, 2: shape, 3: shape}))
+		for _, id := range []uint64{1, 3} {
+			_, _, countErr := g.Count(t.Context(), CountRequest{Subdomains: []uint64{2, id}})
+			if writeErr := write(t, g, Fence{}, 2, id); !errors.Is(writeErr, ErrStale) || !errors.Is(countErr, ErrStale) {
+				t.Errorf("subdomain %d: got %v and %v", id, writeErr, countErr)
+			}
+		}
+		if got, want := must(g.Loads(t.Context(), []uint64{2})), (Load{Written: 1, First: 5e6, Last: 5e6}); got[0] != want {
+			t.Errorf("the other subdomain has %v, want %v", got, want)
+		}
+	})
+}
+
+func TestWritersAreBoundedAndTheRecentOnesKept(t *testing.T) {
+	w := make(writers)
+	const n = 5 * keptWriters
+	for i := range uint64(n) {
+		w.record(Fence{Writer: 1 + i, Sequence: 2}, i)
+		if len(w) >= 2*keptWriters {
+			t.Fatalf("%d writers are kept", len(w))
+		}
+		if oldest := (Fence{Writer: 1 + i - min(i, keptWriters-1), Sequence: 1}); w.check(oldest) == nil {
+			t.Fatalf("after %d writers, writer %d is forgotten", i+1, oldest.Writer)
+		}
+	}
+}
+
+func TestQueuedWritesShareASyncAndKeepTheirOrder(t *testing.T) {
+	fsys := memfs.New()
+	g := open(t, fsys)
+	var syncs atomic.Int64
+	queued := make(chan struct{})
+	fsys.SetHook(func(c memfs.Call) error {
+		if c.Op == "Sync" {
+			syncs.Add(1)
+			<-queued
+		}
+		return nil
+	})
+	const n = 200
+	var all []Pending
+	for i := range uint64(n) {
+		req := WriteRequest{Fence: Fence{Writer: 1, Sequence: i}, Parts: []Part{{Subdomain: 1, Points: version(int64(i))}}}
+		all = append(all, must(g.Write(t.Context(), req)))
+	}
+	close(queued)
+	for _, pending := range all {
+		must(pending(t.Context()))
+	}
+	if got := stored(t, g, 1); got != n-1 || syncs.Load() > n/2 {
+		t.Errorf("got version %d after %d syncs", got, syncs.Load())
+	}
+}
+
+func TestAFailedSyncStopsTheReplica(t *testing.T) {
+	fsys := memfs.New()
+	g := open(t, fsys)
+	errDisk := errors.New("disk failed")
+	fsys.SetHook(func(c memfs.Call) error {
+		if c.Op == "Sync" {
+			return errDisk
+		}
+		return nil
+	})
+	if err := write(t, g, Fence{}, 1, 1); !errors.Is(err, ErrUnavailable) || !errors.Is(err, errDisk) {
+		t.Errorf("write: got %v", err)
+	}
+	fsys.SetHook(nil)
+	<-g.Done()
+	if _, _, err := g.Count(t.Context(), CountRequest{Subdomains: []uint64{1}}); !errors.Is(err, ErrUnavailable) || g.Leader() != "" {
+		t.Errorf("afterwards: got %v, with leader %q", err, g.Leader())
+	}
+}
+
+func TestAnEntryFromANewerVersionStopsTheReplica(t *testing.T) {
+	g := open(t, memfs.New())
+	data := must(storedpb.Encode(encodeWrite(WriteRequest{})))
+	data[0]++
+	_, err := g.raft.Propose(t.Context(), data).Wait(t.Context())
+	if !errors.Is(err, envelope.ErrNewer) || !strings.Contains(fmt.Sprint(g.Err()), "version 2") {
+		t.Errorf("got %v, and the replica has %v", err, g.Err())
+	}
+}
+
+func FuzzWriteEntryDecodesToWhatEncodesAlike(f *testing.F) {
+	for b := range (fleet.Config{Rows: 20, Objects: 4, Attrs: true}).Batches(10) {
+		f.Add(must(storedpb.Encode(encodeWrite(WriteRequest{Fence: Fence{1, 2, 3}, Parts: []Part{{Subdomain: 4, Points: b}}}))))
+	}
+	decode := func(data []byte) (WriteRequest, error) {
+		var entry storedpb.GroupEntry
+		if err := storedpb.Decode(data, &entry); err != nil {
+			return WriteRequest{}, err
+		}
+		return decodeWrite(entry.GetWrite())
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		req, err := decode(data)
+		if err != nil {
+			return
+		}
+		again := must(decode(must(storedpb.Encode(encodeWrite(req)))))
+		if again.Fence != req.Fence || len(again.Parts) != len(req.Parts) {
+			t.Fatalf("%v became %v", req, again)
+		}
+		for i, part := range req.Parts {
+			for row := range part.Points.Len() {
+				if a, b := part.Points.Point(row), again.Parts[i].Points.Point(row); !reflect.DeepEqual(a, b) {
+					t.Fatalf("%v became %v", a, b)
+				}
+			}
+		}
+	})
+}

@@ -1,0 +1,11 @@
+// Package ingest takes a writer's batches to the groups that store them: it
+// checks each point, finds or creates its shard, and routes it to a subdomain.
+//
+// A point that cannot be stored is rejected by itself, under the row number that
+// its writer gave it. Batches reach each group in the order of the calls to
+// Write, and none is sent again from here: a retry that overtook a later batch
+// could undo a rewrite, so retrying is left to the writer and its fence.
+//
+// The package reaches the catalog and the groups only through its interfaces,
+// and does not know where they run, nor how a batch arrived.
+package ingest
