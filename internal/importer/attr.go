@@ -1,0 +1,162 @@
+package importer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/octrail/octrail/point"
+)
+
+// An attr maps one column to an attribute.
+type attr struct {
+	column int
+	name   string
+	kind   point.Kind // KindAbsent if the sample had no value; numbers are then read as numbers
+	slot   int        // where the attribute last was in a batch
+}
+
+// chooseAttrs makes attributes of the columns that --attrs names, or else of all
+// that have a name and no other use.
+func (m *mapping) chooseAttrs(im *Importer, s *sample) error {
+	columns := m.table.columns
+	names := slices.Clone(columns)
+	for _, rename := range im.Rename {
+		from, to, _ := strings.Cut(rename, "=")
+		column, err := theColumn(columns, "--rename", from)
+		if err != nil {
+			return err
+		}
+		names[column] = to
+	}
+	kept, err := m.attrColumns(im, names)
+	if err != nil {
+		return err
+	}
+	texts, err := eitherNamed(columns, names, "--text", im.Text)
+	if err != nil {
+		return err
+	}
+	taken := make(map[string]int)
+	for _, column := range kept {
+		a := attr{column: column, name: names[column], kind: point.KindText}
+		for taken[a.name] > 0 {
+			taken[a.name]++
+			a.name = fmt.Sprintf("%s_%d", a.name, taken[a.name])
+		}
+		taken[a.name] = 1
+		if !slices.Contains(texts, column) {
+			a.kind = settleKind(s, column, m.mark)
+		}
+		m.attrs = append(m.attrs, a)
+	}
+	return nil
+}
+
+func (m *mapping) attrColumns(im *Importer, names []string) ([]int, error) {
+	switch {
+	case slices.Equal(im.Attrs, []string{"none"}):
+		return nil, nil
+	case im.Attrs != nil:
+		return eitherNamed(m.table.columns, names, "--attrs", im.Attrs)
+	}
+	used := []int{m.id.column, m.time, m.clock, m.lon.column, m.lat.column, m.lon.hemisphere, m.lat.hemisphere}
+	var kept []int
+	for column, name := range names {
+		switch {
+		case slices.Contains(used, column):
+		case name == "":
+			m.unnamed = append(m.unnamed, column)
+		default:
+			kept = append(kept, column)
+		}
+	}
+	return kept, nil
+}
+
+// eitherNamed finds the columns in a flag's list by their names after --rename or before it.
+func eitherNamed(columns, renamed []string, flag string, list []string) ([]int, error) {
+	var found []int
+	for _, value := range list {
+		matches := named(renamed, value)
+		if matches == nil {
+			matches = named(columns, value)
+		}
+		if matches == nil {
+			return nil, noSuchColumn(columns, flag, value)
+		}
+		found = append(found, matches...)
+	}
+	slices.Sort(found)
+	return slices.Compact(found), nil
+}
+
+// settleKind returns the kind that all of a column's values in the sample have.
+func settleKind(s *sample, column int, mark byte) point.Kind {
+	settled := point.KindAbsent
+	for cell := range s.filled(column) {
+		if isMissing(cell) {
+			continue
+		}
+		v, ok := parseNumber(cell, mark)
+		if !ok {
+			v, ok = parseBool(cell)
+		}
+		switch kind := v.Kind(); {
+		case !ok:
+			return point.KindText
+		case settled == point.KindAbsent || settled == kind:
+			settled = kind
+		case settled == point.KindBool || kind == point.KindBool:
+			return point.KindText
+		default:
+			settled = point.KindFloat
+		}
+	}
+	return settled
+}
+
+func parseBool(cell string) (point.Value, bool) {
+	isTrue := strings.EqualFold(cell, "true")
+	return point.Bool(isTrue), isTrue || strings.EqualFold(cell, "false")
+}
+
+// value reads a cell as the column's kind, or as text if it is not of that kind.
+func (a *attr) value(cell string, mark byte) point.Value {
+	switch cell = trim(cell); {
+	case cell == "":
+		return point.Value{}
+	case a.kind == point.KindText:
+	case isMissing(cell):
+		return point.Value{}
+	case a.kind == point.KindBool:
+		if v, ok := parseBool(cell); ok {
+			return v
+		}
+	default:
+		if v, ok := parseNumber(cell, mark); ok {
+			return a.widen(v)
+		}
+	}
+	return point.Text(cell)
+}
+
+// widen makes an integer among floats a float, unless that would round it.
+func (a *attr) widen(v point.Value) point.Value {
+	const exact = 1 << 53
+	if a.kind == point.KindFloat && v.Kind() == point.KindInt && -exact <= v.Int() && v.Int() <= exact {
+		return point.Float(v.Float())
+	}
+	return v
+}
+
+// in returns the attribute's column in a batch, with no search if it has not moved.
+func (a *attr) in(b *point.Batch) *point.Column {
+	if a.slot >= len(b.Attrs) || b.Attrs[a.slot].Name != a.name {
+		b.AddAttr(a.name)
+		a.slot, _ = slices.BinarySearchFunc(b.Attrs, a.name, func(c point.Column, name string) int {
+			return strings.Compare(c.Name, name)
+		})
+	}
+	return &b.Attrs[a.slot]
+}

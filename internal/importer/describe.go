@@ -1,0 +1,151 @@
+package importer
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/octrail/octrail/point"
+)
+
+// maxFacts bounds what a narrator prints and remembers.
+const maxFacts = 2000
+
+// A fact is one decision of a mapping, in words.
+type fact struct{ topic, text string }
+
+// A narrator prints the facts of each mapping that no earlier one had, so ten
+// thousand files of one kind are described once.
+type narrator struct {
+	w    io.Writer
+	told map[fact]bool
+}
+
+func (n *narrator) tell(input string, facts []fact) {
+	const width = 100
+	var text strings.Builder
+	var topic string
+	var column int
+	for _, f := range facts {
+		if n.told[f] || len(n.told) == maxFacts {
+			continue
+		}
+		n.told[f] = true
+		switch {
+		case f.topic != topic:
+			column, _ = fmt.Fprintf(&text, "\n  %-6s%s", f.topic, f.text)
+		case column+len(f.text) > width:
+			column, _ = fmt.Fprintf(&text, ",\n  %-6s%s", "", f.text)
+		default:
+			text.WriteString(", " + f.text)
+			column += len(", ") + len(f.text)
+		}
+		topic = f.topic
+	}
+	if text.Len() > 0 {
+		fmt.Fprintf(n.w, "%s:%s\n", input, text.String())
+	}
+}
+
+func (m *mapping) facts(im *Importer, s *sample) []fact {
+	name := func(column int) string { return printable(m.table.columns[column]) }
+	rows := m.table.dialect
+	if m.mark == ',' {
+		rows += ", with decimal commas"
+	}
+	if slices.ContainsFunc(s.records, func(rec record) bool { return strings.HasPrefix(rec.text, "#") }) {
+		rows += `; rows that begin with # are data, and only "# " begins a comment`
+	}
+	time := name(m.time)
+	if m.clock != none {
+		time += " + " + name(m.clock)
+	}
+	lon := m.lon.describe(m.table.columns)
+	if m.lon360 {
+		lon += " (0 to 360)"
+	}
+	facts := []fact{
+		{"rows", rows},
+		{"id", m.id.describe(im, m.table.columns)},
+		{"time", fmt.Sprintf("%s (%s)", time, &m.times)},
+		{"lon", lon},
+		{"lat", m.lat.describe(m.table.columns)},
+	}
+	for _, a := range m.attrs {
+		text := printable(a.name)
+		if a.name != m.table.columns[a.column] {
+			text = name(a.column) + " as " + text
+		}
+		facts = append(facts, fact{"attrs", fmt.Sprintf("%s (%s)", text, kindName(a.kind))})
+	}
+	for _, column := range m.unnamed {
+		if s.only(column, func(string) bool { return true }) {
+			facts = append(facts, fact{"skip", fmt.Sprintf("column %d, which has no name", column+1)})
+		}
+	}
+	return facts
+}
+
+func (r *idReader) describe(im *Importer, columns []string) string {
+	var text string
+	switch {
+	case r.column != none:
+		text = printable(columns[r.column])
+	case im.IDFrom == "":
+		text = strconv.Quote(r.fixed)
+	case im.IDFrom == "file":
+		text = "the file's name"
+	case im.IDFrom == "dir":
+		text = "the name of the file's directory"
+	default:
+		text = "the file's path"
+	}
+	if r.regex != nil {
+		text += ", cut by " + printable(r.regex.String())
+	}
+	return text
+}
+
+func (c *coordinate) describe(columns []string) string {
+	if c.hemisphere == none {
+		return printable(columns[c.column])
+	}
+	return fmt.Sprintf("%s, with its hemisphere in column %d", printable(columns[c.column]), c.hemisphere+1)
+}
+
+func kindName(kind point.Kind) string {
+	switch kind {
+	case point.KindInt:
+		return "integer"
+	case point.KindFloat:
+		return "float"
+	case point.KindBool:
+		return "bool"
+	case point.KindText:
+		return "text"
+	}
+	return "blank so far"
+}
+
+// printable quotes a name if it holds anything that a terminal would act on.
+func printable(name string) string {
+	if strings.ContainsFunc(name, func(r rune) bool { return !strconv.IsPrint(r) }) {
+		return strconv.Quote(name)
+	}
+	return name
+}
+
+// quoteAll lists cells for a message, which stays short whatever they are.
+func quoteAll(cells []string) string {
+	const most = 40
+	var quoted []string
+	for _, cell := range cells[:min(len(cells), most)] {
+		quoted = append(quoted, fmt.Sprintf("%.64q", cell))
+	}
+	if len(cells) > most {
+		quoted = append(quoted, "…")
+	}
+	return strings.Join(quoted, ", ")
+}

@@ -1,0 +1,129 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Input is a file or a stream to import.
+type Input struct {
+	path   string      // empty for standard input
+	reader io.Reader   // nil for a file that is still to be opened
+	info   fs.FileInfo // nil for a reader that is not a file
+}
+
+// Inputs lists what the arguments name, in order: "-" is stdin, and a directory
+// is the files under it by name, less hidden ones and those that match none of
+// Options.Include.
+func (im *Importer) Inputs(args []string, stdin io.Reader) ([]Input, error) {
+	var inputs []Input
+	for _, arg := range args {
+		if arg == "-" {
+			inputs = append(inputs, standardInput(stdin))
+			continue
+		}
+		info, err := os.Stat(arg)
+		if err != nil {
+			return nil, err
+		}
+		if !info.IsDir() {
+			inputs = append(inputs, Input{path: arg, info: info})
+			continue
+		}
+		found, err := im.walk(arg, []fs.FileInfo{info})
+		if err != nil {
+			return nil, err
+		}
+		if len(found) == 0 && len(im.Include) > 0 {
+			return nil, fmt.Errorf("no file under %s matches --include %s", printable(arg), strings.Join(im.Include, " or "))
+		}
+		inputs = append(inputs, found...)
+	}
+	if len(inputs) == 0 {
+		return nil, errors.New("there are no files to import")
+	}
+	return inputs, nil
+}
+
+func standardInput(stdin io.Reader) Input {
+	in := Input{reader: stdin}
+	if file, ok := stdin.(*os.File); ok {
+		if info, err := file.Stat(); err == nil {
+			in.info = info
+		}
+	}
+	return in
+}
+
+// walk follows symbolic links, which filepath.WalkDir would leave out in silence.
+// It keeps the directories that it is inside of, so as not to follow one in a circle.
+func (im *Importer) walk(dir string, inside []fs.FileInfo) ([]Input, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil {
+		return nil, err
+	}
+	var inputs []Input
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), ".") {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		info, err := os.Stat(path)
+		switch {
+		case err != nil && im.includes(entry.Name()):
+			return nil, err
+		case err != nil: // a broken link that was not asked for
+		case info.Mode().IsRegular() && im.includes(entry.Name()):
+			inputs = append(inputs, Input{path: path, info: info})
+		case info.IsDir() && !slices.ContainsFunc(inside, func(above fs.FileInfo) bool { return os.SameFile(above, info) }):
+			found, err := im.walk(path, append(inside, info))
+			if err != nil {
+				return nil, err
+			}
+			inputs = append(inputs, found...)
+		}
+	}
+	return inputs, nil
+}
+
+func (im *Importer) includes(name string) bool {
+	return len(im.Include) == 0 || slices.ContainsFunc(im.Include, func(pattern string) bool {
+		matched, _ := filepath.Match(pattern, name) // New has checked the pattern
+		return matched
+	})
+}
+
+// Size returns the bytes in all the inputs, or -1 if one of them is a pipe.
+func Size(inputs []Input) int64 {
+	var size int64
+	for _, in := range inputs {
+		if in.isPipe() {
+			return -1
+		}
+		size += in.info.Size()
+	}
+	return size
+}
+
+// isPipe reports whether a read may have to wait for someone else.
+func (in Input) isPipe() bool { return in.info == nil || !in.info.Mode().IsRegular() }
+
+func (in Input) name() string {
+	if in.path == "" {
+		return "stdin"
+	}
+	return printable(in.path)
+}
+
+func (in Input) open() (io.ReadCloser, error) {
+	if in.reader != nil {
+		return io.NopCloser(in.reader), nil
+	}
+	return os.Open(in.path)
+}

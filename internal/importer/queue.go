@@ -1,0 +1,153 @@
+package importer
+
+import (
+	"cmp"
+
+	"github.com/octrail/octrail/point"
+)
+
+const (
+	// A batch is sent at batchRows rows, or sooner if their text reaches batchBytes.
+	batchRows  = 10_000
+	batchBytes = 2 << 20
+
+	// The Writer's window bounds the points in flight, but not the text that they
+	// pin. These do: at either, the queue waits until it is empty.
+	maxQueued      = 128
+	maxQueuedBytes = 64 << 20
+)
+
+// Writer takes batches in order, and need not wait for their outcome.
+type Writer interface {
+	// WriteBatch does not keep b. Unless the Writer fails, it calls acked, on any
+	// goroutine, once every row is durable but for those rejected, which are in order.
+	WriteBatch(b *point.Batch, acked func(rejected []point.Rejection)) error
+
+	// Flush waits until every batch has been acknowledged.
+	Flush() error
+}
+
+// A receipt is what is kept of a batch until it is acknowledged. It holds the
+// rows that the mapping refused too, so that all rejects come out in input order.
+type receipt struct {
+	rows    []origin // of the batch's points
+	refused []refusedRow
+	bytes   int
+	acked   chan []point.Rejection
+}
+
+type refusedRow struct {
+	origin
+	refusal
+	before int // the row of the batch that followed it
+}
+
+// A queue fills batches, across inputs, and accounts for every row.
+type queue struct {
+	w       Writer
+	rejects *rejectsFile // or nil
+	report  Report
+
+	batch     point.Batch
+	open      *receipt
+	sent      []*receipt // oldest first
+	sentBytes int
+	spare     []*receipt
+}
+
+func newQueue(w Writer, rejects *rejectsFile) *queue {
+	q := &queue{w: w, rejects: rejects}
+	q.open = q.newReceipt()
+	return q
+}
+
+func (q *queue) newReceipt() *receipt {
+	if n := len(q.spare); n > 0 {
+		r := q.spare[n-1]
+		q.spare = q.spare[:n-1]
+		return r
+	}
+	return &receipt{acked: make(chan []point.Rejection, 1)}
+}
+
+// add takes the next record. The mapping may be nil if the record has a fault.
+func (q *queue) add(m *mapping, rec *record) error {
+	r := q.open
+	why := refusal{reason: rec.fault}
+	if rec.fault == "" {
+		why = m.add(&q.batch, rec.cells)
+	}
+	if why.reason == "" {
+		r.rows = append(r.rows, rec.origin)
+	} else {
+		r.refused = append(r.refused, refusedRow{rec.origin, why, len(r.rows)})
+	}
+	if r.bytes += len(rec.text); r.bytes >= batchBytes || len(r.rows)+len(r.refused) >= batchRows {
+		return q.send()
+	}
+	return nil
+}
+
+// send hands over the open batch, and accounts for those that have been acknowledged.
+func (q *queue) send() error {
+	if r := q.open; len(r.rows)+len(r.refused) > 0 {
+		var err error
+		if len(r.rows) == 0 {
+			r.acked <- nil
+		} else {
+			err = q.w.WriteBatch(&q.batch, func(rejected []point.Rejection) { r.acked <- rejected })
+		}
+		q.batch.Reset()
+		q.open, q.sent, q.sentBytes = q.newReceipt(), append(q.sent, r), q.sentBytes+r.bytes
+		if err != nil {
+			return err
+		}
+	}
+	if err := q.collect(); err != nil || len(q.sent) < maxQueued && q.sentBytes < maxQueuedBytes {
+		return err
+	}
+	return q.drain()
+}
+
+// drain waits for the outcome of all that was sent. If the Writer has failed, it
+// accounts for what was acknowledged before that.
+func (q *queue) drain() error { return cmp.Or(q.w.Flush(), q.collect()) }
+
+func (q *queue) collect() error {
+	for len(q.sent) > 0 && len(q.sent[0].acked) > 0 {
+		r := q.sent[0]
+		q.sent, q.sentBytes = q.sent[1:], q.sentBytes-r.bytes
+		if err := q.account(r, <-r.acked); err != nil {
+			return err
+		}
+		clear(r.rows)
+		clear(r.refused)
+		r.rows, r.refused, r.bytes = r.rows[:0], r.refused[:0], 0
+		q.spare = append(q.spare, r)
+	}
+	if q.rejects == nil {
+		return nil
+	}
+	return q.rejects.flush()
+}
+
+func (q *queue) account(r *receipt, rejected []point.Rejection) error {
+	written := int64(len(r.rows) - len(rejected))
+	q.report.Read += written
+	q.report.Written += written
+	for refused := r.refused; len(refused)+len(rejected) > 0; {
+		var row refusedRow
+		if len(rejected) == 0 || len(refused) > 0 && refused[0].before <= rejected[0].Row {
+			row, refused = refused[0], refused[1:]
+		} else {
+			row.origin, row.reason, rejected = r.rows[rejected[0].Row], rejected[0].Reason, rejected[1:]
+		}
+		q.report.reject(row.origin, row.refusal)
+		if q.rejects != nil {
+			if err := q.rejects.add(row.origin, row.reason); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

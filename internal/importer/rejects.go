@@ -1,0 +1,98 @@
+package importer
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/octrail/octrail/point"
+)
+
+// sourcePrefix begins a line that says which file the rows below it came from.
+// Reading it starts a table afresh, and gives --id-from the path that it had.
+const sourcePrefix = "# rejected from "
+
+// A rejectsFile keeps rejected rows as they were written, under their headers
+// and each below a comment with its reason. So the flags that read the input
+// read this file too, whatever mix of inputs it came from.
+type rejectsFile struct {
+	im    *Importer
+	file  *os.File
+	w     *bufio.Writer
+	table *table // of the last row
+}
+
+func createRejects(im *Importer, inputs []Input) (*rejectsFile, error) {
+	if info, err := os.Stat(im.Rejects); err == nil && info.Mode().IsRegular() {
+		for _, in := range inputs {
+			if in.info != nil && os.SameFile(info, in.info) {
+				return nil, fmt.Errorf("--rejects would overwrite the input %s; name another file, outside any directory being imported", in.name())
+			}
+		}
+	}
+	// It is not emptied until there is something to say, so a mistyped flag does not
+	// cost the rows of the last run.
+	file, err := os.OpenFile(im.Rejects, os.O_WRONLY|os.O_CREATE, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("--rejects: %w", err)
+	}
+	return &rejectsFile{im: im, file: file, w: bufio.NewWriter(file)}, nil
+}
+
+// add leaves errors in writing for flush to return.
+func (r *rejectsFile) add(row origin, reason point.Reason) error {
+	t, last := row.table, r.table
+	if last == nil {
+		if err := r.empty(); err != nil {
+			return err
+		}
+		if r.im.Encoding != "" {
+			fmt.Fprint(r.w, "\ufeff") // the file is UTF-8, and this overrules --encoding
+		}
+	}
+	if t != last {
+		needsSource := r.im.IDFrom != "" || last != nil && t.header == ""
+		if needsSource {
+			fmt.Fprintln(r.w, sourcePrefix+strings.ReplaceAll(url.QueryEscape(t.source), "%2F", "/"))
+		}
+		if t.header != "" && (needsSource || last == nil || t.header != last.header) {
+			fmt.Fprintln(r.w, t.header)
+		}
+		r.table = t
+	}
+	fmt.Fprintf(r.w, "# %s: %s\n%s\n", row.place(), printable(string(reason)), row.text)
+	return nil
+}
+
+func parseSourceLine(line string) (path string, ok bool) {
+	escaped, ok := strings.CutPrefix(line, strings.TrimSpace(sourcePrefix))
+	if !ok {
+		return "", false
+	}
+	// A spreadsheet pads the line with empty cells.
+	escaped = strings.Trim(escaped, ",;|\t ")
+	path, err := url.QueryUnescape(escaped)
+	return path, err == nil && !strings.Contains(escaped, " ")
+}
+
+func (r *rejectsFile) empty() error {
+	info, err := r.file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return r.file.Truncate(0)
+}
+
+func (r *rejectsFile) flush() error { return r.w.Flush() }
+
+// close empties the file if the import came to its end with nothing rejected.
+func (r *rejectsFile) close(finished bool) error {
+	var err error
+	if finished && r.table == nil {
+		err = r.empty()
+	}
+	return cmp.Or(err, r.flush(), r.file.Close())
+}
