@@ -164,12 +164,12 @@ func (c *calendar) parseBasic(t string) (micros int64, zoned bool, reason point.
 // parseClock reads H:MM, then seconds, their fraction, AM or PM and a zone where
 // there are any. It returns the microseconds since midnight, less the zone's offset.
 func parseClock(text string) (micros int64, zoned, ok bool) {
-	hour, minute, second, fraction := 0, 0, 0, 0
-	n := countDigits(text)
+	var minute, second, fraction int
+	digits, n := appendDigits(0, text)
 	if !isShort(n) {
 		return 0, false, false
 	}
-	hour = atoi(text[:n])
+	hour := int(digits)
 	if minute, ok = sexagesimal(text[n:]); !ok {
 		return 0, false, false
 	}

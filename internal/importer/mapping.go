@@ -30,7 +30,7 @@ type coordinate struct {
 	hemisphere int // the column of its letter, or none
 }
 
-// A refusal is why a record made no point. The zero refusal means that it made one.
+// A refusal is why a record made no point.
 type refusal struct {
 	reason point.Reason
 	value  string // the text at fault
@@ -76,37 +76,37 @@ func (m *mapping) settleMark(s *sample) byte {
 
 // add appends a record's point to a batch, or says why it cannot. The limits on
 // ids and attributes are left to the Writer.
-func (m *mapping) add(b *point.Batch, cells []string) refusal {
+func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 	text := m.id.text(cells)
 	id, reason := m.id.parse(text)
 	if reason != "" {
-		return refusal{reason: reason, value: text}
+		return &refusal{reason: reason, value: text}
 	}
 	if text = trim(cells[m.time]); m.clock != none {
 		text = joinTime(text, trim(cells[m.clock]))
 	}
 	micros, reason := m.times.parse(text)
 	if reason != "" {
-		return refusal{reason: reason, value: text}
+		return &refusal{reason: reason, value: text}
 	}
 	lonDegrees, reason := m.lon.parse(cells)
 	if reason != "" {
-		return refusal{reason: reason, value: cells[m.lon.column]}
+		return &refusal{reason: reason, value: cells[m.lon.column]}
 	}
 	latDegrees, reason := m.lat.parse(cells)
 	if reason != "" {
-		return refusal{reason: reason, value: cells[m.lat.column]}
+		return &refusal{reason: reason, value: cells[m.lat.column]}
 	}
 	if m.lon360 && 180 < lonDegrees && lonDegrees <= 360 {
 		lonDegrees -= 360
 	}
 	lon, ok := geo.Lon(lonDegrees)
 	if !ok {
-		return refusal{point.LonRange, cells[m.lon.column], positionHint(lonDegrees, latDegrees)}
+		return &refusal{point.LonRange, cells[m.lon.column], positionHint(lonDegrees, latDegrees)}
 	}
 	lat, ok := geo.Lat(latDegrees)
 	if !ok {
-		return refusal{point.LatRange, cells[m.lat.column], positionHint(lonDegrees, latDegrees)}
+		return &refusal{point.LatRange, cells[m.lat.column], positionHint(lonDegrees, latDegrees)}
 	}
 	b.AppendFixed(id, micros, lon, lat)
 	for i := range m.attrs {
@@ -115,7 +115,7 @@ func (m *mapping) add(b *point.Batch, cells []string) refusal {
 			a.in(b).Append(b.Len()-1, v)
 		}
 	}
-	return refusal{}
+	return nil
 }
 
 // joinTime gives no time for half of one, which would pass for midnight.

@@ -92,7 +92,8 @@ func timeRank(n name) rank {
 		return usual
 	case n.is("date", "utc", "ts", "epoch", "unixtime", "recordedat", "recordedattime", "eventdate", "tst"):
 		return likely
-	case n.is("t"), n.mentionsDate(), strings.HasSuffix(n.key, "time"), strings.Contains(n.key, "timestamp"), n.hasWord("time") && !n.is("timezone"):
+	case n.is("t"), n.mentionsDate(), n.hasWord("time") && !n.is("timezone"),
+		strings.HasSuffix(n.key, "time"), strings.Contains(n.key, "timestamp"):
 		return possible
 	}
 	return unlikely
@@ -126,14 +127,16 @@ func (n name) endsInID() bool {
 // couldBeID is for suggestions only.
 func (n name) couldBeID() bool {
 	return n.namesObject() || n.endsInID() ||
-		n.hasWord("name", "callsign", "imo", "vehicle", "vessel", "ship", "device", "user", "tag", "plate", "registration", "flight", "file") ||
+		n.hasWord("name", "imo", "vehicle", "vessel", "ship", "device", "user", "tag", "plate", "registration", "flight", "file") ||
 		n.is("vesselname", "shipname", "callsign")
 }
 
 // named finds the columns that a flag names: as typed, else in any letter case,
 // else by key.
 func named(columns []string, flag string) []int {
-	flag = strings.TrimSpace(flag)
+	if flag = strings.TrimSpace(flag); flag == "" {
+		return nil
+	}
 	if found := indexes(columns, func(column string) bool { return column == flag }); found != nil {
 		return found
 	}

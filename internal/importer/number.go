@@ -88,19 +88,15 @@ func parsePlainDecimal(text string, mark byte) (float64, bool) {
 	if negative {
 		text = text[1:]
 	}
-	var digits int64
-	count, decimals := len(text), 0
-	for i := range len(text) {
-		switch c := text[i]; {
-		case isDigit(c):
-			digits = digits*10 + int64(c-'0')
-		case c == mark && count == len(text):
-			count, decimals = count-1, len(text)-1-i
-		default:
+	digits, count := appendDigits(0, text)
+	decimals := 0
+	if count < len(text) {
+		fraction := text[count+1:]
+		if digits, decimals = appendDigits(digits, fraction); text[count] != mark || decimals < len(fraction) {
 			return 0, false
 		}
 	}
-	if count == 0 || count > exactDigits {
+	if count += decimals; count == 0 || count > exactDigits {
 		return 0, false
 	}
 	f := float64(digits) / powersOfTen[decimals]
@@ -108,6 +104,18 @@ func parsePlainDecimal(text string, mark byte) (float64, bool) {
 		f = -f
 	}
 	return f, true
+}
+
+// appendDigits shifts into n the digits that text begins with, and counts them.
+func appendDigits(n int64, text string) (int64, int) {
+	for i := range len(text) {
+		digit := text[i] - '0'
+		if digit > 9 {
+			return n, i
+		}
+		n = n*10 + int64(digit)
+	}
+	return n, len(text)
 }
 
 // An axis is longitude or latitude.
@@ -188,9 +196,6 @@ func countDigits(text string) int {
 
 // atoi reads a few characters that are known to be digits.
 func atoi(digits string) int {
-	n := 0
-	for i := range len(digits) {
-		n = n*10 + int(digits[i]-'0')
-	}
-	return n
+	n, _ := appendDigits(0, digits)
+	return int(n)
 }

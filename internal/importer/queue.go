@@ -73,14 +73,12 @@ func (q *queue) newReceipt() *receipt {
 // add takes the next record. The mapping may be nil if the record has a fault.
 func (q *queue) add(m *mapping, rec *record) error {
 	r := q.open
-	why := refusal{reason: rec.fault}
-	if rec.fault == "" {
-		why = m.add(&q.batch, rec.cells)
-	}
-	if why.reason == "" {
-		r.rows = append(r.rows, rec.origin)
+	if rec.fault != "" {
+		r.refused = append(r.refused, refusedRow{rec.origin, refusal{reason: rec.fault}, len(r.rows)})
+	} else if why := m.add(&q.batch, rec.cells); why != nil {
+		r.refused = append(r.refused, refusedRow{rec.origin, *why, len(r.rows)})
 	} else {
-		r.refused = append(r.refused, refusedRow{rec.origin, why, len(r.rows)})
+		r.rows = append(r.rows, rec.origin)
 	}
 	if r.bytes += len(rec.text); r.bytes >= batchBytes || len(r.rows)+len(r.refused) >= batchRows {
 		return q.send()

@@ -75,7 +75,7 @@ type outcome struct {
 func (o *outcome) lines() []string {
 	var lines []string
 	for _, p := range o.points {
-		line := fmt.Sprintf("%s %s %v %v", p.ID, p.Time.Format(time.RFC3339Nano), p.Lon, p.Lat)
+		words := []string{fmt.Sprintf("%s %s %v %v", p.ID, p.Time.Format(time.RFC3339Nano), p.Lon, p.Lat)}
 		for _, name := range slices.Sorted(maps.Keys(p.Attrs)) {
 			v := p.Attrs[name]
 			text := v.String()
@@ -84,9 +84,9 @@ func (o *outcome) lines() []string {
 			} else if v.Kind() == point.KindFloat && !strings.Contains(text, ".") {
 				text += ".0"
 			}
-			line += " " + name + "=" + text
+			words = append(words, name+"="+text)
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	for _, t := range o.report.Reasons {
 		lines = append(lines, fmt.Sprintf("%s: %s", t.Reason, strings.Join(t.First, " ")))
@@ -240,11 +240,8 @@ func TestUnreadableFileStopsAfterEarlierOnesAreWritten(t *testing.T) {
 func TestDirectoriesAreReadRecursivelyWithoutHiddenFiles(t *testing.T) {
 	writeFiles(t, "in/a.csv", head+rowA, "in/empty.csv", "", "in/notes.md", "Notes\n", "in/.DS_Store", "\xff",
 		"in/.git/x.csv", "\xff", "elsewhere/b.csv", head+rowB)
-	if err := errors.Join(os.Symlink("../elsewhere", "in/link"), os.Symlink("..", "elsewhere/up"), os.Symlink("gone", "in/broken")); err != nil {
+	if err := errors.Join(os.Symlink("../elsewhere", "in/link"), os.Symlink("..", "in/zcircle"), os.Symlink("gone", "in/broken")); err != nil {
 		t.Skip(err)
-	}
-	if err := os.Rename("elsewhere/up", "in/zcircle"); err != nil {
-		t.Fatal(err)
 	}
 	// in/zcircle leads up, from where in is passed over and elsewhere is met a second time.
 	importPaths(t, Options{Include: []string{"*.csv"}}, "in").want(t, pointA, pointB, pointB)

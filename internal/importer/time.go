@@ -102,7 +102,7 @@ func (r *timeReader) settleUnit(numbers []string, times iter.Seq[string]) error 
 			packed, example = packed+1, text
 		}
 	}
-	// Of numbers that are truly since 1970, many fail as dates: few are within an hour of 24 or a minute of 60.
+	// Few numbers that truly count from 1970 also have a valid month, day and hour.
 	if 10*packed >= 9*len(numbers) {
 		return fmt.Errorf("%s could be a date or a number since 1970; pass --time-format %s, or s, ms, us or ns",
 			example, packedFormat(example))

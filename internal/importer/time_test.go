@@ -113,7 +113,7 @@ func FuzzCalendarAgreesWithRFC3339(f *testing.F) {
 	strict := regexp.MustCompile(`^\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(\.\d+)?(Z|[-+]([01]\d|2[0-3]):[0-5]\d)$`)
 	f.Fuzz(func(t *testing.T, text, before string) {
 		var fresh, used calendar
-		used.parse(before)
+		_, _, _ = used.parse(before)
 		got, _, reason := fresh.parse(text)
 		if again, _, reasonAgain := used.parse(text); got != again || reason != reasonAgain {
 			t.Errorf("got %d, %q alone, but %d, %q after another", got, reason, again, reasonAgain)
