@@ -4,7 +4,7 @@
 FUZZTIME ?= 30s
 
 # The benchmark's DuckDB driver is behind this tag, and needs a C compiler.
-DUCKDB := duckdb_arrow
+DUCKDB := duckdb
 
 .PHONY: build install demo test lint generate fuzz bench
 
@@ -18,7 +18,7 @@ demo: build
 	bin/octrail demo
 
 test:
-	CGO_ENABLED=0 go test ./...
+	CGO_ENABLED=0 go test -count=1 ./...
 	CGO_ENABLED=0 go -C bench test ./...
 
 lint:

@@ -38,10 +38,11 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-const (
-	defaultMemory = 1 << 30
-	minMemory     = 64 << 20
+// DefaultMemory is what a zero Config.Memory stands for.
+const DefaultMemory = 1 << 30
 
+const (
+	minMemory     = 64 << 20
 	maxLabelBytes = 256
 )
 
@@ -60,9 +61,18 @@ func divide(memory int64) budget {
 	return budget{engine: memory / 5 * 2, sorting: memory / 8, decoding: memory / 64, snapshot: min(memory/8, maxSnapshotBytes)}
 }
 
+// Check reports what Start would refuse whatever the data directory holds.
+func (c Config) Check() error {
+	c, err := c.complete()
+	if err == nil {
+		_, err = c.resolve()
+	}
+	return err
+}
+
 // complete fills in the defaults, and refuses what cannot work.
 func (c Config) complete() (Config, error) {
-	c.Memory = cmp.Or(c.Memory, defaultMemory)
+	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	switch {
 	case c.Dir == "":

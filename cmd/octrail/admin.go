@@ -1,0 +1,219 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/node"
+)
+
+func newAdminCommand() *cobra.Command {
+	return newGroup("admin", "Check and maintain a store", "  octrail admin status\n  octrail admin verify --data ./store",
+		newStatusCommand(), newSubdomainsCommand(), newCompactCommand(), newVerifyCommand(), newInspectCommand())
+}
+
+type statusView struct {
+	Healthy bool        `json:"healthy"`
+	Nodes   []nodeView  `json:"nodes"`
+	Groups  []groupView `json:"groups"`
+}
+
+type nodeView struct {
+	Name  string `json:"name"`
+	Addr  string `json:"addr"`
+	Zone  string `json:"zone"`
+	State string `json:"state"`
+}
+
+type groupView struct {
+	ID       uint64   `json:"id"`
+	Leader   string   `json:"leader"`
+	Replicas []string `json:"replicas"`
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the nodes and groups, and whether all is well",
+		Example: "  octrail admin status\n  octrail admin status --addr 127.0.0.1:7430 --json",
+		Args:    arguments(),
+	}
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			status, err := c.Status(ctx)
+			if err != nil {
+				return err
+			}
+			if !*asJSON {
+				return printStatus(cmd.OutOrStdout(), status)
+			}
+			v := statusView{Healthy: status.Healthy, Nodes: []nodeView{}, Groups: []groupView{}}
+			for _, n := range status.Nodes {
+				v.Nodes = append(v.Nodes, nodeView{n.Name, n.Addr, n.Zone, n.State})
+			}
+			for _, g := range status.Groups {
+				v.Groups = append(v.Groups, groupView{g.ID, g.Leader, list(g.Replicas)})
+			}
+			return printJSON(cmd.OutOrStdout(), v)
+		})
+	}
+	return cmd
+}
+
+func printStatus(w io.Writer, status client.Status) error {
+	t := output.NewTable(w)
+	if status.Healthy {
+		t.Row("healthy")
+	} else {
+		t.Row("unhealthy")
+	}
+	t.Row()
+	t.Row("node", "state", "addr", "zone")
+	for _, n := range status.Nodes {
+		t.Row(n.Name, n.State, n.Addr, n.Zone)
+	}
+	t.Row()
+	t.Row("group", "leader", "replicas")
+	for _, g := range status.Groups {
+		t.Row(fmt.Sprint(g.ID), g.Leader, strings.Join(g.Replicas, ", "))
+	}
+	return t.Flush()
+}
+
+type subdomainView struct {
+	ID          uint64 `json:"id"`
+	From        string `json:"from"`
+	To          string `json:"to"`
+	HilbertFrom uint64 `json:"hilbert_from"`
+	HilbertTo   uint64 `json:"hilbert_to"`
+	Group       uint64 `json:"group"`
+	Points      int64  `json:"points"`
+	Bytes       int64  `json:"bytes"`
+}
+
+func newSubdomainsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "subdomains STREAM",
+		Short:   "Show how a stream is cut up in time and space",
+		Example: "  octrail admin subdomains ships",
+		Args:    arguments("STREAM"),
+	}
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			subdomains, err := c.Subdomains(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			views := []subdomainView{}
+			for _, s := range subdomains {
+				views = append(views, subdomainView{
+					s.ID, output.Time(s.From), output.Time(s.To), s.HilbertFrom, s.HilbertTo, s.Group, s.Points, s.Bytes,
+				})
+			}
+			if *asJSON {
+				return printJSON(cmd.OutOrStdout(), views)
+			}
+			t := output.NewTable(cmd.OutOrStdout(), "id", "from", "to", "hilbert", "group", "points", "in tables")
+			for _, v := range views {
+				t.Row(fmt.Sprint(v.ID), v.From, v.To, fmt.Sprintf("%d-%d", v.HilbertFrom, v.HilbertTo),
+					fmt.Sprint(v.Group), humanize.Comma(v.Points), byteSize(v.Bytes))
+			}
+			return t.Flush()
+		})
+	}
+	return cmd
+}
+
+func newCompactCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "compact [STREAM]",
+		Short:   "Merge each tree to one table and empty the log",
+		Example: "  octrail admin compact\n  octrail admin compact ships --data ./store",
+		Args:    arguments("[STREAM]"),
+	}
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			bytes, err := c.Compact(ctx, cmd.Flags().Arg(0))
+			if err != nil {
+				return err
+			}
+			if *asJSON {
+				return printJSON(cmd.OutOrStdout(), map[string]int64{"bytes": bytes})
+			}
+			cmd.PrintErrf("Compacted: %s in tables.\n", byteSize(bytes))
+			return nil
+		})
+	}
+	return cmd
+}
+
+type reportView struct {
+	Tables   int      `json:"tables"`
+	Bytes    int64    `json:"bytes"`
+	Problems []string `json:"problems"`
+}
+
+func newVerifyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "verify",
+		Short:   "Read everything stored and check every checksum",
+		Long:    "Read everything stored and check every checksum. Print a line for each damaged file, and exit 1 if there is any.",
+		Example: "  octrail admin verify\n  octrail admin verify --data ./store --json",
+		Args:    arguments(),
+	}
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			report, err := c.Verify(ctx)
+			if err != nil {
+				return err
+			}
+			err = printReport(cmd.OutOrStdout(), report, *asJSON)
+			if len(report.Problems) > 0 { // outranks a closed pipe, which would exit 0
+				return fmt.Errorf("the store is damaged: %s", counted(int64(len(report.Problems)), "problem"))
+			}
+			return err
+		})
+	}
+	return cmd
+}
+
+func printReport(w io.Writer, report client.Report, asJSON bool) error {
+	if asJSON {
+		return printJSON(w, reportView{report.Tables, report.Bytes, list(report.Problems)})
+	}
+	t := output.NewTable(w)
+	for _, problem := range report.Problems {
+		t.Row(problem)
+	}
+	if len(report.Problems) == 0 {
+		t.Row(fmt.Sprintf("ok: %s, %s", counted(int64(report.Tables), "table"), byteSize(report.Bytes)))
+	}
+	return t.Flush()
+}
+
+func newInspectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:     "inspect FILE",
+		Short:   "Print any file of a data directory",
+		Long:    "Print a table, log segment, manifest or other file of a data directory. The store may be in use.",
+		Example: "  octrail admin inspect ./store/IDENTITY",
+		Args:    arguments("FILE"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			out := bufio.NewWriter(cmd.OutOrStdout())
+			return cmp.Or(node.Inspect(out, args[0]), out.Flush())
+		},
+	}
+}

@@ -1,0 +1,230 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/importer"
+	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/point"
+)
+
+// importRequest is what the import command was asked.
+type importRequest struct {
+	cmd            *cobra.Command
+	conn           *connection
+	options        importer.Options
+	strict, dryRun bool
+	asJSON         *bool
+}
+
+func newImportCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "import STREAM FILE|DIR|- ...",
+		Short: "Store the points in CSV and other delimited text",
+		Long: `Store the points in delimited text: files, directories or, as -, standard input.
+
+The delimiter, the header and the columns are found out and printed. Where a file
+could be read in two ways, import stops and names the flag that decides. A bad row
+is rejected by itself, with its reason. Importing a file again changes nothing.`,
+		Example: `  octrail import ships ais.csv
+  octrail import buses log.csv --id vehicle_id --tz Europe/London --dry-run
+  octrail import taxis by-taxi/ --columns id,time,lon,lat --rejects bad.csv
+  gunzip -c feed.csv.gz | octrail import ships - --data ./store`,
+		Args: func(cmd *cobra.Command, args []string) error {
+			return arguments("STREAM", "FILE|DIR|-")(cmd, args[:min(len(args), 2)])
+		},
+	}
+	r := importRequest{cmd: cmd}
+	flags := cmd.Flags()
+	flags.SortFlags = false
+	addMappingFlags(flags, &r.options)
+	flags.StringArrayVar(&r.options.Include, "include", nil, "in directories, read only files whose names match `GLOB`; repeat for any of several")
+	flags.StringVar(&r.options.Rejects, "rejects", "", "keep rejected rows in `FILE`, to mend and import again")
+	flags.BoolVar(&r.strict, "strict", false, "exit with 1 if any row is rejected; the others are still stored")
+	flags.BoolVar(&r.dryRun, "dry-run", false, "show the mapping, the first points and the rejects, and store nothing")
+	r.asJSON = addJSONFlag(cmd)
+	r.conn = newConnection(cmd)
+	r.conn.creates = true
+	cmd.RunE = func(_ *cobra.Command, args []string) error { return r.run(args[0], args[1:]) }
+	return cmd
+}
+
+func addMappingFlags(flags *pflag.FlagSet, o *importer.Options) {
+	flags.StringVar(&o.ID, "id", "", "take the id from column `COL`")
+	flags.StringVar(&o.IDValue, "id-value", "", "give every point the id `TEXT`")
+	flags.StringVar(&o.IDFrom, "id-from", "", "take the id from the name of the `file|dir|path`")
+	flags.StringVar(&o.IDRegex, "id-regex", "", "keep of the id only the first group of `RE`")
+	flags.StringSliceVar(&o.Time, "time", nil, "take the time from `COL[,COL]`: one column, or a date and a time of day")
+	flags.StringVar(&o.Lon, "lon", "", "take the longitude from column `COL`")
+	flags.StringVar(&o.Lat, "lat", "", "take the latitude from column `COL`")
+	flags.StringSliceVar(&o.Columns, "columns", nil, "the `NAME,...` of the columns, for a file with no header")
+	flags.StringSliceVar(&o.Text, "text", nil, "keep `COL,...` as text, even where they hold numbers")
+	flags.StringArrayVar(&o.Rename, "rename", nil, "store a column under another name: `OLD=NEW`; repeat for several")
+	flags.StringSliceVar(&o.Attrs, "attrs", nil, "store only these attributes: `NAME,...` or none (default all other columns)")
+	flags.StringVar(&o.TZ, "tz", "", "the `ZONE` of times that give none, such as Asia/Shanghai or +08:00 (default UTC)")
+	flags.StringVar(&o.DateOrder, "date-order", "", "how to read 03/04/2021: `dmy|mdy|ymd`")
+	flags.StringVar(&o.TimeFormat, "time-format", "", "a strftime `FORMAT`, or s, ms, us or ns for numbers since 1970")
+	flags.BoolVar(&o.Lon360, "lon-360", false, "longitudes run from 0 to 360")
+	flags.StringVar(&o.Delimiter, "delimiter", "", "the character `C` between cells, or tab or space")
+	flags.StringVar(&o.Encoding, "encoding", "", "the encoding `E` of text that is not UTF-8, such as windows-1252")
+}
+
+func (r *importRequest) run(stream string, paths []string) error {
+	if err := noEmptyFlags(r.cmd.Flags()); err != nil {
+		return err
+	}
+	progress := &importProgress{stderr: r.cmd.ErrOrStderr()}
+	r.options.Log, r.options.Progress = progress, progress.add
+	im, err := importer.New(r.options)
+	if err != nil {
+		return usageError{err}
+	}
+	inputs, err := im.Inputs(paths, r.cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	var report importer.Report
+	var took time.Duration
+	importTo := func(ctx context.Context, w importer.Writer) (err error) {
+		progress.start(importer.Size(inputs))
+		defer progress.stop()
+		began := time.Now()
+		report, err = im.Run(ctx, inputs, w)
+		took = time.Since(began)
+		return err
+	}
+	if r.dryRun {
+		var dry importer.DryRun
+		err = importTo(r.cmd.Context(), &dry)
+		err = cmp.Or(err, r.preview(&dry.First))
+	} else {
+		err = r.conn.use(func(ctx context.Context, c *client.Client) error {
+			w := c.NewWriter(ctx, stream, client.WriterOptions{})
+			return cmp.Or(importTo(ctx, batchWriter{w}), w.Close())
+		})
+	}
+	return r.conclude(report, took, err)
+}
+
+// noEmptyFlags refuses --id "$UNSET", which would otherwise mean "find it out".
+func noEmptyFlags(flags *pflag.FlagSet) (err error) {
+	flags.Visit(func(f *pflag.Flag) {
+		list, isList := f.Value.(pflag.SliceValue)
+		if isList && len(list.GetSlice()) == 0 || f.Value.Type() == "string" && f.Value.String() == "" {
+			err = usagef("--%s is empty", f.Name)
+		}
+	})
+	return err
+}
+
+// preview prints the first points of a dry run, where they will not spoil the JSON.
+func (r *importRequest) preview(first *point.Batch) error {
+	if first.Len() == 0 {
+		return nil
+	}
+	to := r.cmd.OutOrStdout()
+	if *r.asJSON {
+		to = r.cmd.ErrOrStderr()
+	}
+	options := output.Options{Format: output.FormatTable}
+	for _, column := range first.Attrs {
+		options.Attrs = append(options.Attrs, column.Name)
+	}
+	w := output.NewPointWriter(to, options)
+	return cmp.Or(w.Write(first), w.Flush())
+}
+
+// conclude reports what was done, even if the import then failed.
+func (r *importRequest) conclude(report importer.Report, took time.Duration, failure error) error {
+	stderr := r.cmd.ErrOrStderr()
+	if failure == nil || report.Read > 0 {
+		written := "written"
+		if r.dryRun {
+			written = "good (dry run: none stored)"
+		}
+		fmt.Fprintf(stderr, "read %s in %v: %s %s, %s rejected\n", counted(report.Read, "row"), took.Round(time.Millisecond),
+			humanize.Comma(report.Written), written, humanize.Comma(report.Rejected))
+		report.PrintReasons(stderr)
+	}
+	if failure != nil {
+		return failure
+	}
+	if *r.asJSON {
+		if err := printJSON(r.cmd.OutOrStdout(), report); err != nil {
+			return err
+		}
+	}
+	switch {
+	case report.Read == 0:
+		return errors.New("there are no rows to import")
+	case report.Written == 0:
+		return errors.New("no row was good")
+	case r.strict && report.Rejected > 0:
+		return fmt.Errorf("--strict: %s rejected", counted(report.Rejected, "row"))
+	}
+	return nil
+}
+
+// batchWriter is a client's Writer as the importer wants it.
+type batchWriter struct{ *client.Writer }
+
+func (w batchWriter) WriteBatch(b *point.Batch, acked func([]point.Rejection)) error {
+	return w.Writer.WriteBatch(b, func(ack client.Ack) { acked(ack.Rejected) })
+}
+
+// importProgress shares standard error between messages and, on a terminal, a progress bar.
+type importProgress struct {
+	stderr io.Writer
+
+	mu  sync.Mutex               // a pipe is read on another goroutine, and the bar's Clear takes no lock
+	bar *progressbar.ProgressBar // nil if none is shown
+}
+
+// start shows a bar for so many bytes, or a count of them if size is -1.
+func (p *importProgress) start(size int64) {
+	if isTerminal(p.stderr) && size != 0 {
+		p.bar = progressbar.NewOptions64(size, progressbar.OptionSetWriter(p.stderr), progressbar.OptionShowBytes(true),
+			progressbar.OptionShowCount(), progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish(),
+			progressbar.OptionSetSpinnerChangeInterval(0)) // no goroutine to spin it
+	}
+}
+
+// The bar's errors are failures to draw it, or a file that has grown: neither harms the import.
+
+func (p *importProgress) add(bytes int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar != nil {
+		_ = p.bar.Add(bytes)
+	}
+}
+
+func (p *importProgress) stop() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar != nil {
+		_ = p.bar.Clear()
+		p.bar = nil
+	}
+}
+
+func (p *importProgress) Write(message []byte) (int, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.bar != nil {
+		_ = p.bar.Clear()
+	}
+	return p.stderr.Write(message)
+}

@@ -1,0 +1,72 @@
+package main
+
+import (
+	"errors"
+	"log/slog"
+	"math"
+	"runtime/debug"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/node"
+)
+
+func newServeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "serve --data DIR",
+		Short:   "Run a server",
+		Long:    "Run a server until SIGTERM or Ctrl-C. It logs to stderr.",
+		Example: "  octrail serve --data ./store\n  octrail serve --data ./store --listen 127.0.0.1:7430 --memory 256MiB",
+		Args:    arguments(),
+	}
+	config := node.Config{Memory: node.DefaultMemory}
+	flags := cmd.Flags()
+	flags.StringVar(&config.Dir, "data", "", "keep the store in `DIR`, which is made if need be")
+	flags.StringVar(&config.Listen, "listen", client.DefaultAddr, "serve gRPC at `HOST:PORT`; port 0 picks a free one")
+	flags.StringVar(&config.HTTP, "http", "", "serve /healthz and /readyz at `HOST:PORT` (default the port after --listen)")
+	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback, open to all who can reach them")
+	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's)")
+	flags.StringVar(&config.Zone, "zone", "", "say that this node is in zone `Z`, such as a rack or a site")
+	flags.Func("memory", "stay near `SIZE` of memory, like 256MiB or 8GiB (default 1GiB)", func(text string) error {
+		size, err := humanize.ParseBytes(text)
+		if err != nil || size == 0 || size > math.MaxInt64 {
+			return errors.New("want a size like 256MiB or 8GiB")
+		}
+		config.Memory = int64(size)
+		return nil
+	})
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if config.Listen == "" {
+			return usagef("--listen names no address")
+		}
+		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		return serve(cmd, config)
+	}
+	return cmd
+}
+
+func serve(cmd *cobra.Command, config node.Config) error {
+	if err := config.Check(); err != nil {
+		return usageError{err}
+	}
+	debug.SetMemoryLimit(config.Memory)
+	ctx := cmd.Context()
+	n, err := node.Start(ctx, config)
+	if err != nil {
+		if ctx.Err() != nil { // told to stop while starting
+			return nil
+		}
+		return err
+	}
+	config.Logger.Info("serving", "grpc", n.Addr(), "http", n.HTTPAddr(), "data", config.Dir)
+	select {
+	case <-ctx.Done():
+		config.Logger.Info("shutting down")
+		return n.Close()
+	case err := <-n.Failed():
+		_ = n.Close() // it would only repeat the cause
+		return err
+	}
+}

@@ -1,0 +1,177 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/output"
+)
+
+func newStreamCommand() *cobra.Command {
+	return newGroup("stream", "List, describe and drop streams", "  octrail stream list\n  octrail stream show ships",
+		newStreamListCommand(), newStreamShowCommand(), newStreamDropCommand())
+}
+
+// streamView is a stream as it is printed. One with no points has no first,
+// last or bbox.
+type streamView struct {
+	Name       string    `json:"name"`
+	Points     int64     `json:"points"`
+	Bytes      int64     `json:"bytes"`
+	First      string    `json:"first,omitempty"`
+	Last       string    `json:"last,omitempty"`
+	BBox       []float64 `json:"bbox,omitempty"`
+	Attrs      []string  `json:"attrs"`
+	Shards     int       `json:"shards"`
+	Subdomains int       `json:"subdomains"`
+	MaxFuture  string    `json:"max_future"`
+}
+
+func viewStream(s client.Stream) streamView {
+	v := streamView{
+		Name: s.Name, Points: s.Points, Bytes: s.Bytes, Attrs: list(s.Attrs),
+		Shards: s.Shards, Subdomains: s.Subdomains, MaxFuture: output.Duration(s.MaxFuture),
+	}
+	if e := s.Extent; s.Points > 0 {
+		v.First, v.Last = output.Time(s.First), output.Time(s.Last)
+		v.BBox = []float64{geo.Degrees(e.West), geo.Degrees(e.South), geo.Degrees(e.East), geo.Degrees(e.North)}
+	}
+	return v
+}
+
+func newStreamListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List the streams",
+		Example: "  octrail stream list\n  octrail stream list --data ./store --json",
+		Args:    arguments(),
+	}
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			streams, err := c.Streams(ctx)
+			if err != nil {
+				return err
+			}
+			views := []streamView{}
+			for _, s := range streams {
+				views = append(views, viewStream(s))
+			}
+			if *asJSON {
+				return printJSON(cmd.OutOrStdout(), views)
+			}
+			t := output.NewTable(cmd.OutOrStdout(), "name", "points", "in tables", "first", "last")
+			for _, v := range views {
+				t.Row(v.Name, humanize.Comma(v.Points), byteSize(v.Bytes), v.First, v.Last)
+			}
+			return t.Flush()
+		})
+	}
+	return cmd
+}
+
+func newStreamShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "show NAME",
+		Short:   "Describe a stream: its size, times, extent and attributes",
+		Example: "  octrail stream show ships",
+		Args:    arguments("NAME"),
+	}
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			s, err := c.Stream(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			v := viewStream(s)
+			if *asJSON {
+				return printJSON(cmd.OutOrStdout(), v)
+			}
+			t := output.NewTable(cmd.OutOrStdout())
+			t.Row("name", v.Name)
+			t.Row("points", humanize.Comma(v.Points))
+			t.Row("in tables", byteSize(v.Bytes))
+			if v.Points > 0 {
+				t.Row("first", v.First)
+				t.Row("last", v.Last)
+				t.Row("bbox", output.Box(s.Extent))
+			}
+			t.Row("attributes", strings.Join(v.Attrs, ", "))
+			t.Row("shards", fmt.Sprint(v.Shards))
+			t.Row("subdomains", fmt.Sprint(v.Subdomains))
+			t.Row("max-future", v.MaxFuture)
+			return t.Flush()
+		})
+	}
+	return cmd
+}
+
+func newStreamDropCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "drop NAME",
+		Short:   "Remove a stream and all its points",
+		Example: "  octrail stream drop ships\n  octrail stream drop ships --yes",
+		Args:    arguments("NAME"),
+	}
+	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			// A stream too damaged to describe must still be droppable.
+			what := fmt.Sprintf("stream %s and all its points", args[0])
+			if s, err := c.Stream(ctx, args[0]); err == nil {
+				what = fmt.Sprintf("stream %s and its %s", s.Name, counted(s.Points, "point"))
+			} else if !errors.Is(err, client.ErrDamaged) {
+				return err
+			}
+			if !*yes {
+				if !isTerminal(cmd.InOrStdin()) {
+					return fmt.Errorf("this would remove %s for good, and there is no terminal to ask on: pass --yes", what)
+				}
+				if err := confirm(ctx, cmd.InOrStdin(), cmd.ErrOrStderr(), "Remove "+what+" for good?"); err != nil {
+					return err
+				}
+			}
+			if err := c.DropStream(ctx, args[0]); err != nil {
+				return err
+			}
+			if *asJSON {
+				return printJSON(cmd.OutOrStdout(), map[string]string{"dropped": args[0]})
+			}
+			cmd.PrintErrf("Removed %s.\n", what)
+			return nil
+		})
+	}
+	return cmd
+}
+
+// confirm asks a question, and fails unless the answer is yes.
+func confirm(ctx context.Context, in io.Reader, out io.Writer, question string) error {
+	fmt.Fprint(out, question, " [y/N] ")
+	answers := make(chan string, 1)
+	// A read from a terminal cannot be cancelled. If ctx ends first, so does the process.
+	go func() {
+		line, _ := bufio.NewReader(in).ReadString('\n') // no answer is a no
+		answers <- strings.ToLower(strings.TrimSpace(line))
+	}()
+	select {
+	case answer := <-answers:
+		if answer != "y" && answer != "yes" {
+			return errors.New("nothing was removed")
+		}
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

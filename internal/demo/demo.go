@@ -1,0 +1,117 @@
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/fleet"
+	"github.com/octrail/octrail/internal/twin"
+	"github.com/octrail/octrail/node"
+)
+
+const (
+	stream = "fleet"
+
+	// The fleet is followed for the same four hours whatever its size.
+	fixesPerVehicle = 480
+	batchRows       = 10_000
+)
+
+// Options describes a demo.
+type Options struct {
+	Vehicles int
+	Keep     bool // go on serving until the context ends
+}
+
+// Run gives the demo on out.
+func Run(ctx context.Context, out io.Writer, options Options) (err error) {
+	dir, err := os.MkdirTemp("", "octrail-demo-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	server, err := node.Start(ctx, node.Config{Dir: dir, Listen: "127.0.0.1:0"})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, server.Close()) }()
+	c, err := client.New(client.Config{Addrs: []string{server.Addr()}})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	fmt.Fprintf(out, "Started a server on %s, with its data in %s.\n", server.Addr(), dir)
+
+	d := &demo{out: out, client: c}
+	if err := d.streamFleet(ctx, options.Vehicles); err != nil {
+		return err
+	}
+	for _, q := range questions() {
+		if err := d.ask(ctx, q); err != nil {
+			return fmt.Errorf("%s: %w", q.command(), err)
+		}
+	}
+	fmt.Fprintln(out, "\nEvery answer equals a brute-force scan of what was sent.")
+	if !options.Keep {
+		fmt.Fprintln(out, "To ask your own questions: octrail demo --keep")
+		return nil
+	}
+
+	fmt.Fprintf(out, whatToTry, server.Addr(), stream)
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-server.Failed():
+		return err
+	}
+}
+
+const whatToTry = `
+Serving until Ctrl-C, which removes the data. In another terminal, try the commands above, or:
+
+  export OCTRAIL_ADDR=%s
+  octrail stream show %[2]s
+  octrail query %[2]s --where 'speed > 17' --order time --limit 10
+  octrail query %[2]s --id 7 --format ndjson
+  octrail admin subdomains %[2]s
+`
+
+type demo struct {
+	out    io.Writer
+	client *client.Client
+	twin   twin.Store
+}
+
+func (d *demo) streamFleet(ctx context.Context, vehicles int) error {
+	config := fleet.Config{Seed: 1, Objects: vehicles, Rows: vehicles * fixesPerVehicle, Start: at(6, 0), Attrs: true}
+	batches := slices.Collect(config.Batches(batchRows))
+	fmt.Fprintf(d.out, "Streaming in a morning of %s simulated vehicles in Mexico City, some fixes late and some twice.\n",
+		humanize.Comma(int64(vehicles)))
+
+	start := time.Now()
+	w := d.client.NewWriter(ctx, stream, client.WriterOptions{})
+	for _, b := range batches {
+		if w.WriteBatch(b, nil) != nil {
+			break // Close says why
+		}
+	}
+	if err := w.Close(); err != nil {
+		return err
+	}
+	seconds, written := time.Since(start).Seconds(), w.Totals().Written
+	fmt.Fprintf(d.out, "%s fixes sent over gRPC and synced to disk in %.1f s (%s a second).\n",
+		humanize.Comma(written), seconds, humanize.Comma(int64(float64(written)/seconds/1000)*1000))
+
+	for _, b := range batches {
+		d.twin.Write(b)
+	}
+	return nil
+}

@@ -1,0 +1,8 @@
+// Package output writes points as a table, CSV or NDJSON, and other results as
+// tables.
+//
+// Writers stream: they hold a bounded amount however many rows pass. Numbers
+// and times are written exactly. Users' text stays text: it cannot steer a
+// terminal, run in a spreadsheet or break out of its field. The package knows
+// nothing of where points come from.
+package output

@@ -1,0 +1,119 @@
+package output
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/octrail/octrail/point"
+)
+
+// Options says how to write points.
+type Options struct {
+	Format   Format
+	Attrs    []string // every attribute name that the points may have
+	Raw      bool     // leave CSV text that a spreadsheet would run as it is
+	Terminal bool     // escape control characters in CSV too, as the other formats always do
+}
+
+// PointWriter writes points in one format.
+type PointWriter interface {
+	// Write writes a batch, and does not keep it.
+	Write(*point.Batch) error
+	// Flush writes what is still held, and must end every output: even one with
+	// no points may have a header.
+	Flush() error
+}
+
+// NewPointWriter returns a writer of points to w.
+func NewPointWriter(w io.Writer, options Options) PointWriter {
+	attrs := slices.Compact(slices.Sorted(slices.Values(options.Attrs)))
+	switch options.Format {
+	case FormatTable:
+		return &pointTable{Table: NewTable(w, header(attrs)...), attrs: attrs}
+	case FormatCSV:
+		return newCSVWriter(w, attrs, options)
+	case FormatNDJSON:
+		return &ndjsonWriter{lines: lines{w: w}}
+	default:
+		panic("output: unknown format " + options.Format)
+	}
+}
+
+// header names the columns of a flat format, given the sorted attribute names.
+// Most readers ignore letter case in names, so clashes are judged without it.
+func header(attrs []string) []string {
+	names := []string{"id", "time", "lon", "lat"}
+	core := len(names)
+	taken := make(map[string]bool)
+	for _, name := range slices.Concat(names, attrs) {
+		taken[strings.ToLower(name)] = true
+	}
+	for _, name := range attrs {
+		if slices.Contains(names[:core], strings.ToLower(name)) {
+			for taken[strings.ToLower(name)] {
+				name = "attr_" + name
+			}
+			taken[strings.ToLower(name)] = true
+		}
+		names = append(names, name)
+	}
+	return names
+}
+
+// cursor reads a sparse column row by row. The zero cursor has no values.
+type cursor struct {
+	column *point.Column
+	next   int
+}
+
+// take returns a row's value. It must be called for every row, in order.
+func (c *cursor) take(row int) point.Value {
+	if c.column != nil && c.next < c.column.Len() {
+		if at, v := c.column.At(c.next); at == row {
+			c.next++
+			return v
+		}
+	}
+	return point.Value{}
+}
+
+// cursors returns a cursor on b for each of the sorted attribute names.
+func cursors(b *point.Batch, attrs []string) ([]cursor, error) {
+	all := make([]cursor, len(attrs))
+	for i := range b.Attrs {
+		place, found := slices.BinarySearch(attrs, b.Attrs[i].Name)
+		if !found {
+			return nil, fmt.Errorf("the attribute %q appeared after the header was written: ask again", b.Attrs[i].Name)
+		}
+		all[place].column = &b.Attrs[i]
+	}
+	return all, nil
+}
+
+// flushBytes is what a pipe holds.
+const flushBytes = 64 << 10
+
+// lines is a buffer that rows are appended to directly.
+type lines struct {
+	w   io.Writer
+	buf []byte
+}
+
+// endLine takes back the buffer with a line appended, and ends that line.
+func (l *lines) endLine(buf []byte) error {
+	if l.buf = append(buf, '\n'); len(l.buf) < flushBytes {
+		return nil
+	}
+	return l.Flush()
+}
+
+func (l *lines) Flush() error {
+	if len(l.buf) == 0 {
+		return nil
+	}
+	_, err := l.w.Write(l.buf)
+	l.buf = l.buf[:0]
+	return err
+}
