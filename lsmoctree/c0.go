@@ -44,10 +44,11 @@ const (
 
 // c0Writer builds one C0. It is not safe for concurrent use.
 type c0Writer struct {
-	points   point.Batch
-	root     *octant
-	numbers  *idNumbers
-	splitter splitter
+	points     point.Batch
+	root       *octant
+	numbers    *idNumbers
+	splitter   splitter
+	leafPoints int
 
 	// latest is each id's greatest time so far. A row later than that is surely a
 	// new point, so streams that come in order never pay to look for repeats.
@@ -62,8 +63,8 @@ type c0Writer struct {
 	late     []bool // for each row from firstRow: not after its id's latest
 }
 
-func newC0Writer(shape Shape) *c0Writer {
-	return &c0Writer{numbers: &idNumbers{of: make(map[string]uint32)}, splitter: splitter{shape: shape}}
+func newC0Writer(shape Shape, leafPoints int) *c0Writer {
+	return &c0Writer{numbers: &idNumbers{of: make(map[string]uint32)}, splitter: splitter{shape: shape}, leafPoints: leafPoints}
 }
 
 // add copies a batch of valid points in, and returns the C0 that holds them.
@@ -135,7 +136,7 @@ func (w *c0Writer) insert(o *octant, level int, rows []uint32, repeats bool) *oc
 		return w.insert(&octant{bounds: boundsOf(&w.points, rows[:1])}, level, rows, repeats)
 	case !o.isLeaf():
 		children = *o.children
-	case len(o.rows)+len(rows) <= leafPoints || level == maxLevel:
+	case len(o.rows)+len(rows) <= w.leafPoints || level == maxLevel:
 		return &octant{
 			bounds:  o.union(boundsOf(&w.points, rows)),
 			count:   o.count + int64(len(rows)),

@@ -59,6 +59,7 @@ type Engine struct {
 	leafBuffers  sync.Pool
 	batches      sync.Pool
 	c0Budget     int64
+	leafPoints   int // the constant, but for tests that want deep trees of few points
 
 	rollWanted, mergeWanted chan struct{}
 	stop                    context.CancelFunc
@@ -97,6 +98,7 @@ func newEngine(o Options) *Engine {
 		leafBuffers: sync.Pool{New: func() any { return new(leafBuffers) }},
 		batches:     sync.Pool{New: func() any { return new(point.Batch) }},
 		c0Budget:    o.Memory / 2,
+		leafPoints:  leafPoints,
 		rollWanted:  make(chan struct{}, 1),
 		mergeWanted: make(chan struct{}, 1),
 		stop:        func() {},

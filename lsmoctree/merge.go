@@ -128,7 +128,7 @@ func (m *merge) write(level int, rows []uint32) *octant {
 	if len(rows) == 0 {
 		return nil
 	}
-	if level == maxLevel || len(rows) <= leafPoints && !m.tooHeavy(rows) {
+	if level == maxLevel || len(rows) <= m.out.engine.leafPoints && !m.tooHeavy(rows) {
 		return m.out.writeLeaf(&m.gathered, rows)
 	}
 	var children [8]*octant

@@ -82,7 +82,8 @@ func (e *Engine) mergeInBackground(ctx context.Context) {
 		case <-e.mergeWanted:
 		case <-ticker.C:
 		}
-		for ctx.Err() == nil && e.mergeNext(ctx) {
+		for more := true; more && ctx.Err() == nil; {
+			more = e.mergeNext(ctx)
 		}
 	}
 }

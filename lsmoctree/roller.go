@@ -33,7 +33,8 @@ func (e *Engine) rollInBackground(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-e.rollWanted:
-			for e.rollNext(ctx) {
+			for more := true; more; {
+				more = e.rollNext(ctx)
 			}
 		}
 	}

@@ -61,7 +61,7 @@ func (t *Tree) Write(b *point.Batch) ([]point.Rejection, error) {
 		return rejected, nil
 	}
 	if t.writer == nil {
-		t.writer = newC0Writer(t.shape)
+		t.writer = newC0Writer(t.shape, t.store.engine.leafPoints)
 	}
 	grown := t.writer.add(b.Without(rejected))
 

@@ -49,10 +49,12 @@ func WriteFile(fsys FS, path string, data []byte) error {
 // MakeDir makes a directory and its missing parents, durably.
 func MakeDir(fsys FS, dir string) error {
 	parent := filepath.Dir(filepath.Clean(dir))
-	if _, err := fsys.List(parent); errors.Is(err, fs.ErrNotExist) && parent != filepath.Clean(dir) {
-		if err := MakeDir(fsys, parent); err != nil {
-			return err
-		}
+	_, err := fsys.List(parent)
+	if errors.Is(err, fs.ErrNotExist) && parent != filepath.Clean(dir) {
+		err = MakeDir(fsys, parent)
+	}
+	if err != nil && !errors.Is(err, fs.ErrPermission) {
+		return err
 	}
 	if err := fsys.MkdirAll(dir); err != nil {
 		return err

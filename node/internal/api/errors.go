@@ -70,7 +70,7 @@ func (s *Server) guard(method string, call func() error) (err error) {
 		}
 	}()
 	err = call()
-	if _, done := err.(interface{ GRPCStatus() *status.Status }); done || err == nil { //nolint:errorlint // a wrapped status needs its own
+	if _, done := err.(interface{ GRPCStatus() *status.Status }); done || err == nil { // a wrapped status needs its own
 		return err
 	}
 	c := code(err)

@@ -33,8 +33,7 @@ func (v *View) apply(entry *storedpb.CatalogEntry) error {
 }
 
 func (v *View) register(node Node) {
-	others := slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return n.ID == node.ID })
-	v.Nodes = append(others, node)
+	v.Nodes = append(slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return n.ID == node.ID }), node)
 }
 
 // createShards settles races between writers that planned from the same view:

@@ -1,0 +1,165 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/point"
+)
+
+func TestPackedListsOfEveryWidthComeBack(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for width := range 65 {
+		for _, n := range []int{0, 1, groupValues - 1, groupValues, groupValues + 1, 300} {
+			for _, least := range []int64{0, 1000, -1 << max(width-1, 0)} {
+				want, got := make([]int64, n), make([]int64, n)
+				for i := range want {
+					want[i] = least + int64(r.Uint64()>>(64-width))
+				}
+				reader := NewReader(appendPacked(nil, want))
+				if reader.packed(got); reader.End() != nil || !slices.Equal(got, want) {
+					t.Fatalf("width %d: %v came back as %v: %v", width, want, got, reader.End())
+				}
+			}
+		}
+	}
+}
+
+func TestOffsetsAreInTheGreatestCommonUnit(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 1))
+	for range 2000 {
+		values := make([]int64, 1+r.IntN(6))
+		base, unit := int64(r.Uint64()), int64(r.Uint64()>>r.IntN(64))
+		for i := range values {
+			values[i] = base + unit*int64(r.IntN(7))
+		}
+		var want uint64
+		for _, v := range values {
+			for rest := uint64(v - slices.Min(values)); rest != 0; {
+				want, rest = rest, want%rest
+			}
+		}
+		offsets := slices.Clone(values)
+		least, got := toOffsets(offsets)
+		for i, v := range values {
+			if got != want || least+offsets[i]*int64(got) != v {
+				t.Fatalf("%v became %d + %d × %v, want the unit %d", values, least, got, offsets, want)
+			}
+		}
+	}
+}
+
+// randomLeaf returns rows sorted by id number, of a dictionary of 300 ids.
+func randomLeaf(r *rand.Rand, n int) (b *point.Batch, rows []uint32) {
+	b = new(point.Batch)
+	for id := range 300 {
+		b.IDs = append(b.IDs, fmt.Sprint(id))
+	}
+	values := []func() point.Value{
+		func() point.Value { return point.Float(float64(r.IntN(2000)-1000) / 100) },
+		func() point.Value { return point.Text(fmt.Sprint("port ", r.IntN(4))) },
+		func() point.Value { return point.Value{} },
+		func() point.Value { return point.Int([]int64{math.MinInt64, math.MaxInt64, 0}[r.IntN(3)]) },
+		func() point.Value { return point.Bool(r.IntN(2) == 0) },
+		func() point.Value {
+			return point.Float([]float64{math.Copysign(0, -1), 1e300, 5e-324, 0.1 + r.Float64()}[r.IntN(4)])
+		},
+	}
+	var time int64
+	for row := range n {
+		time += r.Int64N(1 << r.IntN(50))
+		rows, b.ID = append(rows, uint32(row)), append(b.ID, uint32(r.IntN(1+n/8)*3%300))
+		b.Time, b.Lon, b.Lat = append(b.Time, time), append(b.Lon, r.Int32()-r.Int32()), append(b.Lat, int32(row*100))
+		for kinds := range values {
+			b.AddAttr(fmt.Sprint("kinds ", kinds)).Append(row, values[r.IntN(kinds+1)]())
+		}
+	}
+	slices.Sort(b.ID)
+	return b, rows
+}
+
+func decode(points, attrs []byte, rows int, ids []string) (*point.Batch, error) {
+	var d Decoder
+	b := &point.Batch{IDs: ids}
+	err := d.Open(points, rows)
+	for _, columns := range []Columns{Lat, Lat | Time, All} {
+		if err == nil {
+			err = d.Decode(b, columns)
+		}
+	}
+	if err == nil {
+		err = d.DecodeAttrs(attrs, b, func(string) bool { return true })
+	}
+	return b, err
+}
+
+func TestLeafComesBackExactlyAlsoWhenRenumbered(t *testing.T) {
+	var e Encoder
+	for seed := range uint64(100) {
+		r := rand.New(rand.NewPCG(seed, 1))
+		want, rows := randomLeaf(r, 1+r.IntN(200))
+		points, _ := e.AppendPoints(nil, want, rows)
+		attrs, ids := e.AppendAttrs(nil, want, rows), want.IDs
+		if seed%2 == 1 {
+			numbers := make([]uint32, len(ids))
+			ids = make([]string, 2*len(ids))
+			for n := range numbers {
+				numbers[n] = uint32(2*n + r.IntN(2))
+				ids[numbers[n]] = want.IDs[n]
+			}
+			var err error
+			if points, _, err = e.Renumber(nil, points, numbers); err != nil {
+				t.Fatalf("seed %d: %v", seed, err)
+			}
+		}
+		got, err := decode(points, attrs, len(rows), ids)
+		if err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		for row := range rows {
+			if !reflect.DeepEqual(got.Point(row), want.Point(row)) {
+				t.Fatalf("seed %d: %v came back as %v", seed, want.Point(row), got.Point(row))
+			}
+		}
+	}
+}
+
+func TestSteadyCoarseTrackTakesUnderAByteAPoint(t *testing.T) {
+	var b point.Batch
+	var rows []uint32
+	for row := range 1000 {
+		b.AppendFixed("a", 1.7e15+int64(row)*10e6, 116e7+int32(row)*700, 40e7+int32(row%3)*100)
+		b.AddAttr("knots").Append(row, point.Float(12.5))
+		rows = append(rows, uint32(row))
+	}
+	var e Encoder
+	points, _ := e.AppendPoints(nil, &b, rows)
+	if attrs := e.AppendAttrs(nil, &b, rows); len(points) > 600 || len(attrs) > 30 {
+		t.Errorf("%d bytes of points and %d of attributes", len(points), len(attrs))
+	}
+}
+
+func FuzzLeaf(f *testing.F) {
+	var e Encoder
+	b, rows := randomLeaf(rand.New(rand.NewPCG(1, 1)), 40)
+	points, _ := e.AppendPoints(nil, b, rows)
+	f.Add(points, e.AppendAttrs(nil, b, rows), uint8(len(rows)))
+	f.Fuzz(func(t *testing.T, points, attrs []byte, rows uint8) {
+		got, err := decode(points, attrs, int(rows), b.IDs)
+		if err == nil {
+			err = got.Validate()
+		}
+		_, _, renumberErr := e.Renumber(nil, points, make([]uint32, len(b.IDs)))
+		for _, err := range []error{err, renumberErr} {
+			if err != nil && !errors.Is(err, envelope.ErrDamaged) {
+				t.Errorf("an error that is not damage: %v", err)
+			}
+		}
+	})
+}
