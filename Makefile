@@ -1,4 +1,5 @@
-# build, install, demo, test, fuzz and bench need only Go and make.
+# build, install, demo, test, fuzz and bench need only Go and make; without a C
+# compiler, bench leaves out DuckDB.
 # lint needs golangci-lint and buf on PATH; generate needs buf.
 
 FUZZTIME ?= 30s
@@ -6,7 +7,7 @@ FUZZTIME ?= 30s
 # The benchmark's DuckDB driver is behind this tag, and needs a C compiler.
 DUCKDB := duckdb
 
-.PHONY: build install demo test lint generate fuzz bench
+.PHONY: build install demo test lint generate fuzz bench tdrive bench-build
 
 build:
 	CGO_ENABLED=0 go build -o bin/octrail ./cmd/octrail
@@ -43,7 +44,15 @@ fuzz:
 
 # make bench [DATA=points.csv] [QUERIES=queries.csv] [ONLY=octrail,duckdb]
 # docs/benchmarks.md says what is measured, and how.
-bench: build
+bench: build bench-build
+	bin/bench $(if $(DATA),-data "$(DATA)") $(if $(QUERIES),-queries "$(QUERIES)") $(if $(ONLY),-only "$(ONLY)")
+
+# make tdrive FROM=DIRECTORY turns the published T-Drive files into bin/tdrive.csv, for DATA.
+tdrive: bench-build
+	$(if $(FROM),,$(error Name the directory of T-Drive files: make tdrive FROM=DIRECTORY))
+	bin/bench -tdrive "$(FROM)" > bin/tdrive.csv.part
+	mv bin/tdrive.csv.part bin/tdrive.csv
+
+bench-build:
 	go -C bench build -tags $(DUCKDB) -o ../bin/bench . || \
 		{ echo "Building the benchmark without DuckDB." >&2; CGO_ENABLED=0 go -C bench build -o ../bin/bench .; }
-	bin/bench $(if $(DATA),-data "$(DATA)") $(if $(QUERIES),-queries "$(QUERIES)") $(if $(ONLY),-only "$(ONLY)")

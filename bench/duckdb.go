@@ -1,0 +1,166 @@
+//go:build duckdb
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	duckdb "github.com/duckdb/duckdb-go/v2/mapping"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/point"
+)
+
+// duckTable holds points as integers in the coarsest units that lose nothing,
+// since DuckDB is smaller and faster the fewer bits they have. T is the type of
+// the time column.
+type duckTable[T int32 | int64] struct {
+	*duckConn
+	timeType     string
+	microsPer    int64 // unit of t
+	positionsPer int64 // unit of lon and lat, in 1e-7 degrees
+}
+
+func (b *bench) duckDB(ctx context.Context, dir string) error {
+	conn, err := openDuck(filepath.Join(dir, "streamed.db"))
+	if err != nil {
+		return err
+	}
+	defer conn.close()
+	b.figures.note("DuckDB %s, in-process, through duckdb-go %s.", duckdb.LibraryVersion(), moduleVersion("github.com/duckdb/duckdb-go/v2"))
+
+	microsPer := commonUnit(b.points.Time, 1e6)
+	positionsPer := commonUnit(b.points.Lat, commonUnit(b.points.Lon, geo.UnitsPerDegree/100))
+	if max(slices.Max(b.points.Time), -slices.Min(b.points.Time))/microsPer <= math.MaxInt32 {
+		return duckTable[int32]{conn, "INTEGER", microsPer, positionsPer}.measure(ctx, b, dir)
+	}
+	return duckTable[int64]{conn, "BIGINT", microsPer, positionsPer}.measure(ctx, b, dir)
+}
+
+// commonUnit returns the greatest power of ten, up to unit, that divides all values.
+func commonUnit[T int32 | int64](values []T, unit int64) int64 {
+	for _, v := range values {
+		for int64(v)%unit != 0 {
+			unit /= 10
+		}
+	}
+	return unit
+}
+
+func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
+	ingest, err := d.ingest(b.points)
+	if err != nil {
+		return err
+	}
+	hour, cell := 3600e6/d.microsPer, geo.UnitsPerDegree/50/d.positionsPer
+	for _, order := range []struct{ name, database, by string }{
+		{"as streamed", "streamed", ""},
+		{"by hour, cell, id, time", "hourly", fmt.Sprintf("t // %d, lon // %d, lat // %[2]d, id, t", hour, cell)},
+		{"by day, cell, id, time", "daily", fmt.Sprintf("t // %d, lon // %d, lat // %[2]d, id, t", 24*hour, cell)},
+		{"by id, time", "tracks", "id, t"},
+	} {
+		path := filepath.Join(dir, order.database+".db")
+		sql := "CHECKPOINT " + order.database
+		if order.by != "" {
+			sql = fmt.Sprintf("ATTACH %s; CREATE TABLE %s.points AS FROM points ORDER BY %s; %s", sqlText(path), order.database, order.by, sql)
+		}
+		if err := d.exec(sql); err != nil {
+			return err
+		}
+		f := storeFigures{name: "DuckDB, " + order.name}
+		if f.bytes, err = diskBytes(path); err != nil {
+			return err
+		}
+		if f.queries, err = timeClasses(ctx, b.probes, d.answerer(order.database+".points")); err != nil {
+			return fmt.Errorf("%s: %w", order.name, err)
+		}
+		b.figures.duckDB = append(b.figures.duckDB, f)
+	}
+	streamed := &b.figures.duckDB[0]
+	streamed.ingest = ingest
+	streamed.imported, err = d.importFile(b, dir)
+	return err
+}
+
+func (d duckTable[T]) ingest(points *point.Batch) (float64, error) {
+	// Raised from 16 MiB, the threshold makes checkpoints rarer and ingest faster.
+	err := d.exec(`SET checkpoint_threshold = '128MiB';
+		CREATE TABLE points (id INTEGER, t ` + d.timeType + `, lon INTEGER, lat INTEGER)`)
+	if err != nil {
+		return 0, err
+	}
+	// Converted before the clock starts, as Octrail's batches are.
+	ids, times := divided[int32](points.ID, 1), divided[T](points.Time, d.microsPer)
+	lons, lats := divided[int32](points.Lon, d.positionsPer), divided[int32](points.Lat, d.positionsPer)
+	return rate(points.Len(), func() error {
+		return d.appendRows("points", points.Len(), func(chunk duckdb.DataChunk, first, rows int) {
+			copy(duckColumn[int32](chunk, 0, rows), ids[first:])
+			copy(duckColumn[T](chunk, 1, rows), times[first:])
+			copy(duckColumn[int32](chunk, 2, rows), lons[first:])
+			copy(duckColumn[int32](chunk, 3, rows), lats[first:])
+		})
+	})
+}
+
+func divided[To int32 | int64, From int32 | uint32 | int64](values []From, unit int64) []To {
+	result := make([]To, len(values))
+	for i, v := range values {
+		result[i] = To(int64(v) / unit)
+	}
+	return result
+}
+
+// importFile tells read_csv the columns' types, which spares it from guessing them.
+func (d duckTable[T]) importFile(b *bench, dir string) (float64, error) {
+	idType := "INTEGER"
+	if slices.ContainsFunc(b.points.IDs, func(id string) bool { _, err := strconv.ParseInt(id, 10, 32); return err != nil }) {
+		idType = "VARCHAR"
+	}
+	if err := d.exec("ATTACH " + sqlText(filepath.Join(dir, "imported.db"))); err != nil {
+		return 0, err
+	}
+	perSecond, err := rate(b.figures.fileRows, func() error {
+		return d.exec(fmt.Sprintf(`CREATE TABLE imported.points AS
+			SELECT id, (epoch_us(time) // %d)::%s AS t, (lon * %d)::INTEGER AS lon, (lat * %[3]d)::INTEGER AS lat
+			FROM read_csv(%s, header = true, auto_detect = false,
+				columns = {id: '%s', time: 'TIMESTAMP', lon: 'DOUBLE', lat: 'DOUBLE'})`,
+			d.microsPer, d.timeType, geo.UnitsPerDegree/d.positionsPer, sqlText(b.dataFile), idType))
+	})
+	if err != nil {
+		return 0, err
+	}
+	n, err := d.count("imported.points")
+	if err == nil && n != int64(b.figures.fileRows) {
+		err = fmt.Errorf("read_csv stored %d rows, want %d", n, b.figures.fileRows)
+	}
+	return perSecond, err
+}
+
+func (d duckTable[T]) answerer(table string) answerer {
+	up := func(n, unit int64) int64 { return -floorDiv(-n, unit) }
+	return func(_ context.Context, p probe) (a answer, err error) {
+		from := fmt.Sprintf("%s WHERE t >= %d AND t < %d AND lon BETWEEN %d AND %d AND lat BETWEEN %d AND %d", table,
+			up(p.from, d.microsPer), up(p.to, d.microsPer),
+			up(int64(p.box.West), d.positionsPer), floorDiv(int64(p.box.East), d.positionsPer),
+			up(int64(p.box.South), d.positionsPer), floorDiv(int64(p.box.North), d.positionsPer))
+		if p.class.countOnly {
+			a.rows, err = d.count(from)
+			return a, err
+		}
+		err = d.query("SELECT id, t, lon, lat FROM "+from, func(chunk duckdb.DataChunk, rows int) {
+			a.rows += int64(rows)
+			for _, t := range duckColumn[T](chunk, 1, rows) {
+				a.secondsSum += floorDiv(int64(t)*d.microsPer, 1e6)
+			}
+		})
+		return a, err
+	}
+}
+
+func sqlText(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

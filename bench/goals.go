@@ -1,0 +1,117 @@
+package main
+
+import (
+	"fmt"
+	"math"
+)
+
+// goal sets one of our figures against another figure.
+type goal struct {
+	what              string
+	ours, theirs      float64
+	sense             sense
+	firstStep, target float64 // bounds on the ratio; 0: none
+}
+
+// sense says how a goal's ratio is taken, and which way it is bounded.
+type sense int
+
+const (
+	timesAsMuch sense = iota // ours ÷ theirs, at least
+	timesAsFast              // theirs ÷ ours, at least
+	atMost                   // ours ÷ theirs
+)
+
+// ratio is 0 unless both figures were measured.
+func (g goal) ratio() float64 {
+	switch {
+	case g.ours == 0 || g.theirs == 0:
+		return 0
+	case g.sense == timesAsFast:
+		return g.theirs / g.ours
+	}
+	return g.ours / g.theirs
+}
+
+func (g goal) ratioText() string {
+	if g.ratio() == 0 {
+		return "not measured"
+	}
+	return number(g.ratio()) + "×"
+}
+
+func (g goal) verdict(bound float64) string {
+	sign, met := "≥", g.ratio() >= bound
+	if g.sense == atMost {
+		sign, met = "≤", g.ratio() <= bound
+	}
+	switch {
+	case bound == 0:
+		return ""
+	case g.ratio() == 0:
+		return fmt.Sprintf("%s %v", sign, bound)
+	case met:
+		return fmt.Sprintf("%s %v met", sign, bound)
+	}
+	return fmt.Sprintf("%s %v **missed**", sign, bound)
+}
+
+func (f *figures) goals() []goal {
+	duck := bestOf(f.duckDB)
+	goals := []goal{
+		{"ingest, points/s, against DuckDB", f.octrail.ingest, duck.ingest, timesAsMuch, 1, 2},
+		{"CSV import, rows/s, against DuckDB", f.octrail.imported, duck.imported, timesAsMuch, 0.5, 1.2},
+		{"bytes a point, against DuckDB's best", f.perPoint(f.octrail.bytes), f.perPoint(duck.bytes), atMost, 1, 0.7},
+	}
+	for _, c := range allClasses() {
+		g := goal{c.name + ", ms, against DuckDB's best", f.octrail.queries[c.name].median, duck.queries[c.name].median, timesAsFast, 1, 2}
+		if c.name == "large" { // mostly the moving of rows, which an in-process peer is spared
+			g.firstStep, g.target = 0.5, 1.2
+		}
+		goals = append(goals, g)
+	}
+	goals = append(goals, goal{"geometric mean of the classes, ms", f.octrail.queries.mean(), duck.queries.mean(), timesAsFast, 2, 4})
+	for _, mib := range []int{defaultMemoryMiB, smallMemoryMiB} {
+		goals = append(goals, goal{fmt.Sprintf("peak resident MiB, against --memory %dMiB", mib), f.peakMiB[mib], float64(mib), atMost, 1.5, 1.25})
+	}
+	for _, c := range allClasses() {
+		what := c.name + " straight after ingest, ms, against after compact"
+		goals = append(goals, goal{what, f.octrail.fresh[c.name].median, f.octrail.queries[c.name].median, atMost, 0, 1.5})
+	}
+	goals = append(goals,
+		goal{"small's p99 during ingest, ms, against its idle median", f.live.p99, f.octrail.queries["small"].median, atMost, 0, 20},
+		goal{"first answer after kill -9, s, against the ingest", f.recoverySeconds, f.killedIngestSeconds, atMost, 0, 0.2},
+		goal{"lsmoctree's ingest, points/s, against the stand-in", f.engine.ingest, f.pebble.ingest, timesAsMuch, 0, 5},
+	)
+	for _, c := range allClasses() {
+		what := "lsmoctree's " + c.name + ", ms, against the stand-in"
+		goals = append(goals, goal{what, f.engine.queries[c.name].median, f.pebble.queries[c.name].median, timesAsFast, 0, 3})
+	}
+	return goals
+}
+
+// bestOf takes each figure from whichever layout does best at it.
+func bestOf(layouts []storeFigures) storeFigures {
+	best := storeFigures{queries: make(latencies)}
+	for i, s := range layouts {
+		best.ingest, best.imported = max(best.ingest, s.ingest), max(best.imported, s.imported)
+		if i == 0 || s.bytes < best.bytes {
+			best.bytes = s.bytes
+		}
+		for name, l := range s.queries {
+			if i == 0 || l.median < best.queries[name].median {
+				best.queries[name] = l
+			}
+		}
+	}
+	return best
+}
+
+// mean is the geometric mean of the medians, and 0 unless every class has one.
+func (l latencies) mean() float64 {
+	product := 1.0
+	for _, c := range allClasses() {
+		product *= l[c.name].median
+	}
+	return math.Pow(product, 1/float64(len(allClasses())))
+}

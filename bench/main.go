@@ -1,0 +1,149 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/octrail/octrail/point"
+)
+
+// batchRows is the size of every store's writes.
+const batchRows = 10_000
+
+// bench is one run: its input, and the figures taken so far.
+type bench struct {
+	binary   string // octrail
+	dataFile string
+	points   *point.Batch // those of dataFile, each once
+	probes   []probe
+	figures  figures
+}
+
+// part is a measurement that can be taken by itself. It gets an empty directory.
+type part struct {
+	name string
+	run  func(b *bench, ctx context.Context, dir string) error
+}
+
+func allParts() []part {
+	return []part{
+		{"octrail", (*bench).octrail},
+		{"live", (*bench).live},
+		{"import", (*bench).importFile},
+		{"memory", (*bench).smallMemory},
+		{"recovery", (*bench).recovery},
+		{"duckdb", (*bench).duckDB},
+		{"engine", (*bench).engine},
+		{"pebble", (*bench).pebble},
+	}
+}
+
+// chooseParts returns the parts in a comma-separated list, or all for "".
+func chooseParts(list string) ([]part, error) {
+	if list == "" {
+		return allParts(), nil
+	}
+	var known []string
+	for _, p := range allParts() {
+		known = append(known, p.name)
+	}
+	names := strings.Split(list, ",")
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return nil, fmt.Errorf("there is no part %q; choose from %s", name, strings.Join(known, ","))
+		}
+	}
+	if slices.Contains(names, "live") { // it is paced by the top rate
+		names = append(names, "octrail")
+	}
+	return slices.DeleteFunc(allParts(), func(p part) bool { return !slices.Contains(names, p.name) }), nil
+}
+
+type options struct {
+	binary, data, queries, only string
+	seed                        uint64
+}
+
+func main() {
+	var o options
+	flag.StringVar(&o.binary, "octrail", "bin/octrail", "the `binary` to measure")
+	flag.StringVar(&o.data, "data", "", "CSV `file` of id,time,lon,lat (default: a simulated fleet)")
+	flag.StringVar(&o.queries, "queries", "", "CSV `file` of queries and their answers (default: drawn from the data)")
+	flag.StringVar(&o.only, "only", "", "comma-separated `parts` to run (default: all)")
+	flag.Uint64Var(&o.seed, "seed", 1, "for the simulated fleet and the drawn queries")
+	tdrive := flag.String("tdrive", "", "measure nothing, but turn this `directory` of T-Drive files into data, on stdout")
+	flag.Parse()
+	log.SetFlags(log.Ltime)
+	if flag.NArg() > 0 {
+		flag.Usage()
+		os.Exit(2)
+	}
+
+	var err error
+	if *tdrive != "" {
+		err = convertTDrive(os.Stdout, *tdrive)
+	} else {
+		err = run(os.Stdout, o)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(out io.Writer, o options) (err error) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	parts, err := chooseParts(o.only)
+	if err != nil {
+		return err
+	}
+	scratch, err := os.MkdirTemp("", "octrail-bench-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
+
+	b := &bench{binary: o.binary}
+	b.describeMachine()
+	if err := errors.Join(b.loadPoints(o, scratch), ctx.Err()); err != nil {
+		return err
+	}
+	if err := b.loadProbes(o); err != nil {
+		return err
+	}
+	for _, p := range parts {
+		if err := b.runPart(ctx, p, scratch); err != nil {
+			return fmt.Errorf("%s: %w", p.name, err)
+		}
+	}
+	b.figures.print(out)
+	return nil
+}
+
+func (b *bench) runPart(ctx context.Context, p part, scratch string) error {
+	dir, err := os.MkdirTemp(scratch, p.name)
+	if err != nil {
+		return err
+	}
+	// No part pays for the garbage or the dirty pages of the one before.
+	debug.FreeOSMemory()
+	syscall.Sync() //nolint:errcheck,nolintlint // it has a result only on some systems
+	start := time.Now()
+	if err := p.run(b, ctx, dir); err != nil {
+		return err
+	}
+	log.Printf("%s took %.0f s", p.name, time.Since(start).Seconds())
+	return os.RemoveAll(dir)
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"context"
+	"io/fs"
+	"iter"
+	"math"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/octrail/octrail/point"
+)
+
+// After a pass to warm up, the queries of a class are timed in whole passes:
+// timedPasses of them, or fewer once a slow store has used up passBudget.
+const (
+	timedPasses = 3
+	passBudget  = time.Second
+)
+
+// answerer asks a store one query and reads all of its result.
+type answerer func(context.Context, probe) (answer, error)
+
+// latency is in milliseconds. The zero latency was not measured.
+type latency struct{ median, p99 float64 }
+
+// latencies are by the name of the class.
+type latencies map[string]latency
+
+func timeClasses(ctx context.Context, probes []probe, ask answerer) (latencies, error) {
+	runtime.GC() // what loading left behind is not the queries' garbage
+	result := make(latencies)
+	for _, c := range allClasses() {
+		chosen := ofClass(probes, c.name)
+		if _, err := timePass(ctx, chosen, ask); err != nil {
+			return nil, err
+		}
+		var times []time.Duration
+		for pass, start := 0, time.Now(); pass < timedPasses && time.Since(start) < passBudget; pass++ {
+			more, err := timePass(ctx, chosen, ask)
+			if err != nil {
+				return nil, err
+			}
+			times = append(times, more...)
+		}
+		result[c.name] = summarize(times)
+	}
+	return result, nil
+}
+
+// timePass asks each query once, one at a time, and checks its answer.
+func timePass(ctx context.Context, probes []probe, ask answerer) ([]time.Duration, error) {
+	times := make([]time.Duration, len(probes))
+	for i, p := range probes {
+		if err := ctx.Err(); err != nil {
+			return nil, err
+		}
+		start := time.Now()
+		got, err := ask(ctx, p)
+		times[i] = time.Since(start)
+		if err == nil {
+			err = p.check(got)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return times, nil
+}
+
+// summarize takes percentiles by nearest rank.
+func summarize(times []time.Duration) latency {
+	if len(times) == 0 {
+		return latency{}
+	}
+	slices.Sort(times)
+	percentile := func(p int) float64 {
+		rank := int(math.Ceil(float64(p*len(times)) / 100))
+		return times[rank-1].Seconds() * 1000
+	}
+	return latency{median: percentile(50), p99: percentile(99)}
+}
+
+func sumUp(batches iter.Seq2[*point.Batch, error]) (answer, error) {
+	var a answer
+	for b, err := range batches {
+		if err != nil {
+			return answer{}, err
+		}
+		a.add(b.Time...)
+	}
+	return a, nil
+}
+
+// rate returns how many of n things a second do gets through.
+func rate(n int, do func() error) (float64, error) {
+	runtime.GC()
+	start := time.Now()
+	err := do()
+	return float64(n) / time.Since(start).Seconds(), err
+}
+
+// diskBytes adds up the files at or under path, each at its length or the space
+// allocated to it, whichever is more. Hard links to one file count once.
+func diskBytes(path string) (int64, error) {
+	var total int64
+	seen := make(map[uint64]bool)
+	err := filepath.WalkDir(path, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		info, err := entry.Info()
+		if err != nil {
+			return err
+		}
+		if stat := info.Sys().(*syscall.Stat_t); !seen[stat.Ino] {
+			seen[stat.Ino] = true
+			total += max(stat.Size, stat.Blocks*512)
+		}
+		return nil
+	})
+	return total, err
+}

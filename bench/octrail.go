@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"time"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/child"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+const (
+	stream = "points"
+
+	defaultMemoryMiB = 1024 // what serve takes when it is not told
+	smallMemoryMiB   = 256
+)
+
+// server is `octrail serve` in its own process, and a client of it.
+type server struct {
+	*client.Client
+	process *child.Server
+}
+
+// serve runs a server for the length of use, and keeps the peak of its memory.
+func (b *bench) serve(ctx context.Context, dir string, memoryMiB int, use func(server) error) error {
+	var flags []string
+	if memoryMiB != defaultMemoryMiB {
+		flags = []string{"--memory", fmt.Sprintf("%dMiB", memoryMiB)}
+	}
+	process, err := child.Serve(ctx, b.binary, dir, flags...)
+	if err != nil {
+		return err
+	}
+	defer process.Kill()
+	c, err := client.New(client.Config{Addrs: []string{process.Addr}})
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	if err := use(server{c, process}); err != nil {
+		return fmt.Errorf("%w\nThe server's log:\n%s", err, process.Log())
+	}
+	b.figures.sawPeak(memoryMiB, peakResidentMiB(process.PID()))
+	return nil
+}
+
+func (s server) answer(ctx context.Context, p probe) (answer, error) {
+	if p.class.countOnly {
+		n, _, err := s.Count(ctx, stream, p.selection())
+		return answer{rows: n}, err
+	}
+	result, err := s.Query(ctx, stream, p.selection(), client.QueryOptions{})
+	if err != nil {
+		return answer{}, err
+	}
+	return sumUp(result.Batches())
+}
+
+// ingest returns the points a second, from the first write to the last acknowledgement.
+func (s server) ingest(ctx context.Context, points *point.Batch) (float64, error) {
+	batches := cut(points)
+	return rate(points.Len(), func() error {
+		w := s.NewWriter(ctx, stream, client.WriterOptions{})
+		for _, batch := range batches {
+			if w.WriteBatch(batch, nil) != nil {
+				break // Close says why
+			}
+		}
+		return w.Close()
+	})
+}
+
+func (s server) checkHolds(ctx context.Context, points int) error {
+	n, _, err := s.Count(ctx, stream, query.Selection{})
+	if err == nil && n != int64(points) {
+		return fmt.Errorf("the stream holds %d points, want %d", n, points)
+	}
+	return err
+}
+
+func (b *bench) octrail(ctx context.Context, dir string) error {
+	return b.loadAndQuery(ctx, dir, defaultMemoryMiB, &b.figures.octrail)
+}
+
+func (b *bench) smallMemory(ctx context.Context, dir string) error {
+	return b.loadAndQuery(ctx, dir, smallMemoryMiB, &b.figures.smallMemory)
+}
+
+func (b *bench) loadAndQuery(ctx context.Context, dir string, memoryMiB int, f *storeFigures) error {
+	return b.serve(ctx, dir, memoryMiB, func(s server) (err error) {
+		if f.ingest, err = s.ingest(ctx, b.points); err != nil {
+			return err
+		}
+		if f.fresh, err = timeClasses(ctx, b.probes, s.answer); err != nil {
+			return fmt.Errorf("straight after ingest: %w", err)
+		}
+		if _, err = s.Compact(ctx, ""); err != nil {
+			return err
+		}
+		if f.bytes, err = diskBytes(dir); err != nil {
+			return err
+		}
+		if f.queries, err = timeClasses(ctx, b.probes, s.answer); err != nil {
+			return fmt.Errorf("after compact: %w", err)
+		}
+		return s.checkHolds(ctx, b.points.Len())
+	})
+}
+
+func (b *bench) importFile(ctx context.Context, dir string) error {
+	return b.serve(ctx, dir, defaultMemoryMiB, func(s server) (err error) {
+		b.figures.octrail.imported, err = rate(b.figures.fileRows, func() error {
+			output, err := exec.CommandContext(ctx, b.binary, "import", stream, b.dataFile, "--addr", s.process.Addr).CombinedOutput()
+			if err != nil {
+				return fmt.Errorf("%w\n%s", err, output)
+			}
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		_, err = timePass(ctx, b.probes, s.answer)
+		return errors.Join(err, s.checkHolds(ctx, b.points.Len()))
+	})
+}
+
+// recovery times a start after kill -9 at the last acknowledgement of an ingest.
+func (b *bench) recovery(ctx context.Context, dir string) error {
+	err := b.serve(ctx, dir, defaultMemoryMiB, func(s server) error { // ends with kill -9
+		perSecond, err := s.ingest(ctx, b.points)
+		b.figures.killedIngestSeconds = float64(b.points.Len()) / perSecond
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	return b.serve(ctx, dir, defaultMemoryMiB, func(s server) error {
+		if _, err := timePass(ctx, b.probes[:1], s.answer); err != nil {
+			return err
+		}
+		b.figures.recoverySeconds = time.Since(start).Seconds()
+		_, err := timePass(ctx, b.probes, s.answer)
+		return errors.Join(err, s.checkHolds(ctx, b.points.Len()))
+	})
+}

@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"log"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+)
+
+// figures are the results of a run. A zero was not measured.
+type figures struct {
+	notes            []string
+	points, fileRows int
+
+	octrail, smallMemory, engine, pebble storeFigures
+	duckDB                               []storeFigures // by sort order, as streamed first
+
+	peakMiB    map[int]float64 // resident, by --memory, of all servers run with it
+	live       latency         // of small queries
+	liveIngest float64
+
+	recoverySeconds, killedIngestSeconds float64
+}
+
+type storeFigures struct {
+	name     string
+	ingest   float64 // points a second
+	imported float64 // rows of CSV a second
+	bytes    int64
+	fresh    latencies // straight after ingest
+	queries  latencies // after compacting
+}
+
+// note adds a line on how the run was made, and shows it as progress.
+func (f *figures) note(format string, args ...any) {
+	log.Printf(format, args...)
+	f.notes = append(f.notes, fmt.Sprintf(format, args...))
+}
+
+func (f *figures) sawPeak(memoryMiB int, peakMiB float64) {
+	if f.peakMiB == nil {
+		f.peakMiB = make(map[int]float64)
+	}
+	f.peakMiB[memoryMiB] = max(f.peakMiB[memoryMiB], peakMiB)
+}
+
+func (f *figures) stores() []storeFigures {
+	named := func(name string, s storeFigures) storeFigures {
+		s.name = name
+		return s
+	}
+	stores := []storeFigures{
+		named("Octrail", f.octrail),
+		named(fmt.Sprintf("Octrail, --memory %dMiB", smallMemoryMiB), f.smallMemory),
+	}
+	stores = append(stores, f.duckDB...)
+	return append(stores, named("lsmoctree, in-process", f.engine), named("Pebble stand-in, in-process", f.pebble))
+}
+
+func (f *figures) perPoint(bytes int64) float64 { return float64(bytes) / float64(f.points) }
+
+func (f *figures) print(w io.Writer) {
+	for _, note := range f.notes {
+		fmt.Fprintln(w, "-", note)
+	}
+
+	printHeader(w, "Loading and size", "store", "ingest, points/s", "CSV import, rows/s", "bytes a point")
+	for _, s := range f.stores() {
+		if s.imported > 0 || s.bytes > 0 {
+			printRow(w, s.name, number(s.ingest), number(s.imported), number(f.perPoint(s.bytes)))
+		}
+	}
+
+	header := []string{"median / p99, ms"}
+	for _, c := range allClasses() {
+		header = append(header, c.name)
+	}
+	printHeader(w, "Queries", header...)
+	for _, s := range f.stores() {
+		printLatencies(w, s.name, s.queries)
+		printLatencies(w, s.name+", straight after ingest", s.fresh)
+	}
+	if f.live != (latency{}) {
+		printLatencies(w, "Octrail, during ingest of "+number(f.liveIngest)+" points/s", latencies{"small": f.live})
+	}
+
+	printHeader(w, "Goals", "what", "ours", "theirs", "ratio", "first step", "target")
+	for _, g := range f.goals() {
+		printRow(w, g.what, number(g.ours), number(g.theirs), g.ratioText(), g.verdict(g.firstStep), g.verdict(g.target))
+	}
+}
+
+func printLatencies(w io.Writer, name string, l latencies) {
+	if l == nil {
+		return
+	}
+	cells := []string{name}
+	for _, c := range allClasses() {
+		if one := l[c.name]; one == (latency{}) {
+			cells = append(cells, number(0))
+		} else {
+			cells = append(cells, number(one.median)+" / "+number(one.p99))
+		}
+	}
+	printRow(w, cells...)
+}
+
+func printHeader(w io.Writer, title string, columns ...string) {
+	fmt.Fprintf(w, "\n### %s\n\n", title)
+	printRow(w, columns...)
+	fmt.Fprintln(w, "|---|"+strings.Repeat("--:|", len(columns)-1))
+}
+
+func printRow(w io.Writer, cells ...string) { fmt.Fprintln(w, "|", strings.Join(cells, " | "), "|") }
+
+// number gives three digits, which is more than a second run would repeat.
+func number(x float64) string {
+	if x == 0 {
+		return "–"
+	}
+	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'e', 2, 64), 64)
+	if rounded >= 100 {
+		return commas(int(rounded))
+	}
+	return strconv.FormatFloat(rounded, 'f', 2-int(math.Floor(math.Log10(rounded))), 64)
+}
+
+func commas(n int) string { return humanize.Comma(int64(n)) }
