@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/octrail/octrail/point"
 )
@@ -91,6 +92,8 @@ func (f Filter) validate() error {
 		return errors.New("a filter names no attribute")
 	case len(f.Name) > point.MaxNameBytes:
 		return point.NameTooLong
+	case !utf8.ValidString(f.Name):
+		return fmt.Errorf("the filter on %q: %w", f.Name, point.NotUTF8)
 	case f.Op < Equal || f.Op > GreaterOrEqual:
 		return fmt.Errorf("the filter on %q has no known comparison", f.Name)
 	case len(f.Values) == 0 || f.Op > NotEqual && len(f.Values) > 1:
@@ -99,6 +102,9 @@ func (f Filter) validate() error {
 	for _, v := range f.Values {
 		if v.Kind() == point.KindAbsent || math.IsNaN(v.Float()) {
 			return fmt.Errorf("the filter on %q compares with an absent value or NaN, which nothing matches", f.Name)
+		}
+		if !utf8.ValidString(v.Text()) {
+			return fmt.Errorf("the filter on %q: %w", f.Name, point.NotUTF8)
 		}
 	}
 	return nil

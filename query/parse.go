@@ -1,6 +1,7 @@
 package query
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"strconv"
@@ -16,7 +17,11 @@ var (
 	listSyntax       = regexp.MustCompile(`(?is)^(` + quotedText + `|[^=!<>]+?)\s+(not\s+)?in\s*\((.*)\)$`)
 	listItemSyntax   = regexp.MustCompile(`^\s*(` + quotedText + `|[^,\s][^,]*?)\s*(,|$)`)
 	numberSyntax     = regexp.MustCompile(`^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
-	joinedSyntax     = regexp.MustCompile(`(?i)^[^"'].*(\s(and|or)\s|&&|\|\|).*[=<>]`)
+	quotedSyntax     = regexp.MustCompile(`^(` + quotedText + `)$`)
+
+	// What is left of `a > 1 and b = 2`, `a in (1) or b in (2)` or `1 < a < 2`
+	// after the first comparison. As text it would match nothing, in silence.
+	joinedSyntax = regexp.MustCompile(`(?is)[<>]|(\s(and|or)\s|&&|\|\||[,;]\s).*(=|\sin\s*\()`)
 )
 
 // ParseFilter reads a condition such as `SOG > 10`, `Ship type = Cargo` or
@@ -34,8 +39,8 @@ func ParseFilter(text string) (Filter, error) {
 	if m == nil {
 		return Filter{}, fmt.Errorf("%q is not a condition: write NAME = VALUE (or != < <= > >=), or NAME in (A,B)", text)
 	}
-	if joinedSyntax.MatchString(m[3]) {
-		return Filter{}, fmt.Errorf("%q looks like several conditions: give each by itself, or put the value in quotes", text)
+	if err := checkLiteral(m[3]); err != nil {
+		return Filter{}, fmt.Errorf("%q %w", text, err)
 	}
 	ops := map[string]Op{
 		"=": Equal, "==": Equal, "!=": NotEqual, "<>": NotEqual,
@@ -58,10 +63,26 @@ func parseList(name string, negated bool, list string) (Filter, error) {
 		if m == nil {
 			return Filter{}, fmt.Errorf("the list of values for %q has an empty item", name)
 		}
+		if err := checkLiteral(m[1]); err != nil {
+			return Filter{}, fmt.Errorf("the list of values for %q %w", name, err)
+		}
 		f.Values = append(f.Values, readings(m[1])...)
 		list, more = list[len(m[0]):], m[2] != ""
 	}
 	return f, f.validate()
+}
+
+// checkLiteral refuses a value that is likelier a mistake than text.
+func checkLiteral(literal string) error {
+	switch {
+	case quotedSyntax.MatchString(literal):
+		return nil
+	case joinedSyntax.MatchString(literal):
+		return errors.New("looks like several conditions: give each by itself, or put the value in quotes")
+	case literal[0] == '"' || literal[0] == '\'':
+		return errors.New("has a quote that does not close at the end of its value: put the value in the other kind of quotes")
+	}
+	return nil
 }
 
 // readings returns the values that a literal may stand for, the likeliest first.
