@@ -11,6 +11,8 @@ import (
 
 var (
 	durationSyntax = regexp.MustCompile(`^(?:([\d.]+)d)?(\d.*)?$`)
+	monthsSyntax   = regexp.MustCompile(`^\s*[\d.]+M\s*$`)
+	offsetSyntax   = regexp.MustCompile(`(?is)^(?:now\s*)?([-+])(.*)$`)
 	// A date, then perhaps hours and minutes, seconds, and a zone.
 	timeSyntax = regexp.MustCompile(
 		`^(\d{4}-\d\d-\d\d)(?:(?:T|\s+)(\d\d?:\d\d)(:\d\d(?:[.,]\d+)?)?)?\s*(?:Z|UTC|([-+]\d\d)(?::?(\d\d))?)?$`)
@@ -18,6 +20,9 @@ var (
 
 // Duration reads a length of time such as 90s, 1h30m or 7d. A day is 24 hours.
 func Duration(text string) (time.Duration, error) {
+	if monthsSyntax.MatchString(text) {
+		return 0, fmt.Errorf("%q could be minutes or months: write m for minutes, or a number of days like 30d", text)
+	}
 	bad := fmt.Errorf("%q is not a length of time like 90s, 1h or 7d, up to 290 years", text)
 	m := durationSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if m == nil || m[0] == "" {
@@ -36,14 +41,14 @@ func Duration(text string) (time.Duration, error) {
 // may stand for the T, and seconds may be left out. A time with no zone is UTC.
 func Time(text string, now time.Time) (time.Time, error) {
 	upper := strings.ToUpper(strings.TrimSpace(text))
-	switch offset := strings.TrimPrefix(upper, "NOW"); {
-	case upper == "NOW":
+	if upper == "NOW" {
 		return now, nil
-	case strings.HasPrefix(offset, "-"):
-		d, err := Duration(strings.ToLower(offset[1:]))
-		return now.Add(-d), err
-	case strings.HasPrefix(offset, "+"):
-		d, err := Duration(strings.ToLower(offset[1:]))
+	}
+	if m := offsetSyntax.FindStringSubmatch(strings.TrimSpace(text)); m != nil {
+		d, err := Duration(m[2])
+		if m[1] == "-" {
+			d = -d
+		}
 		return now.Add(d), err
 	}
 	m := timeSyntax.FindStringSubmatch(upper)
