@@ -60,7 +60,8 @@ func decodeBound(m *timestamppb.Timestamp) *time.Time {
 	if m == nil {
 		return nil
 	}
-	return new(m.AsTime())
+	// Seconds near the end of an int64, as "for ever", would wrap a time.Time around.
+	return new(time.Unix(min(m.GetSeconds(), 1<<60), int64(m.GetNanos())).UTC())
 }
 
 // EncodeBox returns a box's message.
