@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/mem"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
@@ -134,13 +135,23 @@ func (p *pipeline) receive(ctx context.Context, call pb.PointService_WriteClient
 		return p.client.callError(ctx, err)
 	}
 	rejected := wire.DecodeRejected(response.GetRejected())
-	if int(response.GetWritten())+len(rejected) != r.rows || len(rejected) > 0 && rejected[len(rejected)-1].Row >= r.rows {
+	if !fits(r.rows, int(response.GetWritten()), rejected) {
 		return fmt.Errorf("%s sent an acknowledgement that does not fit its batch: %d written and %d rejected of %d",
 			p.client.target, response.GetWritten(), len(rejected), r.rows)
 	}
 	r.acked(rejected)
 	p.window.pop()
 	return nil
+}
+
+// fits reports whether an acknowledgement accounts for each of so many rows once.
+func fits(rows, written int, rejected []point.Rejection) bool {
+	for i, r := range rejected {
+		if r.Row >= rows || i > 0 && r.Row == rejected[i-1].Row {
+			return false
+		}
+	}
+	return written+len(rejected) == rows
 }
 
 // fenced is a request as one call sends it.
