@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -103,18 +104,21 @@ func (r *importRequest) run(stream string, paths []string) error {
 		began := time.Now()
 		report, err = im.Run(ctx, inputs, w)
 		took = time.Since(began)
+		if errors.Is(err, syscall.EPIPE) { // from --rejects; unlike a closed standard output, it leaves work undone
+			return errors.New(err.Error())
+		}
 		return err
 	}
 	if r.dryRun {
 		var dry importer.DryRun
 		err = importTo(r.cmd.Context(), &dry)
-		err = cmp.Or(err, r.preview(&dry.First))
-	} else {
-		err = r.conn.use(func(ctx context.Context, c *client.Client) error {
-			w := c.NewWriter(ctx, stream, client.WriterOptions{})
-			return cmp.Or(importTo(ctx, batchWriter{w}), w.Close())
-		})
+		previewErr := r.preview(&dry.First)
+		return cmp.Or(r.conclude(report, took, err), previewErr)
 	}
+	err = r.conn.use(func(ctx context.Context, c *client.Client) error {
+		w := c.NewWriter(ctx, stream, client.WriterOptions{})
+		return cmp.Or(importTo(ctx, batchWriter{w}), w.Close())
+	})
 	return r.conclude(report, took, err)
 }
 
@@ -161,12 +165,11 @@ func (r *importRequest) conclude(report importer.Report, took time.Duration, fai
 	if failure != nil {
 		return failure
 	}
+	var printErr error
 	if *r.asJSON {
-		if err := printJSON(r.cmd.OutOrStdout(), report); err != nil {
-			return err
-		}
+		printErr = printJSON(r.cmd.OutOrStdout(), report)
 	}
-	switch {
+	switch { // these outrank a closed pipe, which would exit 0
 	case report.Read == 0:
 		return errors.New("there are no rows to import")
 	case report.Written == 0:
@@ -174,7 +177,7 @@ func (r *importRequest) conclude(report importer.Report, took time.Duration, fai
 	case r.strict && report.Rejected > 0:
 		return fmt.Errorf("--strict: %s rejected", counted(report.Rejected, "row"))
 	}
-	return nil
+	return printErr
 }
 
 // batchWriter is a client's Writer as the importer wants it.

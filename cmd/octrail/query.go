@@ -1,10 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -99,6 +102,10 @@ func (r *queryRequest) answer(ctx context.Context, c *client.Client, stdout, std
 	}
 	began := time.Now()
 	stats, err := write(ctx, c, stdout)
+	took := time.Since(began)
+	if err == nil && stats.PointsReturned == 0 {
+		r.noteUnknownNames(ctx, c, stderr)
+	}
 	if err != nil || !r.explain {
 		return err
 	}
@@ -109,8 +116,26 @@ func (r *queryRequest) answer(ctx context.Context, c *client.Client, stdout, std
 	t.Row("points read", fmt.Sprint(stats.PointsRead))
 	t.Row("points counted unread", fmt.Sprint(stats.PointsCounted))
 	t.Row("points returned", fmt.Sprint(stats.PointsReturned))
-	t.Row("time", fmt.Sprintf("%.2f ms", time.Since(began).Seconds()*1000))
+	t.Row("time", fmt.Sprintf("%.2f ms", took.Seconds()*1000))
 	return t.Flush()
+}
+
+// noteUnknownNames tells an answer that is empty for a misspelt --where from one that is truly so.
+func (r *queryRequest) noteUnknownNames(ctx context.Context, c *client.Client, stderr io.Writer) {
+	if len(r.selection.Where) == 0 {
+		return
+	}
+	result, err := c.Query(ctx, r.stream, query.Selection{}, client.QueryOptions{Limit: new(0)})
+	if err != nil {
+		return // the answer stands without the note
+	}
+	defer result.Close()
+	for _, f := range r.selection.Where {
+		if !slices.Contains(result.Attrs(), f.Name) {
+			fmt.Fprintf(stderr, "note: no point has the attribute %q; the attributes are: %s\n",
+				f.Name, output.Escape(cmp.Or(strings.Join(result.Attrs(), ", "), "none")))
+		}
+	}
 }
 
 // writeCount prints the number of rows that the query would print without --count.
