@@ -2,6 +2,7 @@ package importer
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,10 +11,11 @@ import (
 
 // An attr maps one column to an attribute.
 type attr struct {
-	column int
-	name   string
-	kind   point.Kind // KindAbsent if the sample had no value; numbers are then read as numbers
-	slot   int        // where the attribute last was in a batch
+	column  int
+	name    string
+	kind    point.Kind // KindAbsent if the sample had no value; numbers are then read as numbers
+	spoiler string     // the cell that made text of what looks like a column of numbers
+	slot    int        // where the attribute last was in a batch
 }
 
 // chooseAttrs makes attributes of the columns that --attrs names, or else of all
@@ -46,7 +48,9 @@ func (m *mapping) chooseAttrs(im *Importer, s *sample) error {
 		}
 		taken[a.name] = 1
 		if !slices.Contains(texts, column) {
-			a.kind = settleKind(s, column, m.mark)
+			if a.kind = settleKind(s, column, m.mark); a.kind == point.KindText {
+				a.spoiler = findSpoiler(s, column, m.mark)
+			}
 		}
 		m.attrs = append(m.attrs, a)
 	}
@@ -114,6 +118,34 @@ func settleKind(s *sample, column int, mark byte) point.Kind {
 		}
 	}
 	return settled
+}
+
+var groupedNumber = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}([,.'\p{Zs}]\d{3})+([.,]\d+)?$`)
+
+// findSpoiler returns the first cell that is no number, in a column where most
+// look like one. Such a column is text, and a filter on it would find nothing.
+func findSpoiler(s *sample, column int, mark byte) (spoiler string) {
+	const enough = 100 // cells to tell what most are
+	cells, numbers := 0, 0
+	for cell := range s.filled(column) {
+		if isMissing(cell) {
+			continue
+		}
+		_, ok := parseNumber(cell, mark)
+		if !ok && spoiler == "" {
+			spoiler = strings.Clone(cell)
+		}
+		if ok || startsNumber(cell) && groupedNumber.MatchString(cell) {
+			numbers++
+		}
+		if cells++; cells >= enough && spoiler != "" {
+			break
+		}
+	}
+	if 2*numbers <= cells {
+		return ""
+	}
+	return spoiler
 }
 
 func parseBool(cell string) (point.Value, bool) {

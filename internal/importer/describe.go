@@ -14,7 +14,10 @@ import (
 const maxFacts = 2000
 
 // A fact is one decision of a mapping, in words.
-type fact struct{ topic, text string }
+type fact struct {
+	topic, text string
+	example     string // follows the text, and does not make the fact a new one
+}
 
 // A narrator prints the facts of each mapping that no earlier one had, so ten
 // thousand files of one kind are described once.
@@ -29,10 +32,12 @@ func (n *narrator) tell(input string, facts []fact) {
 	var topic string
 	var column int
 	for _, f := range facts {
-		if n.told[f] || len(n.told) == maxFacts {
+		key := fact{topic: f.topic, text: f.text}
+		if n.told[key] || len(n.told) == maxFacts {
 			continue
 		}
-		n.told[f] = true
+		n.told[key] = true
+		f.text += f.example
 		switch {
 		case f.topic != topic:
 			column, _ = fmt.Fprintf(&text, "\n  %-6s%s", f.topic, f.text)
@@ -67,22 +72,26 @@ func (m *mapping) facts(im *Importer, s *sample) []fact {
 		lon += " (0 to 360)"
 	}
 	facts := []fact{
-		{"rows", rows},
-		{"id", m.id.describe(im, m.table.columns)},
-		{"time", fmt.Sprintf("%s (%s)", time, &m.times)},
-		{"lon", lon},
-		{"lat", m.lat.describe(m.table.columns)},
+		{topic: "rows", text: rows},
+		{topic: "id", text: m.id.describe(im, m.table.columns)},
+		{topic: "time", text: fmt.Sprintf("%s (%s)", time, &m.times)},
+		{topic: "lon", text: lon},
+		{topic: "lat", text: m.lat.describe(m.table.columns)},
 	}
 	for _, a := range m.attrs {
 		text := printable(a.name)
 		if a.name != m.table.columns[a.column] {
 			text = name(a.column) + " as " + text
 		}
-		facts = append(facts, fact{"attrs", fmt.Sprintf("%s (%s)", text, kindName(a.kind))})
+		f := fact{topic: "attrs", text: fmt.Sprintf("%s (%s)", text, kindName(a.kind))}
+		if a.spoiler != "" {
+			f.text, f.example = text+" (text, not numbers", fmt.Sprintf(", because of %.32q)", a.spoiler)
+		}
+		facts = append(facts, f)
 	}
 	for _, column := range m.unnamed {
 		if s.only(column, func(string) bool { return true }) {
-			facts = append(facts, fact{"skip", fmt.Sprintf("column %d, which has no name", column+1)})
+			facts = append(facts, fact{topic: "skip", text: fmt.Sprintf("column %d, which has no name", column+1)})
 		}
 	}
 	return facts

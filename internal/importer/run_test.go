@@ -384,6 +384,20 @@ func TestReportNamesTheFirstRowsAndALikelyCause(t *testing.T) {
 	}
 }
 
+func TestTheCellThatMakesNumbersTextIsNamedOnce(t *testing.T) {
+	const header, row = "id,time,lon,lat,slp,wind,name\n", "a,2024-01-01,1,2,"
+	writeFiles(t,
+		"in/1", header+row+"\"100,590.3\",9.5,7\n"+row+"\"99,000\",#DIV/0!,Ane\n"+row+"NA,3,Bo\n",
+		"in/2", header+row+"1 000,1,x\n"+row+",inf,y\n"+row+",2,z\n")
+	o := importPaths(t, Options{}, "in")
+	const want = `  attrs slp (text, not numbers, because of "100,590.3"),
+        wind (text, not numbers, because of "#DIV/0!"), name (text)
+`
+	if o.err != nil || !strings.HasSuffix(o.log.String(), want) {
+		t.Errorf("got %v and\n%swant it to end\n%s", o.err, o.log.String(), want)
+	}
+}
+
 func TestMappingIsPrintedOnceAndThenOnlyWhereItDiffers(t *testing.T) {
 	const rows = "7;15/10/2022 11:16;55,5;12,25;"
 	writeFiles(t,
