@@ -73,11 +73,11 @@ func TestAMisspeltAttributeGivesAnEmptyAnswerAndANote(t *testing.T) {
 
 func TestARawExportImportsAgainToTheSameIdentities(t *testing.T) {
 	inScratch(t)
-	text := "key,at,x,y,id,vehicle_id,timestamp,latitude,longitude,Lon\n"
+	text := []byte("key,at,x,y,id,vehicle_id,timestamp,latitude,longitude,Lon\n")
 	for i, id := range []string{"007", "=1", "# a", " padded ", "a,\"\"b\"\"", "two\nlines", "NA", "é"} {
-		text += fmt.Sprintf("\"%s\",%04d-01-01T00:00:00.000001Z,-180,0.000000%d,1,2,2020-01-01,3,4,5\n", id, 1+i*200, i)
+		text = fmt.Appendf(text, "\"%s\",%04d-01-01T00:00:00.000001Z,-180,0.000000%d,1,2,2020-01-01,3,4,5\n", id, 1+i*200, i)
 	}
-	writeFile(t, "odd.csv", text)
+	writeFile(t, "odd.csv", string(text))
 	expect(t, exitDone, "import a odd.csv --id key --time at --lon x --lat y --strict --data store", "")
 	expect(t, exitDone, "query a --raw -o export.csv --data store", "")
 	expect(t, exitDone, "import b export.csv --strict --data store", "8 written")
@@ -168,6 +168,9 @@ func TestServeAnswersAtItsAddressUntilToldToStop(t *testing.T) {
 		if m := regexp.MustCompile(`msg=serving grpc=(\S+)`).FindStringSubmatch(lines.Text()); m != nil {
 			addr = m[1]
 		}
+	}
+	if addr == "" {
+		t.Fatalf("serve exited with %d before serving", <-status)
 	}
 	go func() { _, _ = io.Copy(io.Discard, logs) }()
 

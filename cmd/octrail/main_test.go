@@ -221,7 +221,7 @@ func TestAClosedPipeForRejectsFailsTheImport(t *testing.T) {
 }
 
 func TestOnlyYesConfirms(t *testing.T) {
-	for answer, want := range map[string]bool{"y\n": true, " YES \n": true, "\n": false, "no\n": false, "": false} {
+	for answer, want := range map[string]bool{"y\n": true, "YES\r\n": true, "\n": false, "no\n": false, "": false} {
 		if err := confirm(t.Context(), strings.NewReader(answer), io.Discard, "Sure?"); (err == nil) != want {
 			t.Errorf("%q: %v", answer, err)
 		}

@@ -34,7 +34,7 @@ func newGroup(name, short, example string, commands ...*cobra.Command) *cobra.Co
 		Short:   short,
 		Example: example,
 		Args:    cobra.ArbitraryArgs,
-		RunE:    func(cmd *cobra.Command, args []string) error { return noSuchCommand(cmd, args) },
+		RunE:    noSuchCommand,
 
 		DisableFlagsInUseLine:      true,
 		SuggestionsMinimumDistance: 2,

@@ -103,7 +103,8 @@ type lines struct {
 
 // endLine takes back the buffer with a line appended, and ends that line.
 func (l *lines) endLine(buf []byte) error {
-	if l.buf = append(buf, '\n'); len(l.buf) < flushBytes {
+	l.buf = buf
+	if l.buf = append(l.buf, '\n'); len(l.buf) < flushBytes {
 		return nil
 	}
 	return l.Flush()
