@@ -5,21 +5,21 @@ import (
 	"sync"
 )
 
-// cache keeps the decoded sections of tables within a number of bytes, dropping
-// those used least recently. Leaves are left to the operating system's page cache,
-// where they stay compressed.
+// cache keeps parts of tables within a number of bytes, dropping those
+// used least recently. An engine has one for decoded sections, and one for
+// blocks of files, so that a long scan cannot push out what every search needs.
 type cache struct {
 	limit int64
 
 	mu      sync.Mutex
 	bytes   int64
-	entries map[cacheKey]*list.Element
+	entries map[*table]map[int64]*list.Element
 	order   list.List // of cacheEntry, most recently used first
 }
 
 type cacheKey struct {
-	table   *table
-	section section
+	table *table
+	part  int64 // a section, or a block's number
 }
 
 type cacheEntry struct {
@@ -32,14 +32,14 @@ type cacheEntry struct {
 const cacheEntryBytes = 192
 
 func newCache(limit int64) *cache {
-	return &cache{limit: limit, entries: make(map[cacheKey]*list.Element)}
+	return &cache{limit: limit, entries: make(map[*table]map[int64]*list.Element)}
 }
 
 // get returns nil for what is not cached.
 func (c *cache) get(key cacheKey) any {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	element := c.entries[key]
+	element := c.entries[key.table][key.part]
 	if element == nil {
 		return nil
 	}
@@ -52,26 +52,38 @@ func (c *cache) get(key cacheKey) any {
 func (c *cache) put(key cacheKey, value any, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	if c.entries[key.table][key.part] != nil {
+		return
+	}
 	entry := &cacheEntry{key: key, value: value, bytes: bytes + cacheEntryBytes}
 	c.bytes += entry.bytes
 	for c.bytes > c.limit && c.order.Len() > 0 {
 		c.remove(c.order.Back())
 	}
-	c.entries[key] = c.order.PushFront(entry)
+	if c.entries[key.table] == nil {
+		c.entries[key.table] = make(map[int64]*list.Element)
+	}
+	c.entries[key.table][key.part] = c.order.PushFront(entry)
 }
 
 func (c *cache) forget(t *table) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for s := range sections {
-		if element := c.entries[cacheKey{t, s}]; element != nil {
-			c.remove(element)
-		}
+	for _, element := range c.entries[t] {
+		c.remove(element)
 	}
 }
 
 func (c *cache) remove(element *list.Element) {
 	entry := c.order.Remove(element).(*cacheEntry)
-	delete(c.entries, entry.key)
+	parts := c.entries[entry.key.table]
+	if delete(parts, entry.key.part); len(parts) == 0 {
+		delete(c.entries, entry.key.table)
+	}
 	c.bytes -= entry.bytes
+}
+
+func (e *Engine) forget(t *table) {
+	e.sections.forget(t)
+	e.blocks.forget(t)
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -38,7 +39,7 @@ const (
 type Options struct {
 	// Memory is the budget in bytes for all trees: 256 MiB if 0. Half is for C0s,
 	// and writes wait when they have used it up. Three eighths cache the tables'
-	// indexes, and the rest is left for rolls and merges to work in.
+	// indexes and leaves, and the rest is for rolls, merges and searches to work in.
 	Memory int64
 
 	// Logger hears of failures in the background. If nil, nothing does.
@@ -48,18 +49,20 @@ type Options struct {
 	FS vfs.FS
 }
 
-// Engine is what the stores of one process share: a memory budget, a cache, and
+// Engine is what the stores of one process share: a memory budget, caches, and
 // the two goroutines that roll and merge.
 type Engine struct {
-	fs           vfs.FS
-	logger       *slog.Logger
-	cache        *cache
-	compressor   *zstd.Encoder
-	decompressor *zstd.Decoder
-	leafBuffers  sync.Pool
-	batches      sync.Pool
-	c0Budget     int64
-	leafPoints   int // the constant, but for tests that want deep trees of few points
+	fs               vfs.FS
+	logger           *slog.Logger
+	sections, blocks *cache
+	searches         atomic.Int64 // that are open
+	searchBudget     int64
+	compressor       *zstd.Encoder
+	decompressor     *zstd.Decoder
+	leafBuffers      sync.Pool
+	batches          sync.Pool
+	c0Budget         int64
+	leafPoints       int // the constant, but for tests that want deep trees of few points
 
 	rollWanted, mergeWanted chan struct{}
 	stop                    context.CancelFunc
@@ -92,19 +95,21 @@ func newEngine(o Options) *Engine {
 		o.Memory = defaultMemory
 	}
 	e := &Engine{
-		fs:          cmp.Or(o.FS, vfs.OS()),
-		logger:      cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		cache:       newCache(o.Memory / 8 * 3),
-		leafBuffers: sync.Pool{New: func() any { return new(leafBuffers) }},
-		batches:     sync.Pool{New: func() any { return new(point.Batch) }},
-		c0Budget:    o.Memory / 2,
-		leafPoints:  leafPoints,
-		rollWanted:  make(chan struct{}, 1),
-		mergeWanted: make(chan struct{}, 1),
-		stop:        func() {},
-		stores:      make(map[*Store]struct{}),
-		c0s:         make(map[*run]struct{}),
-		untidy:      make(map[*Tree]struct{}),
+		fs:           cmp.Or(o.FS, vfs.OS()),
+		logger:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
+		sections:     newCache(o.Memory / 16 * 3),
+		blocks:       newCache(o.Memory / 16 * 3),
+		searchBudget: o.Memory / 32,
+		leafBuffers:  sync.Pool{New: func() any { return new(leafBuffers) }},
+		batches:      sync.Pool{New: func() any { return new(point.Batch) }},
+		c0Budget:     o.Memory / 2,
+		leafPoints:   leafPoints,
+		rollWanted:   make(chan struct{}, 1),
+		mergeWanted:  make(chan struct{}, 1),
+		stop:         func() {},
+		stores:       make(map[*Store]struct{}),
+		c0s:          make(map[*run]struct{}),
+		untidy:       make(map[*Tree]struct{}),
 	}
 	e.progress.L = &e.mu
 	// These fail only for invalid options. Sections gain from entropy coding more

@@ -46,8 +46,8 @@ func newHarness(t *testing.T, leafPoints int) *harness {
 		if n := h.fs.OpenFiles(); n != 0 {
 			t.Errorf("%d files are still open", n)
 		}
-		if h.engine.c0Bytes != 0 || h.engine.cache.bytes != 0 {
-			t.Errorf("a closed engine counts %d bytes of C0s and %d of cache", h.engine.c0Bytes, h.engine.cache.bytes)
+		if h.engine.c0Bytes != 0 || h.engine.sections.bytes+h.engine.blocks.bytes != 0 {
+			t.Errorf("a closed engine counts %d bytes of C0s and %d of cache", h.engine.c0Bytes, h.engine.sections.bytes+h.engine.blocks.bytes)
 		}
 	})
 	return h
@@ -126,7 +126,7 @@ func (h *harness) flip(path string, bit int) {
 	h.ok(f.Sync())
 	h.ok(f.Close())
 	for _, r := range h.tree.runs {
-		h.engine.cache.forget(r.table)
+		h.engine.forget(r.table)
 	}
 }
 

@@ -68,7 +68,7 @@ func inspectTable(w io.Writer, v *verifier) error {
 	box := v.root.box
 
 	line("table", "format version %d", tableFormat().Version)
-	line("points", "%d, of %d objects", v.root.count, len(dictionary(nil).with(v.decoded.IDs)))
+	line("points", "%d, of %d objects", v.root.count, len(dictionary(nil).with(v.points.IDs)))
 	line("times", "%s to %s", stamp(v.root.first), stamp(v.root.last))
 	line("box", "%v,%v,%v,%v", geo.Degrees(box.West), geo.Degrees(box.South), geo.Degrees(box.East), geo.Degrees(box.North))
 	for level, n := range leavesAt {

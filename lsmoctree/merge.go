@@ -98,29 +98,13 @@ func (m *merge) gather(parts []part) error {
 		if err := m.read(p, codec.All); err != nil {
 			return err
 		}
-		from, numbers, first := p.reader.points, m.numbers[p.reader], to.Len()
-		to.ID, to.Time = appendRows(to.ID, from.ID, p.rows), appendRows(to.Time, from.Time, p.rows)
-		to.Lon, to.Lat = appendRows(to.Lon, from.Lon, p.rows), appendRows(to.Lat, from.Lat, p.rows)
+		first, numbers := to.Len(), m.numbers[p.reader]
+		p.appendTo(to, nil)
 		for row := first; row < len(to.ID); row++ {
 			to.ID[row] = numbers[to.ID[row]]
 		}
-		for j := range from.Attrs {
-			column := to.AddAttr(from.Attrs[j].Name)
-			for k, row := range p.rows {
-				column.Append(first+k, from.Attrs[j].Value(int(row)))
-			}
-		}
 	}
 	return nil
-}
-
-func appendRows[T any](dst, column []T, rows []uint32) []T {
-	dst = slices.Grow(dst, len(rows))[:len(dst)+len(rows)]
-	added := dst[len(dst)-len(rows):]
-	for i, row := range rows {
-		added[i] = column[row]
-	}
-	return dst
 }
 
 // write writes sorted rows of m.gathered as one leaf or, if they are too much, as several.

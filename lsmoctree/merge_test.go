@@ -67,7 +67,7 @@ func TestCompactErasesADeletedObjectFromTheFiles(t *testing.T) {
 		v := verifier{file: tableFile{table: h.tree.runs[0].table, engine: h.engine}}
 		defer v.file.close()
 		h.ok(v.readSections())
-		return slices.Contains(v.decoded.IDs, secret) || bytes.Contains(h.contents(h.save()+"/"+manifestName), []byte(secret[:3]))
+		return slices.Contains(v.points.IDs, secret) || bytes.Contains(h.contents(h.save()+"/"+manifestName), []byte(secret[:3]))
 	}
 	if h.roll(); !stored() {
 		t.Fatal("the id was never stored")

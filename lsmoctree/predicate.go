@@ -77,16 +77,3 @@ func (m *matcher) matches(b *point.Batch, row uint32) bool {
 	return b.Time[row] >= m.from && b.Time[row] < m.to && m.box.Contains(b.Lon[row], b.Lat[row]) &&
 		(len(m.ids) == 0 || m.hasNumber(b.ID[row]))
 }
-
-// keepWithin keeps the rows whose value is from low to high, both included. The
-// range wraps around if low > high, as longitudes do across the antimeridian.
-func keepWithin[T int32 | int64, Unsigned uint32 | uint64](rows []uint32, column []T, low, high T) []uint32 {
-	kept, width := 0, Unsigned(high-low)
-	for _, row := range rows {
-		rows[kept] = row
-		if Unsigned(column[row]-low) <= width { // compiled without a branch, which would be taken at random
-			kept++
-		}
-	}
-	return rows[:kept]
-}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -22,9 +23,8 @@ type reader struct {
 	deleted  []matcher
 	wantAttr func(name string) bool // nil: none
 
-	points *point.Batch // the leaf's rows are rows of this
-	leaf   *octant
-	index  *idIndex
+	leaf  *octant
+	index *idIndex
 	*leafBuffers
 }
 
@@ -32,17 +32,16 @@ type reader struct {
 // several times the size of a small query's answer.
 type leafBuffers struct {
 	decoder          codec.Decoder
-	decoded          point.Batch
-	rows             []uint32
+	points           point.Batch // the leaf
+	rows, counting   []uint32    // counting is 0, 1, 2, …
 	chunk, attrChunk []byte
+	found            foundIDs
 }
 
 // open returns the run's root, or nil if the run holds nothing that is wanted.
 func (r *reader) open(want *predicate) (root *octant, err error) {
 	if r.c0 != nil {
-		r.points = &r.c0.points
-	} else {
-		r.points = &r.decoded
+		r.points.IDs = r.c0.ids
 	}
 	if r.want, err = r.bind(want); err != nil || len(want.ids) > 0 && r.want.numbers == nil {
 		return nil, err
@@ -142,42 +141,74 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 		}
 		return err == nil && len(rows) > 0
 	}
+	if want.cutsLon(leaf.bounds) && has(codec.Lon) {
+		rows = keepWithin(r, rows, r.points.Lon, want.box.West, want.box.East)
+	}
+	if want.cutsLat(leaf.bounds) && has(codec.Lat) {
+		rows = keepWithin(r, rows, r.points.Lat, want.box.South, want.box.North)
+	}
+	if want.cutsTime(leaf.bounds) && has(codec.Time) {
+		rows = keepWithin(r, rows, r.points.Time, want.from, want.to-1)
+	}
+	if r.isWhole(rows) {
+		r.listRows(rows)
+	}
 	if len(want.ids) > 0 && has(codec.ID) {
 		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !want.hasNumber(r.points.ID[row]) })
 	}
-	if want.cutsLon(leaf.bounds) && has(codec.Lon) {
-		rows = keepWithin[int32, uint32](rows, r.points.Lon, want.box.West, want.box.East)
-	}
-	if want.cutsLat(leaf.bounds) && has(codec.Lat) {
-		rows = keepWithin[int32, uint32](rows, r.points.Lat, want.box.South, want.box.North)
-	}
-	if want.cutsTime(leaf.bounds) && has(codec.Time) {
-		rows = keepWithin[int64, uint64](rows, r.points.Time, want.from, want.to-1)
-	}
 	for i := range r.deleted {
 		if deleted := &r.deleted[i]; deleted.relate(leaf) != geo.Outside && has(codec.All) {
-			rows = slices.DeleteFunc(rows, func(row uint32) bool { return deleted.matches(r.points, row) })
+			rows = slices.DeleteFunc(rows, func(row uint32) bool { return deleted.matches(&r.points, row) })
 		}
 	}
-	if r.wantAttr != nil && leaf.attrs.size > 0 && has(codec.ID) {
-		if r.attrChunk, err = r.file.read(r.attrChunk, leaf.attrs); err == nil {
-			err = r.decoder.DecodeAttrs(r.attrChunk, r.points, r.wantAttr)
-		}
-		err = r.failLeaf(leaf, err)
+	if r.wantAttr != nil && (r.c0 != nil || leaf.attrs.size > 0) && has(codec.ID) {
+		err = r.readAttrs()
 	}
 	return rows, err
 }
 
+// moveTo sets only the length of r.rows, since the first filter will most often replace them.
 func (r *reader) moveTo(leaf *octant) (err error) {
-	if r.leaf = leaf; r.c0 != nil {
-		r.rows = append(r.rows[:0], leaf.rows...)
+	r.leaf, r.rows, r.points.Attrs = leaf, resize(r.rows, int(leaf.count)), nil
+	if r.c0 != nil {
+		r.c0.rows.gather(&r.points, leaf.rows)
 		return nil
 	}
 	if r.chunk, err = r.file.read(r.chunk, leaf.points); err == nil {
 		err = r.decoder.Open(r.chunk, int(leaf.count))
 	}
-	r.rows, r.points.Attrs = appendRange(r.rows[:0], 0, int(leaf.count)), nil
 	return r.failLeaf(leaf, err)
+}
+
+func (r *reader) readAttrs() (err error) {
+	if r.c0 != nil {
+		for i := range r.c0.attrs {
+			if column := &r.c0.attrs[i]; r.wantAttr(column.Name) {
+				r.points.AppendValues(0, column, r.leaf.rows)
+			}
+		}
+		return nil
+	}
+	if r.attrChunk, err = r.file.read(r.attrChunk, r.leaf.attrs); err == nil {
+		err = r.decoder.DecodeAttrs(r.attrChunk, &r.points, r.wantAttr)
+	}
+	return r.failLeaf(r.leaf, err)
+}
+
+// isWhole reports whether rows are all those of the leaf, and so 0, 1, 2 and so on.
+func (r *reader) isWhole(rows []uint32) bool { return len(rows) == int(r.leaf.count) }
+
+func (r *reader) listRows(rows []uint32) {
+	listed := copy(rows, r.counting)
+	r.counting = appendRange(r.counting, listed, len(rows)-listed)
+	copy(rows[listed:], r.counting[listed:])
+}
+
+func keepWithin[T int32 | int64](r *reader, rows []uint32, column []T, low, high T) []uint32 {
+	if r.isWhole(rows) {
+		return kernel.Within(rows, column, low, high)
+	}
+	return kernel.KeepWithin(rows, column, low, high)
 }
 
 // need makes sure that r.points has the given columns of the current leaf.
@@ -190,7 +221,7 @@ func (r *reader) need(columns codec.Columns) error {
 			return err
 		}
 	}
-	return r.failLeaf(r.leaf, r.decoder.Decode(r.points, columns))
+	return r.failLeaf(r.leaf, r.decoder.Decode(&r.points, columns))
 }
 
 func (r *reader) failLeaf(leaf *octant, err error) error {

@@ -104,7 +104,7 @@ func (e *Engine) release(layers []layer) {
 	e.mu.Unlock()
 
 	for _, t := range unused {
-		e.cache.forget(t)
+		e.forget(t)
 		if err := e.fs.RemoveAll(t.path); err != nil {
 			e.logger.Warn("an unused table stays until the store is next opened", "error", err)
 		}

@@ -4,15 +4,18 @@ import (
 	"context"
 	"errors"
 	"iter"
-	"slices"
 
 	"github.com/octrail/octrail/lsmoctree/internal/codec"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
-// stepBytes is how much a search finds before it pauses to hand it over.
-const stepBytes = 768 << 10
+// A search finds a step's worth and then pauses to hand it over. Steps shrink as
+// more searches are open, so that many slow callers hold little more than a few do.
+const (
+	minStepBytes = 16 << 10
+	maxStepBytes = 768 << 10
+)
 
 // errPause unwinds a search that has found a step's worth.
 var errPause = errors.New("pause")
@@ -30,13 +33,17 @@ func (t *Tree) Search(ctx context.Context, s query.Selection, attrs query.Attrs,
 			yield(nil, err)
 			return
 		}
-		found := t.store.engine.batches.Get().(*point.Batch)
+		e := t.store.engine
+		found := e.batches.Get().(*point.Batch)
+		e.searches.Add(1)
 		defer func() {
+			e.searches.Add(-1)
 			found.Reset()
-			t.store.engine.batches.Put(found)
+			e.batches.Put(found)
 		}()
 		search := search{selector: newSelector(s, attrs), found: found}
 		for paused := true; paused; found.Reset() {
+			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
 			err := search.run(ctx, t, stats, func(roots []part) error { return search.visit(roots, search.done != nil) })
 			if paused = errors.Is(err, errPause); err != nil && !paused {
 				yield(nil, err)
@@ -54,7 +61,8 @@ func (t *Tree) Search(ctx context.Context, s query.Selection, attrs query.Attrs,
 // a point nor repeats one.
 type search struct {
 	selector
-	found *point.Batch
+	found     *point.Batch
+	stepBytes int
 
 	path []uint8 // from the root to the current octant
 	done []uint8 // to the last octant of the step before; nil in the first step
@@ -94,10 +102,12 @@ func (s *search) collect(parts []part) error {
 		if err := s.read(p, codec.All); err != nil {
 			return err
 		}
-		s.found.AppendRows(s.project(p.reader.points), p.rows)
+		first := s.found.Len()
+		p.appendTo(s.found, s.returned)
+		p.reader.found.renumber(s.found, first, p.reader.points.IDs)
 		s.stats.PointsReturned += int64(len(p.rows))
 	}
-	if s.foundBytes() < stepBytes {
+	if s.foundBytes() < s.stepBytes {
 		return nil
 	}
 	s.done, s.idBytes, s.idsCounted = append([]uint8{}, s.path...), 0, 0
@@ -111,13 +121,30 @@ func (s *search) foundBytes() int {
 	return s.idBytes + (&point.Batch{Time: s.found.Time, Attrs: s.found.Attrs}).Size()
 }
 
-// project returns a batch's rows with only the attributes that are to be returned.
-func (s *search) project(b *point.Batch) *point.Batch {
-	unwanted := func(c point.Column) bool { return !s.returned[c.Name] }
-	if s.returned == nil || !slices.ContainsFunc(b.Attrs, unwanted) {
-		return b
+// foundIDs gives a run's ids their places in the batch that a search is filling.
+type foundIDs struct {
+	places []uint32 // by number in the run: 1 + the place, or 0
+	given  []uint32 // the numbers that have one
+}
+
+// renumber changes the ids of b's rows, from first on, from numbers in a run's dictionary to places in b's.
+func (f *foundIDs) renumber(b *point.Batch, first int, dictionary []string) {
+	if len(f.places) < len(dictionary) {
+		f.places = append(f.places, make([]uint32, len(dictionary)-len(f.places))...)
 	}
-	projected := *b
-	projected.Attrs = slices.DeleteFunc(slices.Clone(b.Attrs), unwanted)
-	return &projected
+	ids, places := b.ID[first:], f.places
+	for i, n := range ids {
+		if places[n] == 0 {
+			b.IDs, f.given = append(b.IDs, dictionary[n]), append(f.given, n)
+			places[n] = uint32(len(b.IDs))
+		}
+		ids[i] = places[n] - 1
+	}
+}
+
+func (f *foundIDs) reset() {
+	for _, n := range f.given {
+		f.places[n] = 0
+	}
+	f.given = f.given[:0]
 }

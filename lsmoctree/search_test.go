@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -57,9 +58,9 @@ func TestSearchForAnAbsentObjectLoadsOnlyTheBloomFilter(t *testing.T) {
 	h.write(grid(30, 0))
 	h.roll()
 	h.check(query.Selection{IDs: []string{"nobody"}})
-	for key := range h.engine.cache.entries {
-		if key.section != bloomSection {
-			t.Errorf("the %v was loaded", key.section)
+	for _, parts := range h.engine.sections.entries {
+		if len(parts) != 1 || parts[int64(bloomSection)] == nil {
+			t.Errorf("these sections were loaded: %v", parts)
 		}
 	}
 }
@@ -207,5 +208,23 @@ func TestFitShapeIgnoresStrayPositions(t *testing.T) {
 	}
 	if got := FitShape(0, 1, city); got.CubeLevel != 0 {
 		t.Errorf("cube level %d for the whole world", got.CubeLevel)
+	}
+}
+
+func TestSearchesThatWaitTogetherHoldLittleMoreThanAFew(t *testing.T) {
+	h := newHarness(t, leafPoints)
+	h.write(grid(200, 0))
+	h.roll()
+	h.engine.searchBudget = 1 << 20
+	held := 0
+	for range 100 {
+		next, stop := iter.Pull2(h.tree.Search(t.Context(), query.Selection{}, query.Attrs{}, nil))
+		defer stop()
+		b, err, _ := next()
+		h.ok(err)
+		held += b.Size()
+	}
+	if held > 100*maxStepBytes/6 {
+		t.Errorf("100 searches hold %d bytes", held)
 	}
 }

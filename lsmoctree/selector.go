@@ -36,7 +36,7 @@ func (s *selector) run(ctx context.Context, t *Tree, stats *query.Stats, visit f
 		return err
 	}
 	defer view.release()
-	s.walk = walk{ctx: ctx, tree: t}
+	s.walk = walk{ctx: ctx, tree: t, cached: true}
 	defer s.close()
 
 	wantAttr := s.needsAttr
@@ -104,7 +104,7 @@ func (s *selector) dropOldVersions(parts []part) error {
 		if err := s.read(p, codec.All); err != nil {
 			return err
 		}
-		p.rows = s.seen.keepNew(p.reader.points, p.rows)
+		p.rows = s.seen.keepNew(&p.reader.points, p.rows)
 	}
 	return nil
 }

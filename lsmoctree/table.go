@@ -10,6 +10,7 @@ import (
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 )
 
 // A table file is:
@@ -24,6 +25,10 @@ const (
 	headerBytes = envelope.HeaderBytes + envelope.ChecksumBytes
 	footerBytes = headerBytes + int(sections)*8
 )
+
+// blockBytes is the unit in which files are cached: some ten leaves, which are
+// neighbours. A system call for each leaf would take a quarter of a search's time.
+const blockBytes = 32 << 10
 
 func tableFormat() envelope.Format { return envelope.Format{Magic: "OCTRLSST", Version: 1} }
 
@@ -66,6 +71,7 @@ type table struct {
 type tableFile struct {
 	*table
 	engine *Engine
+	cached bool // it reads through the cache of blocks, as a search does and a merge does not
 	file   vfs.File
 }
 
@@ -97,19 +103,48 @@ func (f *tableFile) readAt(buffer []byte, offset int64, size int) ([]byte, error
 	if offset < 0 || offset+int64(size) > f.bytes {
 		return nil, fmt.Errorf("%w: lies outside the file", ErrDamaged)
 	}
-	if f.file == nil {
-		file, err := f.engine.fs.Open(f.path)
+	buffer = resize(buffer, size+kernel.Padding)[:size]
+	if !f.cached {
+		return buffer, f.fill(buffer, offset)
+	}
+	for rest := buffer; len(rest) > 0; {
+		block, err := f.block(offset / blockBytes)
 		if err != nil {
 			return nil, err
 		}
+		n := copy(rest, block[offset%blockBytes:])
+		rest, offset = rest[n:], offset+int64(n)
+	}
+	return buffer, nil
+}
+
+// block returns a block of the file from the cache, reading it in if need be.
+func (f *tableFile) block(n int64) ([]byte, error) {
+	key := cacheKey{f.table, n}
+	if block, found := f.engine.blocks.get(key).([]byte); found {
+		return block, nil
+	}
+	block := make([]byte, min(blockBytes, f.bytes-n*blockBytes))
+	if err := f.fill(block, n*blockBytes); err != nil {
+		return nil, err
+	}
+	f.engine.blocks.put(key, block, int64(len(block)))
+	return block, nil
+}
+
+func (f *tableFile) fill(buffer []byte, offset int64) error {
+	if f.file == nil {
+		file, err := f.engine.fs.Open(f.path)
+		if err != nil {
+			return err
+		}
 		f.file = file
 	}
-	buffer = resize(buffer, size)
 	_, err := f.file.ReadAt(buffer, offset)
 	if errors.Is(err, io.EOF) {
 		err = fmt.Errorf("%w: the file is cut short", ErrDamaged)
 	}
-	return buffer, err
+	return err
 }
 
 // read returns an extent's bytes, checked, reusing buffer if it can.
@@ -119,6 +154,7 @@ func (f *tableFile) read(buffer []byte, e extent) ([]byte, error) {
 	}
 	buffer, err := f.readAt(buffer, e.offset, int(e.size))
 	if err == nil && envelope.Checksum(buffer) != e.checksum {
+		f.engine.blocks.forget(f.table) // another read may fare better
 		err = fmt.Errorf("%w: checksum mismatch in bytes %d to %d", ErrDamaged, e.offset, e.end())
 	}
 	return buffer, err
@@ -173,18 +209,18 @@ func readSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (valu
 
 // loadSection returns a section from the cache, reading it in if need be.
 func loadSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (T, error) {
-	key := cacheKey{f.table, s}
-	if value, found := f.engine.cache.get(key).(T); found {
+	key := cacheKey{f.table, int64(s)}
+	if value, found := f.engine.sections.get(key).(T); found {
 		return value, nil
 	}
 	f.loading.Lock()
 	defer f.loading.Unlock()
-	if value, found := f.engine.cache.get(key).(T); found {
+	if value, found := f.engine.sections.get(key).(T); found {
 		return value, nil
 	}
 	value, bytes, err := readSection(f, s, decode)
 	if err == nil {
-		f.engine.cache.put(key, value, bytes)
+		f.engine.sections.put(key, value, bytes)
 	}
 	return value, err
 }

@@ -87,7 +87,7 @@ func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*oc
 	if from.chunk, err = from.file.read(from.chunk, old.points); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
-	var ids []int64
+	var ids []uint32
 	if w.chunk, ids, err = w.encoder.Renumber(w.chunk[:0], from.chunk, numbers); err != nil {
 		return nil, from.failLeaf(old, err)
 	}

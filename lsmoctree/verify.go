@@ -64,7 +64,7 @@ func (v *verifier) verify(stopped func() error) error {
 	if err := v.readSections(); err != nil {
 		return err
 	}
-	v.rebuilt = newIDIndexWriter(len(v.decoded.IDs))
+	v.rebuilt = newIDIndexWriter(len(v.points.IDs))
 	end := int64(headerBytes)
 	for leaf := range v.root.leaves() {
 		if err := stopped(); err != nil {
@@ -88,7 +88,7 @@ func (v *verifier) readSections() (err error) {
 	}
 	var errs [sections]error
 	v.root, _, errs[0] = readSection(&v.file, octreeSection, decodeOctree)
-	v.decoded.IDs, _, errs[1] = readSection(&v.file, dictionarySection, decodeDictionary)
+	v.points.IDs, _, errs[1] = readSection(&v.file, dictionarySection, decodeDictionary)
 	v.index, _, errs[2] = readSection(&v.file, idIndexSection, decodeIDIndex)
 	v.filter, _, errs[3] = readSection(&v.file, bloomSection, decodeBloom)
 	return cmp.Or(errs[:]...)
@@ -104,17 +104,17 @@ func (v *verifier) decodeLeaf(leaf *octant) (err error) {
 	if err := v.decoder.Open(v.chunk, int(leaf.count)); err != nil {
 		return err
 	}
-	if err := v.decoder.Decode(&v.decoded, codec.All); err != nil {
+	if err := v.decoder.Decode(&v.points, codec.All); err != nil {
 		return err
 	}
-	return v.decoder.DecodeAttrs(v.attrChunk, &v.decoded, func(string) bool { return true })
+	return v.decoder.DecodeAttrs(v.attrChunk, &v.points, func(string) bool { return true })
 }
 
 func (v *verifier) verifyLeaf(leaf *octant) error {
 	if err := v.decodeLeaf(leaf); err != nil {
 		return err
 	}
-	b := &v.decoded
+	b := &v.points
 	if v.rows = appendRange(v.rows[:0], 0, b.Len()); boundsOf(b, v.rows) != leaf.bounds {
 		return mismatch("its bounds are not those of its points")
 	}
@@ -134,7 +134,7 @@ func (v *verifier) verifyIndex() error {
 		return mismatch("does not match the dictionary")
 	}
 	for n, want := range v.rebuilt {
-		id := v.decoded.IDs[n]
+		id := v.points.IDs[n]
 		if !slices.Equal(want.list, v.index.list(uint32(n))) || want.last > v.index.last[n] || !v.filter.mayHold(id) {
 			return mismatch(fmt.Sprintf("it or the Bloom filter is wrong about id %q", id))
 		}

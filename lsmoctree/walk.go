@@ -6,6 +6,7 @@ import (
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
@@ -20,6 +21,7 @@ type walk struct {
 	tree     *Tree
 	readers  []*reader
 	splitter splitter
+	cached   bool // see tableFile
 	stats    query.Stats
 
 	// A stack, with a stretch for each octant on the path from the root.
@@ -40,6 +42,31 @@ type part struct {
 	rows []uint32 // once read: the rows of reader.points that lie here, oldest first
 }
 
+// appendTo adds the rows of a part that has been read to a batch, with the named
+// attributes, or all if that is nil. Their ids are still numbers in the run.
+func (p *part) appendTo(to *point.Batch, attrs map[string]bool) {
+	from, first, whole := &p.reader.points, to.Len(), p.reader.isWhole(p.rows)
+	to.ID, to.Time = appendRows(to.ID, from.ID, p.rows, whole), appendRows(to.Time, from.Time, p.rows, whole)
+	to.Lon, to.Lat = appendRows(to.Lon, from.Lon, p.rows, whole), appendRows(to.Lat, from.Lat, p.rows, whole)
+	for i := range from.Attrs {
+		if attrs == nil || attrs[from.Attrs[i].Name] {
+			to.AppendValues(first, &from.Attrs[i], p.rows)
+		}
+	}
+}
+
+func appendRows[T any](dst, column []T, rows []uint32, whole bool) []T {
+	if whole {
+		return append(dst, column...)
+	}
+	dst = slices.Grow(dst, len(rows))[:len(dst)+len(rows)]
+	added := dst[len(dst)-len(rows):][:len(rows)]
+	for i, row := range rows {
+		added[i] = column[row]
+	}
+	return dst
+}
+
 // start opens the layers that the predicate meets, and returns their roots. The
 // caller must call close, even after an error.
 func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool) ([]part, error) {
@@ -50,7 +77,7 @@ func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool
 		if want.relate(l.bounds()) == geo.Outside {
 			continue
 		}
-		r := &reader{layer: l, file: tableFile{table: l.table, engine: engine}, wantAttr: wantAttr}
+		r := &reader{layer: l, file: tableFile{table: l.table, engine: engine, cached: w.cached}, wantAttr: wantAttr}
 		r.leafBuffers = engine.leafBuffers.Get().(*leafBuffers)
 		w.readers = append(w.readers, r)
 		root, err := r.open(want)
@@ -65,7 +92,8 @@ func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool
 func (w *walk) close() {
 	for _, r := range w.readers {
 		r.file.close()
-		r.decoded.IDs, r.decoded.Attrs = nil, nil
+		r.found.reset()
+		r.points.IDs, r.points.Attrs = nil, nil
 		r.file.engine.leafBuffers.Put(r.leafBuffers)
 	}
 }
@@ -119,7 +147,7 @@ func (w *walk) descend(level int, parts []part, visit func(digit int, parts []pa
 			}
 			var children [8][]uint32
 			if len(p.rows) > 0 {
-				children = w.splitter.split(level, p.reader.points, p.rows)
+				children = w.splitter.split(level, &p.reader.points, p.rows)
 			}
 			w.pushed = append(w.pushed, children)
 		}

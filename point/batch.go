@@ -167,16 +167,20 @@ func (b *Batch) AppendRows(from *Batch, rows []uint32) {
 		b.ID[first+i] = b.intern(from.IDs[n], n)
 	}
 	for i := range from.Attrs {
-		var to *Column
-		for j, row := range rows {
-			v := from.Attrs[i].Value(int(row))
-			if v.kind == KindAbsent {
-				continue
-			}
+		b.AppendValues(first, &from.Attrs[i], rows)
+	}
+}
+
+// AppendValues gives the rows from first on the values that another batch's column
+// has at the given rows.
+func (b *Batch) AppendValues(first int, from *Column, rows []uint32) {
+	var to *Column
+	for i, row := range rows {
+		if v := from.Value(int(row)); v.kind != KindAbsent {
 			if to == nil {
-				to = b.AddAttr(from.Attrs[i].Name)
+				to = b.AddAttr(from.Name)
 			}
-			to.Append(first+j, v)
+			to.Append(first+i, v)
 		}
 	}
 }

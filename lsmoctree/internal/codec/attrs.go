@@ -48,7 +48,7 @@ func (e *Encoder) AppendAttrs(dst []byte, b *point.Batch, rows []uint32) []byte 
 		}
 		if len(values) > 0 {
 			e.tracks.mark(b.ID, have)
-			e.part = appendPacked(binary.AppendUvarint(e.part[:0], uint64(len(values))), gaps)
+			e.part = e.appendPacked(binary.AppendUvarint(e.part[:0], uint64(len(values))), gaps)
 			e.part = e.appendValues(e.part, values)
 			dst = AppendSized(AppendSized(dst, b.Attrs[i].Name), e.part)
 		}
@@ -62,7 +62,7 @@ func (e *Encoder) appendValues(dst []byte, values []point.Value) []byte {
 		e.values[i] = int64(v.Kind())
 	}
 	decimals := fitDecimals(values)
-	dst = append(appendPacked(dst, e.values), decimals)
+	dst = append(e.appendPacked(dst, e.values), decimals)
 
 	var texts []byte
 	places := make(map[string]int64)
@@ -146,7 +146,7 @@ func (d *Decoder) readAttr(r *Reader, name string, ids []uint32) point.Column {
 	column := point.Column{Name: name}
 	n := r.Count(len(ids))
 	rows, kinds, numbers := make([]uint32, n), make([]int64, n), make([]int64, n)
-	r.packed(numbers)
+	readPacked(r, numbers)
 	var next int64
 	for i, gap := range numbers {
 		if gap < 0 || gap >= int64(len(ids))-next {
@@ -156,13 +156,13 @@ func (d *Decoder) readAttr(r *Reader, name string, ids []uint32) point.Column {
 		rows[i] = uint32(next + gap)
 		next += gap + 1
 	}
-	r.packed(kinds)
+	readPacked(r, kinds)
 	decimals, texts := r.Byte(), readTexts(r)
 	if decimals > maxDecimals && decimals != rawFloats {
 		r.Fail("too many decimals")
 	}
 	d.attrTracks.mark(ids, rows)
-	readColumn(r, numbers, &d.attrTracks, &d.stored)
+	readColumn(d, r, numbers, &d.attrTracks)
 	for i, number := range numbers {
 		switch row := int(rows[i]); {
 		case kinds[i] == int64(point.KindInt):

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -22,8 +23,13 @@ func TestPackedListsOfEveryWidthComeBack(t *testing.T) {
 				for i := range want {
 					want[i] = least + int64(r.Uint64()>>(64-width))
 				}
-				reader := NewReader(appendPacked(nil, want))
-				if reader.packed(got); reader.End() != nil || !slices.Equal(got, want) {
+				data := slices.Grow(new(Encoder).appendPacked(nil, want), kernel.Padding)
+				reader, narrow := NewReader(data), resize([]uint32(nil), n)
+				if readPacked(&reader, narrow); reader.End() != nil || !slices.EqualFunc(narrow, want, func(a uint32, b int64) bool { return a == uint32(b) }) {
+					t.Fatalf("width %d: %v came back as %v in 32 bits: %v", width, want, narrow, reader.End())
+				}
+				reader = NewReader(data)
+				if readPacked(&reader, got); reader.End() != nil || !slices.Equal(got, want) {
 					t.Fatalf("width %d: %v came back as %v: %v", width, want, got, reader.End())
 				}
 			}
@@ -46,7 +52,7 @@ func TestOffsetsAreInTheGreatestCommonUnit(t *testing.T) {
 			}
 		}
 		offsets := slices.Clone(values)
-		least, got := toOffsets(offsets)
+		least, got := toOffsets(offsets, values)
 		for i, v := range values {
 			if got != want || least+offsets[i]*int64(got) != v {
 				t.Fatalf("%v became %d + %d × %v, want the unit %d", values, least, got, offsets, want)
@@ -87,7 +93,7 @@ func randomLeaf(r *rand.Rand, n int) (b *point.Batch, rows []uint32) {
 func decode(points, attrs []byte, rows int, ids []string) (*point.Batch, error) {
 	var d Decoder
 	b := &point.Batch{IDs: ids}
-	err := d.Open(points, rows)
+	err := d.Open(slices.Grow(points, kernel.Padding), rows)
 	for _, columns := range []Columns{Lat, Lat | Time, All} {
 		if err == nil {
 			err = d.Decode(b, columns)

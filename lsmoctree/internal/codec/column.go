@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 )
 
 // A column holds one number for each row:
@@ -13,96 +15,91 @@ import (
 // Values are stored as offsets from the least, in units of their greatest
 // common divisor, so data in whole seconds and five decimals pays nothing for
 // microseconds and 1e-7 degrees. Arithmetic wraps, so any int64 fits.
+//
+// With no bit of layout set, there is one list, of every row's offset.
 const (
-	layoutOffsets = iota // one list: every row's offset
-	layoutSteps          // two lists: the offset of each track's first row; every other row's step from the one before
+	layoutSteps = 1 << iota // two lists: the offset of each track's first row; every other row's step from the one before
+	layoutWide              // some offset needs more than 32 bits
 )
 
 // tracks marks where each object's rows begin.
 type tracks struct {
-	starts []uint8 // 1 for a track's first row, else 0
+	starts []byte // a bit for each row, set at a track's first
 	count  int
 
 	// places gives each row's place in the two lists of layoutSteps, laid end to
 	// end. Following it needs no branch, where testing starts would mispredict
-	// at most tracks.
+	// at most tracks. Only mark sets it.
 	places []uint32
 }
 
 // mark finds the tracks of the given rows.
 func (t *tracks) mark(ids, rows []uint32) {
-	t.starts, t.places, t.count = resize(t.starts, len(rows)), t.places[:0], 0
-	previous := int64(-1)
+	t.starts, t.places = resize(t.starts, (len(rows)+7)/8), resize(t.places, len(rows))
+	places := t.places[:len(rows)]
+	previous, count := int64(-1), uint32(0)
 	for i, row := range rows {
-		var start uint8
+		var start uint32
 		if int64(ids[row]) != previous {
 			start = 1
 		}
-		t.starts[i], previous = start, int64(ids[row])
-		t.count += int(start)
+		places[i], previous, count = start, int64(ids[row]), count+start
+	}
+	t.count = int(count)
+	first, step, eight := uint32(0), count, uint32(0)
+	for i, start := range places {
+		places[i] = step + (first-step)&-start
+		first, step, eight = first+start, step+(start^1), eight>>1|start<<7
+		t.starts[i/8] = byte(eight >> (^i & 7))
 	}
 }
 
-func (t *tracks) place() []uint32 {
-	if len(t.places) == 0 {
-		t.places = resize(t.places, len(t.starts))
-		places := t.places[:len(t.starts)]
-		first, step := uint32(0), uint32(t.count)
-		for i, start := range t.starts {
-			place := step
-			if start != 0 {
-				place = first
-			}
-			places[i] = place
-			first += uint32(start)
-			step += uint32(start ^ 1)
-		}
-	}
-	return t.places
-}
-
-// appendColumn encodes values, one for each row of e.tracks, and overwrites them.
+// appendColumn encodes values, one for each row of e.tracks.
 func (e *Encoder) appendColumn(dst []byte, values []int64) []byte {
 	if len(values) == 0 {
 		return dst
 	}
-	least, unit := toOffsets(values)
-	e.steps = resize(e.steps, len(values))
-	var previous int64
-	for i, place := range e.tracks.place() {
-		e.steps[place] = values[i] - previous&(int64(e.tracks.starts[i])-1)
-		previous = values[i]
+	e.offsets, e.steps = resize(e.offsets, len(values)), resize(e.steps, len(values))
+	offsets, steps, tracks := e.offsets[:len(values)], e.steps, e.tracks.count
+	least, unit := toOffsets(offsets, values)
+	var previous, all int64
+	for i, place := range e.tracks.places[:len(offsets)] {
+		offset := offsets[i]
+		steps[place] = offset - previous&((int64(tracks-1)-int64(place))>>63)
+		previous, all = offset, all|offset
 	}
-	firsts, steps := e.steps[:e.tracks.count], e.steps[e.tracks.count:]
-	layout := byte(layoutOffsets)
-	if packedBytes(firsts)+packedBytes(steps) < packedBytes(values) {
-		layout = layoutSteps
+	var layout byte
+	if uint64(all) > math.MaxUint32 {
+		layout = layoutWide
+	}
+	whole, firsts, others := &e.packings[0], &e.packings[1], &e.packings[2]
+	if firsts.fit(steps[:tracks])+others.fit(steps[tracks:]) < whole.fit(offsets) {
+		layout |= layoutSteps
 	}
 	dst = binary.AppendUvarint(binary.AppendVarint(append(dst, layout), least), unit)
-	if layout == layoutOffsets {
-		return appendPacked(dst, values)
+	if layout&layoutSteps == 0 {
+		return whole.append(dst)
 	}
-	return appendPacked(appendPacked(dst, firsts), steps)
+	return others.append(firsts.append(dst))
 }
 
-// toOffsets replaces each value by (value - least) / unit, for the largest unit
-// that divides them all.
-func toOffsets(values []int64) (least int64, unit uint64) {
-	least = values[0]
+// toOffsets sets each offset to (value - least) / unit, for the largest unit that
+// divides them all.
+func toOffsets(offsets, values []int64) (least int64, unit uint64) {
+	least, offsets = values[0], offsets[:len(values)]
 	for _, v := range values {
 		least = min(least, v)
 	}
-	var d divisor
-	for _, v := range values {
-		if offset := uint64(v - least); d.quotient(offset) > d.maxQuotient || unit == 0 && offset != 0 {
+	d := divisor{inverse: 1} // which divides nothing but 0
+	for i := 0; i < len(values); i++ {
+		offset := uint64(values[i] - least)
+		quotient := d.quotient(offset)
+		if offsets[i] = int64(quotient); quotient > d.maxQuotient {
 			for offset != 0 {
 				unit, offset = offset, unit%offset
 			}
-			d = newDivisor(unit)
+			d, i = newDivisor(unit), -1 // at most 64 times, as the unit at least halves
 		}
-	}
-	for i, v := range values {
-		values[i] = int64(d.quotient(uint64(v - least)))
 	}
 	return least, unit
 }
@@ -127,30 +124,33 @@ func newDivisor(d uint64) divisor {
 
 func (d divisor) quotient(n uint64) uint64 { return bits.RotateLeft64(n*d.inverse, -d.twos) }
 
+// scratch is what a column is decoded in, before it is scaled.
+type scratch[T uint32 | uint64] struct{ stored, offsets []T }
+
 // readColumn fills values, one for each row of t.
-func readColumn[T int32 | int64](r *Reader, values []T, t *tracks, scratch *[]int64) {
+func readColumn[T int32 | int64](d *Decoder, r *Reader, values []T, t *tracks) {
 	if len(values) == 0 {
 		return
 	}
-	layout, least, unit := r.Byte(), r.Varint(), int64(r.Uvarint())
-	*scratch = resize(*scratch, len(values))
-	stored := (*scratch)[:len(values)]
-	switch layout {
-	case layoutOffsets:
-		r.packed(stored)
-		for i, offset := range stored {
-			values[i] = T(least + offset*unit)
-		}
-	case layoutSteps:
-		r.packed(stored[:t.count])
-		r.packed(stored[t.count:])
-		starts, places := t.starts[:len(values)], t.place()[:len(values)]
-		var offset int64
-		for i := range values {
-			offset = offset&(int64(starts[i])-1) + stored[places[i]]
-			values[i] = T(least + offset*unit)
-		}
-	default:
+	switch layout, least, unit := r.Byte(), r.Varint(), r.Uvarint(); {
+	case layout > layoutSteps|layoutWide:
 		r.Fail("unknown layout of column")
+	case layout&layoutWide != 0:
+		kernel.Scale(values, d.wide.read(r, layout, len(values), t), least, unit)
+	default:
+		kernel.Scale(values, d.narrow.read(r, layout, len(values), t), least, unit)
 	}
+}
+
+// read returns the offsets of so many rows.
+func (s *scratch[T]) read(r *Reader, layout byte, rows int, t *tracks) []T {
+	s.stored, s.offsets = resize(s.stored, rows), resize(s.offsets, rows)
+	if layout&layoutSteps == 0 {
+		readPacked(r, s.offsets)
+		return s.offsets
+	}
+	readPacked(r, s.stored[:t.count])
+	readPacked(r, s.stored[t.count:])
+	kernel.Accumulate(s.offsets, s.stored, t.starts, t.count)
+	return s.offsets
 }

@@ -3,7 +3,8 @@ package codec
 import (
 	"encoding/binary"
 	"math/bits"
-	"slices"
+
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 )
 
 // A packed list holds integers, whose number the reader knows, in groups that
@@ -21,7 +22,7 @@ const (
 const (
 	// groupValues trades the width byte's share against how many neighbours one
 	// outlier widens.
-	groupValues = 16
+	groupValues = kernel.GroupValues
 
 	// maxLoadWidth is the widest member that one 8-byte load holds at any bit
 	// offset. Wider ones take 64 bits, which keeps them on byte borders.
@@ -71,50 +72,71 @@ func zeroOf(form byte, base int64, width int) int64 {
 
 func groupBytes(members, width int) int { return (members*width + 7) / 8 }
 
-// packedBytes returns about how many bytes appendPacked would add.
-func packedBytes(values []int64) int {
-	if len(values) == 0 {
+// packing is how a list will be packed. It keeps its buffer.
+type packing struct {
+	values []int64
+	form   byte
+	base   int64
+	widths []byte // of each group
+}
+
+// fit chooses the packing of a list, and returns about how many bytes it takes.
+func (p *packing) fit(values []int64) int {
+	if p.values, p.widths = values, p.widths[:0]; len(values) == 0 {
 		return 0
 	}
 	size := 2
-	if form, base := formOf(values); form != formConstant {
-		for group := range slices.Chunk(values, groupValues) {
-			size += 1 + groupBytes(len(group), widthOf(group, form, base))
-		}
+	for p.form, p.base = formOf(values); p.form != formConstant && len(values) > 0; {
+		members := min(len(values), groupValues)
+		width := widthOf(values[:members], p.form, p.base)
+		p.widths, size, values = append(p.widths, byte(width)), size+1+groupBytes(members, width), values[members:]
 	}
 	return size
 }
 
-func appendPacked(dst []byte, values []int64) []byte {
-	if len(values) == 0 {
+// append appends the list that was last fitted.
+func (p *packing) append(dst []byte) []byte {
+	if len(p.values) == 0 {
 		return dst
 	}
-	form, base := formOf(values)
-	dst = binary.AppendVarint(append(dst, form), base)
-	if form == formConstant {
-		return dst
-	}
+	dst = binary.AppendVarint(append(dst, p.form), p.base)
 	var buffer [groupBufferBytes]byte
-	for group := range slices.Chunk(values, groupValues) {
-		width := widthOf(group, form, base)
-		zero := zeroOf(form, base, width)
-		var pending uint64 // bits not yet in a whole byte, and the member being added
-		var filled, at uint
-		for _, v := range group {
-			pending |= uint64(v-zero) << (filled & 7)
-			binary.LittleEndian.PutUint64(buffer[at&127:], pending)
-			filled += uint(width)
-			at += filled / 8
-			pending >>= filled &^ 7
-			filled &= 7
-		}
-		dst = append(append(dst, byte(width)), buffer[:groupBytes(len(group), width)]...)
+	for i, width := range p.widths {
+		group := p.values[i*groupValues : min((i+1)*groupValues, len(p.values))]
+		pack(&buffer, group, uint(width), zeroOf(p.form, p.base, int(width)))
+		dst = append(append(dst, width), buffer[:groupBytes(len(group), int(width))]...)
 	}
 	return dst
 }
 
-// packed fills values from a packed list of that many.
-func (r *Reader) packed(values []int64) {
+func (e *Encoder) appendPacked(dst []byte, values []int64) []byte {
+	e.packings[0].fit(values)
+	return e.packings[0].append(dst)
+}
+
+func pack(members *[groupBufferBytes]byte, group []int64, width uint, zero int64) {
+	var pending uint64 // bits not yet in a whole byte, and those being added
+	var filled, at uint
+	add := func(word uint64, width uint) {
+		pending |= word << (filled & 7)
+		binary.LittleEndian.PutUint64(members[at&127:], pending)
+		filled += width
+		at += filled / 8
+		pending >>= filled &^ 7
+		filled &= 7
+	}
+	for ; width <= maxLoadWidth/4 && len(group) >= 4; group = group[4:] {
+		w := width & 15
+		add(uint64((group[0]-zero)|(group[1]-zero)<<w|((group[2]-zero)|(group[3]-zero)<<w)<<(2*w)), 4*w)
+	}
+	for _, v := range group {
+		add(uint64(v-zero), width)
+	}
+}
+
+// readPacked fills values from a packed list of that many, with the low bits of
+// each if they are narrow. It may overwrite what lies in their capacity.
+func readPacked[T uint32 | uint64 | int64](r *Reader, values []T) {
 	if len(values) == 0 {
 		return
 	}
@@ -124,9 +146,15 @@ func (r *Reader) packed(values []int64) {
 	}
 	if form == formConstant {
 		for i := range values {
-			values[i] = base
+			values[i] = T(base)
 		}
 		return
+	}
+	if narrow, ok := any(&values).(*[]uint32); ok {
+		unpacked, bytes := kernel.UnpackGroups(*narrow, r.data, form == formSigned, uint32(base))
+		if values, r.data = values[unpacked:], r.data[bytes:]; len(values) == 0 {
+			return
+		}
 	}
 	var padded [groupBufferBytes]byte
 	for data := r.data; len(values) > 0; r.data = data {
@@ -147,14 +175,13 @@ func (r *Reader) packed(values []int64) {
 	}
 }
 
-// unpack is the inner loop of every search. The fixed-size array and the mask
-// on its index let the compiler drop all bounds checks.
-func unpack(group []int64, members *[groupBufferBytes]byte, width uint, zero int64) {
+// The fixed-size array and the mask on its index let the compiler drop all bounds checks.
+func unpack[T uint32 | uint64 | int64](group []T, members *[groupBufferBytes]byte, width uint, zero int64) {
 	mask := uint64(1)<<width - 1
 	var bit uint
 	for i := range group {
 		at := bit / 8 & 127
-		group[i] = zero + int64(binary.LittleEndian.Uint64(members[at:at+8])>>(bit&7)&mask)
+		group[i] = T(zero + int64(binary.LittleEndian.Uint64(members[at:at+8])>>(bit&7)&mask))
 		bit += width
 	}
 }

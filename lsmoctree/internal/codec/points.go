@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -29,28 +30,23 @@ const (
 
 // Encoder encodes leaves. The zero Encoder is ready to use; it keeps its buffers.
 type Encoder struct {
-	tracks        tracks
-	values, steps []int64
-	ids           []uint32
-	part          []byte
+	tracks                 tracks
+	values, offsets, steps []int64
+	packings               [3]packing
+	ids, oldIDs            []uint32
+	part                   []byte
 }
 
 // AppendPoints encodes the given rows, of which there must be some, sorted by id
 // number. It also returns their distinct id numbers, good until the next call.
 func (e *Encoder) AppendPoints(dst []byte, b *point.Batch, rows []uint32) (chunk []byte, ids []uint32) {
 	e.tracks.mark(b.ID, rows)
-	e.ids = resize(e.ids, e.tracks.count)
-	track := -1
-	for i, row := range rows {
-		track += int(e.tracks.starts[i])
-		e.ids[track] = b.ID[row]
+	e.ids = resize(e.ids, len(rows))
+	for i, place := range e.tracks.places {
+		e.ids[place] = b.ID[rows[i]]
 	}
-	dst = e.appendIDs(dst)
-	bitmap := len(dst)
-	dst = append(dst, make([]byte, (len(rows)+7)/8)...)
-	for i, start := range e.tracks.starts {
-		dst[bitmap+i/8] |= start << (i % 8)
-	}
+	e.ids = e.ids[:e.tracks.count]
+	dst = append(e.appendIDs(dst), e.tracks.starts...)
 	dst = appendRows(e, dst, b.Time, rows)
 	dst = appendRows(e, dst, b.Lon, rows)
 	return appendRows(e, dst, b.Lat, rows), e.ids
@@ -58,8 +54,9 @@ func (e *Encoder) AppendPoints(dst []byte, b *point.Batch, rows []uint32) (chunk
 
 func appendRows[T int32 | int64](e *Encoder, dst []byte, column []T, rows []uint32) []byte {
 	e.values = resize(e.values, len(rows))
+	values := e.values[:len(rows)]
 	for i, row := range rows {
-		e.values[i] = int64(column[row])
+		values[i] = int64(column[row])
 	}
 	e.part = e.appendColumn(e.part[:0], e.values)
 	return AppendSized(dst, e.part)
@@ -71,22 +68,21 @@ func (e *Encoder) appendIDs(dst []byte) []byte {
 	for i, id := range e.ids {
 		e.values[i], next = int64(id-next), id+1
 	}
-	e.part = appendPacked(e.part[:0], e.values)
+	e.part = e.appendPacked(e.part[:0], e.values)
 	return AppendSized(binary.AppendUvarint(dst, uint64(len(e.ids))), e.part)
 }
 
 // readIDs turns packed gaps into id numbers, each below known.
-func readIDs(packed []byte, ids []int64, known int) error {
+func readIDs(packed []byte, ids []uint32, known int) error {
 	r := NewReader(packed)
-	r.packed(ids)
-	var next int64
+	readPacked(&r, ids)
+	var next uint64
 	for i, gap := range ids {
-		if gap < 0 || gap >= int64(known)-next {
-			r.Fail("an id number is past the dictionary")
-			break
-		}
-		ids[i] = next + gap
-		next += gap + 1
+		ids[i] = uint32(next) + gap
+		next += uint64(gap) + 1
+	}
+	if next > uint64(known) {
+		r.Fail("an id number is past the dictionary")
 	}
 	return r.End()
 }
@@ -94,49 +90,53 @@ func readIDs(packed []byte, ids []int64, known int) error {
 // Renumber appends a points chunk with each id number n changed to numbers[n],
 // which must keep their order. It also returns the distinct numbers that the
 // chunk had, good until the next call.
-func (e *Encoder) Renumber(dst, chunk []byte, numbers []uint32) (renumbered []byte, old []int64, err error) {
+func (e *Encoder) Renumber(dst, chunk []byte, numbers []uint32) (renumbered []byte, old []uint32, err error) {
 	r := NewReader(chunk)
-	e.steps = resize(e.steps, r.Count(len(numbers)))
+	e.oldIDs = resize(e.oldIDs, r.Count(len(numbers)))
 	packed := r.Sized()
 	if r.Err() != nil {
 		return dst, nil, r.Err()
 	}
-	if err := readIDs(packed, e.steps, len(numbers)); err != nil {
+	if err := readIDs(packed, e.oldIDs, len(numbers)); err != nil {
 		return dst, nil, err
 	}
-	e.ids = resize(e.ids, len(e.steps))
-	for i, n := range e.steps {
+	e.ids = resize(e.ids, len(e.oldIDs))
+	for i, n := range e.oldIDs {
 		e.ids[i] = numbers[n]
 	}
-	return append(e.appendIDs(dst), r.Bytes(r.Len())...), e.steps, nil
+	return append(e.appendIDs(dst), r.Bytes(r.Len())...), e.oldIDs, nil
 }
 
 // Decoder decodes one leaf at a time, and only the columns asked for. The zero
 // Decoder is ready to use; it keeps its buffers.
 type Decoder struct {
 	rows           int
-	ids, bitmap    []byte
+	ids            []byte
 	time, lon, lat []byte
 	missing        Columns
 
-	tracks     tracks // of the points; its starts are unpacked when first needed
-	attrTracks tracks
-	stored     []int64
+	tracks, attrTracks tracks
+	narrow             scratch[uint32]
+	wide               scratch[uint64]
 }
 
 // Open starts on a points chunk of the given number of rows. The chunk must
-// stay as it is while the leaf is being decoded.
+// stay as it is while the leaf is being decoded, and is decoded faster if its
+// capacity has kernel.Padding to spare.
 func (d *Decoder) Open(chunk []byte, rows int) error {
 	r := NewReader(chunk)
 	d.rows, d.missing = rows, All
-	d.tracks = tracks{count: r.Count(rows), starts: d.tracks.starts[:0], places: d.tracks.places[:0]}
-	d.ids, d.bitmap = r.Sized(), r.Bytes((rows+7)/8)
+	d.tracks.count, d.ids, d.tracks.starts = r.Count(rows), r.Sized(), r.Bytes((rows+7)/8)
 	d.time, d.lon, d.lat = r.Sized(), r.Sized(), r.Sized()
-	set := 0
-	for _, b := range d.bitmap {
+	starts, set := d.tracks.starts, 0
+	rest := starts
+	for ; len(rest) >= 8; rest = rest[8:] {
+		set += bits.OnesCount64(binary.LittleEndian.Uint64(rest))
+	}
+	for _, b := range rest {
 		set += bits.OnesCount8(b)
 	}
-	if set == 0 || set != d.tracks.count || d.bitmap[0]&1 == 0 || d.bitmap[len(d.bitmap)-1]>>((rows-1)%8) > 1 {
+	if set == 0 || set != d.tracks.count || starts[0]&1 == 0 || starts[len(starts)-1]>>((rows-1)%8) > 1 {
 		r.Fail("the starts of tracks do not fit the rows")
 	}
 	return r.End()
@@ -163,39 +163,20 @@ func (d *Decoder) Decode(b *point.Batch, want Columns) (err error) {
 }
 
 func decodeColumn[T int32 | int64](d *Decoder, column []byte, values []T) ([]T, error) {
-	if len(column) > 0 && column[0] == layoutSteps {
-		d.unpackStarts()
-	}
 	r := NewReader(column)
 	values = resize(values, d.rows)
-	readColumn(&r, values, &d.tracks, &d.stored)
+	readColumn(d, &r, values, &d.tracks)
 	return values, r.End()
 }
 
+// decodeIDs treats them as a column whose every step is 0.
 func (d *Decoder) decodeIDs(b *point.Batch) error {
-	d.stored = resize(d.stored, d.tracks.count)
-	if err := readIDs(d.ids, d.stored, len(b.IDs)); err != nil {
+	stored := resize(d.narrow.stored, d.rows)
+	d.narrow.stored, b.ID = stored, resize(b.ID, d.rows)
+	if err := readIDs(d.ids, stored[:d.tracks.count], len(b.IDs)); err != nil {
 		return err
 	}
-	d.unpackStarts()
-	b.ID = resize(b.ID, d.rows)
-	ids, stored, track := b.ID[:len(d.tracks.starts)], d.stored, -1
-	for i, start := range d.tracks.starts {
-		track += int(start)
-		ids[i] = uint32(stored[track])
-	}
+	clear(stored[d.tracks.count:])
+	kernel.Accumulate(b.ID, stored, d.tracks.starts, d.tracks.count)
 	return nil
-}
-
-func (d *Decoder) unpackStarts() {
-	if len(d.tracks.starts) > 0 {
-		return
-	}
-	starts := resize(d.tracks.starts, 8*len(d.bitmap))
-	for i, b := range d.bitmap {
-		// Copy the byte eight times, keep bit k of copy k, and carry it to that copy's bit 0.
-		const ones, diagonal = 0x0101010101010101, 0x8040201008040201
-		binary.LittleEndian.PutUint64(starts[8*i:], (uint64(b)*ones&diagonal+0x7f*ones)>>7&ones)
-	}
-	d.tracks.starts = starts[:d.rows]
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 )
 
 // Reader takes values off the front of some bytes. After its first failure it
@@ -101,9 +102,10 @@ func AppendSized[T string | []byte](dst []byte, data T) []byte {
 }
 
 // resize returns a slice of n elements with any contents, reusing s if it can.
+// It leaves room for the kernels past its end.
 func resize[T any](s []T, n int) []T {
-	if n <= cap(s) {
+	if n+kernel.Padding <= cap(s) {
 		return s[:n]
 	}
-	return make([]T, n, n+n/2)
+	return make([]T, n, n+n/2+kernel.Padding)
 }

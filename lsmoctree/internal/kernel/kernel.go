@@ -1,0 +1,85 @@
+// Package kernel holds the inner loops of a search: unpacking, summing, scaling
+// and filtering the columns of a leaf.
+//
+// Each is written in Go, and again with AVX2 for eight numbers at a time, which
+// BenchmarkKernels finds several times as fast. The assembly does as much as it
+// safely can and says how far it got. The Go does the rest, which on other
+// processors is all of it.
+//
+// The package knows nothing of points, and reports no errors: its caller checks
+// what comes from a file.
+package kernel
+
+import "math/bits"
+
+const (
+	// Padding is the spare capacity, in elements, that lets a slice be read or
+	// written a whole vector at a time. A slice without it takes the slower way.
+	Padding = 64
+
+	// GroupValues is how many packed numbers share a width.
+	GroupValues = 16
+
+	lanes = 8
+)
+
+// Accumulate fills values track by track. A set bit of starts marks a track's
+// first row, which takes the next of stored[:tracks]. Any other row adds the next
+// of stored[tracks:] to the row before. Starts must have just so many bits set.
+func Accumulate[T uint32 | uint64](values, stored []T, starts []byte, tracks int) {
+	starts, stored = starts[:(len(values)+7)/8], stored[:len(values)]
+	row, first := 0, 0
+	if narrow, ok := any(&values).(*[]uint32); ok {
+		row, first = accumulateVectors(*narrow, *any(&stored).(*[]uint32), starts, tracks)
+	}
+	var value T
+	if row > 0 {
+		value = values[row-1]
+	}
+	for step := tracks + row - first; row < len(values); row++ {
+		// No branch, which would be mispredicted at most tracks.
+		start := int(starts[row/8] >> (row % 8) & 1)
+		value = value&T(start-1) + stored[step+(first-step)&-start]
+		values[row] = value
+		first, step = first+start, step+(start^1)
+	}
+}
+
+// Scale sets each value to least + its offset × unit, wrapping around.
+func Scale[T int32 | int64, Offset uint32 | uint64](values []T, offsets []Offset, least int64, unit uint64) {
+	offsets = offsets[:len(values)]
+	row := 0
+	if narrow, ok := any(&offsets).(*[]uint32); ok && bits.Len64(unit) <= 32 {
+		row = scaleVectors(values, *narrow, least, uint32(unit))
+	}
+	for ; row < len(values); row++ {
+		values[row] = T(least + int64(uint64(offsets[row])*unit))
+	}
+}
+
+// Within returns, in the memory of rows, the rows of a column whose value is from
+// low to high, both included. The range wraps around if low > high, as longitudes
+// do across the antimeridian. Rows must have room for the whole column.
+func Within[T int32 | int64](rows []uint32, column []T, low, high T) []uint32 {
+	rows = rows[:len(column)]
+	row, kept := withinVectors(rows, column, low, high)
+	for width := uint64(high - low); row < len(column); row++ {
+		rows[kept] = uint32(row)
+		if uint64(column[row]-low) <= width { // compiled without a branch, which would be taken at random
+			kept++
+		}
+	}
+	return rows[:kept]
+}
+
+// KeepWithin is Within for only the given rows.
+func KeepWithin[T int32 | int64](rows []uint32, column []T, low, high T) []uint32 {
+	kept, width := 0, uint64(high-low)
+	for _, row := range rows {
+		rows[kept] = row
+		if uint64(column[row]-low) <= width {
+			kept++
+		}
+	}
+	return rows[:kept]
+}

@@ -1,0 +1,87 @@
+package kernel
+
+import (
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// The codec's tests hold UnpackGroups against its own loop, at every width.
+
+func padded[T any](n int) []T { return make([]T, n, n+Padding) }
+
+func randomTracks(r *rand.Rand, n int) (stored []uint32, starts []byte, tracks int) {
+	stored, starts = padded[uint32](n), make([]byte, (n+7)/8)
+	oneIn := 1 + r.IntN(12)
+	for row := range n {
+		if stored[row] = r.Uint32(); row == 0 || r.IntN(oneIn) == 0 {
+			starts[row/8] |= 1 << (row % 8)
+			tracks++
+		}
+	}
+	return stored, starts, tracks
+}
+
+func TestAccumulateAgreesWithALoop(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 1))
+	for range 3000 {
+		n := r.IntN(100)
+		stored, starts, tracks := randomTracks(r, n)
+		want, firsts, steps := make([]uint32, n), stored[:tracks], stored[tracks:]
+		for row := range want {
+			if starts[row/8]>>(row%8)&1 != 0 {
+				want[row], firsts = firsts[0], firsts[1:]
+			} else {
+				want[row], steps = want[row-1]+steps[0], steps[1:]
+			}
+		}
+		for _, stored := range [][]uint32{stored, slices.Clip(stored)} {
+			got := make([]uint32, n)
+			if Accumulate(got, stored, starts, tracks); !slices.Equal(got, want) {
+				t.Fatalf("starts %08b: got %v, want %v", starts, got, want)
+			}
+		}
+	}
+}
+
+func TestScaleAndWithinAgreeWithLoops(t *testing.T) {
+	t.Run("32 bits", testScaleAndWithin[int32])
+	t.Run("64 bits", testScaleAndWithin[int64])
+}
+
+func testScaleAndWithin[T int32 | int64](t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 1))
+	for range 3000 {
+		offsets, _, _ := randomTracks(r, 1+r.IntN(60))
+		least, unit := int64(r.Uint64())>>r.IntN(64), r.Uint64()>>r.IntN(64)
+		column := make([]T, len(offsets))
+		Scale(column, offsets, least, unit)
+		low, high := column[r.IntN(len(column))], column[r.IntN(len(column))]
+		var all, want []uint32
+		for row, v := range column {
+			if v != T(least)+T(offsets[row])*T(unit) {
+				t.Fatalf("%d + %d × %d came to %d", least, offsets[row], unit, v)
+			}
+			if all = append(all, uint32(row)); low <= v && v <= high || low > high && (low <= v || v <= high) {
+				want = append(want, uint32(row))
+			}
+		}
+		for _, got := range [][]uint32{Within(make([]uint32, len(column)), column, low, high), KeepWithin(all, column, low, high)} {
+			if !slices.Equal(got, want) {
+				t.Fatalf("%d to %d of %v: got %v, want %v", low, high, column, got, want)
+			}
+		}
+	}
+}
+
+// Run it with -tags purego too.
+func BenchmarkKernels(b *testing.B) {
+	const n = 1000
+	stored, starts, tracks := randomTracks(rand.New(rand.NewPCG(3, 1)), n)
+	offsets, column, rows := padded[uint32](n), padded[int32](n), padded[uint32](n)
+	for b.Loop() {
+		Accumulate(offsets, stored, starts, tracks)
+		Scale(column, offsets, 0, 1)
+		Within(rows, column, 0, 1<<30)
+	}
+}

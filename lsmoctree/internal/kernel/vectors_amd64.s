@@ -1,0 +1,269 @@
+//go:build !purego
+
+#include "go_asm.h"
+#include "textflag.h"
+
+// Each function is described, and its arguments are checked, in vectors_amd64.go.
+
+#define BROADCAST32(from, x, y) VMOVD from, x; VPBROADCASTD x, y
+#define BROADCAST64(from, x, y) VMOVQ from, x; VPBROADCASTQ x, y
+
+// UNPACK8 stores the eight members at R11, of unpacking DX and half width R12.
+#define UNPACK8(offset) \
+	VMOVDQU     (R11), X0                   \
+	VINSERTI128 $1, (R11)(R12*1), Y0, Y0    \
+	VPSHUFB     unpacking_bytes(DX), Y0, Y0 \
+	VPSRLVD     unpacking_shifts(DX), Y0, Y0 \
+	VPAND       unpacking_mask(DX), Y0, Y0  \
+	VPADDD      Y1, Y0, Y0                  \
+	VMOVDQU     Y0, offset(DI)(AX*4)
+
+TEXT ·unpackAVX2(SB), NOSPLIT, $0-80
+	MOVQ values_base+0(FP), DI
+	MOVQ values_len+8(FP), R8
+	MOVQ data_base+24(FP), SI
+	MOVQ data_len+32(FP), R9
+	MOVL sign+48(FP), AX
+	BROADCAST32(AX, X2, Y2)
+	MOVL base+52(FP), AX
+	BROADCAST32(AX, X3, Y3)
+	XORL AX, AX // values done
+	XORL BX, BX // bytes done
+
+group:
+	MOVQ    R8, R10 // members in this group
+	SUBQ    AX, R10
+	JLE     done
+	CMPQ    BX, R9
+	JGE     done
+	MOVBLZX (SI)(BX*1), CX // width
+	CMPL    CX, $const_maxVectorWidth
+	JHI     done
+	LEAQ    1(BX)(CX*2), R13 // where the group ends
+	CMPQ    R10, $const_GroupValues
+	JLT     short
+	MOVL    $const_GroupValues, R10
+
+sized:
+	CMPQ   R13, R9
+	JGT    done
+	IMUL3Q $unpacking__size, CX, DX
+	ADDQ   table+56(FP), DX
+	VPAND  unpacking_half(DX), Y2, Y1
+	VPSUBD Y1, Y3, Y1 // what a member of 0 stands for
+	LEAQ   1(SI)(BX*1), R11
+	MOVQ   CX, R12
+	SHRQ   $1, R12
+	UNPACK8(0)
+	ADDQ   CX, R11
+	UNPACK8(32)
+	ADDQ   R10, AX
+	MOVQ   R13, BX
+	JMP    group
+
+short:
+	MOVQ  R10, R13
+	IMULQ CX, R13
+	ADDQ  $7, R13
+	SHRQ  $3, R13
+	LEAQ  1(BX)(R13*1), R13
+	JMP   sized
+
+done:
+	MOVQ AX, unpacked+64(FP)
+	MOVQ BX, bytes+72(FP)
+	VZEROUPPER
+	RET
+
+// A row's value is the running sum of the eight rows' steps, less that sum where
+// its track starts, plus its track's first; or, if its track started earlier, the
+// running sum plus the value before these eight.
+TEXT ·accumulateAVX2(SB), NOSPLIT, $0-112
+	MOVQ  values_base+0(FP), DI
+	MOVQ  values_len+8(FP), CX
+	MOVQ  firsts_base+24(FP), R8
+	MOVQ  steps_base+48(FP), R9
+	MOVQ  starts_base+72(FP), SI
+	MOVQ  table+96(FP), R10
+	XORL  BX, BX     // firsts taken
+	VPXOR Y6, Y6, Y6 // the value before, in every lane
+	MOVL  $7, AX
+	BROADCAST32(AX, X7, Y7)
+	SHRQ  $3, CX
+	JZ    done
+
+eight:
+	MOVBLZX (SI), AX
+	POPCNTL AX, DX
+	SHLL    $5, AX
+	VMOVDQU (R10)(AX*1), Y0
+
+	// Y1: each row's step, or 0 if it starts a track.
+	VPERMD (R9), Y0, Y1
+	VPSRAD $31, Y0, Y2
+	VPANDN Y1, Y2, Y1
+
+	// Y1: their running sum.
+	VPSLLDQ    $4, Y1, Y2
+	VPADDD     Y2, Y1, Y1
+	VPSLLDQ    $8, Y1, Y2
+	VPADDD     Y2, Y1, Y1
+	VPSHUFD    $0xff, Y1, Y2
+	VPERM2I128 $0x08, Y2, Y2, Y2
+	VPADDD     Y2, Y1, Y1
+
+	// Y2: what each row adds to that.
+	VPSRLD    $3, Y0, Y2
+	VPERMD    (R8)(BX*4), Y2, Y2
+	VPSRLD    $6, Y0, Y3
+	VPERMD    Y1, Y3, Y3
+	VPSUBD    Y3, Y2, Y2
+	VPSLLD    $1, Y0, Y0
+	VBLENDVPS Y0, Y6, Y2, Y2
+
+	VPADDD  Y2, Y1, Y1
+	VMOVDQU Y1, (DI)
+	VPERMD  Y1, Y7, Y6
+	ADDQ    DX, BX
+	NEGQ    DX
+	LEAQ    32(R9)(DX*4), R9
+	ADDQ    $32, DI
+	INCQ    SI
+	DECQ    CX
+	JNZ     eight
+
+done:
+	MOVQ BX, firstsTaken+104(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·scale32AVX2(SB), NOSPLIT, $0-60
+	MOVQ values_base+0(FP), DI
+	MOVQ offsets_base+24(FP), SI
+	MOVQ offsets_len+32(FP), CX
+	MOVQ least+48(FP), AX
+	BROADCAST32(AX, X1, Y1)
+	MOVL unit+56(FP), AX
+	BROADCAST32(AX, X2, Y2)
+	XORL AX, AX
+	JMP  test
+
+eight:
+	VPMULLD (SI)(AX*4), Y2, Y0
+	VPADDD  Y1, Y0, Y0
+	VMOVDQU Y0, (DI)(AX*4)
+	ADDQ    $8, AX
+
+test:
+	CMPQ AX, CX
+	JLT  eight
+	VZEROUPPER
+	RET
+
+TEXT ·scale64AVX2(SB), NOSPLIT, $0-60
+	MOVQ values_base+0(FP), DI
+	MOVQ offsets_base+24(FP), SI
+	MOVQ offsets_len+32(FP), CX
+	MOVQ least+48(FP), AX
+	BROADCAST64(AX, X1, Y1)
+	MOVL unit+56(FP), AX
+	BROADCAST64(AX, X2, Y2)
+	XORL AX, AX
+	JMP  test
+
+four:
+	VPMOVZXDQ (SI)(AX*4), Y0
+	VPMULUDQ  Y2, Y0, Y0
+	VPADDQ    Y1, Y0, Y0
+	VMOVDQU   Y0, (DI)(AX*8)
+	ADDQ      $4, AX
+
+test:
+	CMPQ AX, CX
+	JLT  four
+	VZEROUPPER
+	RET
+
+// The two filters want value - low <= width, unsigned. AVX2 compares only signed
+// numbers, which comes to the same once both sides have their top bit flipped.
+// Y1 is low and Y2 is width, both flipped; Y3 is the first row of the eight.
+
+#define BEGIN_WITHIN \
+	MOVL  $8, AX            \
+	BROADCAST32(AX, X4, Y4) \
+	VPXOR Y3, Y3, Y3        \
+	XORL  AX, AX            \
+	XORL  BX, BX
+
+// KEEP8 appends the rows whose bit in DX is clear to the BX rows at DI.
+#define KEEP8 \
+	XORL      $0xff, DX        \
+	VPMOVZXBD (R10)(DX*8), Y0  \
+	VPADDD    Y3, Y0, Y0       \
+	VMOVDQU   Y0, (DI)(BX*4)   \
+	POPCNTL   DX, DX           \
+	ADDQ      DX, BX           \
+	VPADDD    Y4, Y3, Y3       \
+	ADDQ      $8, AX
+
+TEXT ·within32AVX2(SB), NOSPLIT, $0-80
+	MOVQ rows_base+0(FP), DI
+	MOVQ column_base+24(FP), SI
+	MOVQ column_len+32(FP), CX
+	MOVQ table+64(FP), R10
+	MOVQ low+48(FP), AX
+	BTCL $31, AX
+	BROADCAST32(AX, X1, Y1)
+	MOVQ width+56(FP), AX
+	BTCL $31, AX
+	BROADCAST32(AX, X2, Y2)
+	BEGIN_WITHIN
+	JMP  test
+
+eight:
+	VMOVDQU   (SI)(AX*4), Y0
+	VPSUBD    Y1, Y0, Y0
+	VPCMPGTD  Y2, Y0, Y0
+	VMOVMSKPS Y0, DX
+	KEEP8
+
+test:
+	CMPQ AX, CX
+	JLT  eight
+	MOVQ BX, kept+72(FP)
+	VZEROUPPER
+	RET
+
+#define OUTSIDE4(offset, mask) \
+	VMOVDQU   offset(SI)(AX*8), Y0 \
+	VPSUBQ    Y1, Y0, Y0           \
+	VPCMPGTQ  Y2, Y0, Y0           \
+	VMOVMSKPD Y0, mask
+
+TEXT ·within64AVX2(SB), NOSPLIT, $0-80
+	MOVQ rows_base+0(FP), DI
+	MOVQ column_base+24(FP), SI
+	MOVQ column_len+32(FP), CX
+	MOVQ table+64(FP), R10
+	MOVQ low+48(FP), AX
+	BTCQ $63, AX
+	BROADCAST64(AX, X1, Y1)
+	MOVQ width+56(FP), AX
+	BTCQ $63, AX
+	BROADCAST64(AX, X2, Y2)
+	BEGIN_WITHIN
+	JMP  test
+
+eight:
+	OUTSIDE4(0, DX)
+	OUTSIDE4(32, R8)
+	SHLL $4, R8
+	ORL  R8, DX
+	KEEP8
+
+test:
+	CMPQ AX, CX
+	JLT  eight
+	MOVQ BX, kept+72(FP)
+	VZEROUPPER
+	RET

@@ -1,0 +1,12 @@
+//go:build !amd64 || purego
+
+package kernel
+
+// UnpackGroups leaves all the groups to its caller on this processor.
+func UnpackGroups([]uint32, []byte, bool, uint32) (unpacked, bytes int) { return 0, 0 }
+
+func accumulateVectors(_, _ []uint32, _ []byte, _ int) (rows, firsts int) { return 0, 0 }
+
+func scaleVectors[T int32 | int64]([]T, []uint32, int64, uint32) int { return 0 }
+
+func withinVectors[T int32 | int64](_ []uint32, _ []T, _, _ T) (rows, kept int) { return 0, 0 }
