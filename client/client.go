@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/resolver"
@@ -33,9 +34,6 @@ const (
 	// spares each new connection gRPC's slow climb from 64 KiB, and each small
 	// answer the ping that tunes it.
 	receiveWindowBytes = 8 << 20
-
-	// socketBufferBytes takes a usual batch in one system call.
-	socketBufferBytes = 256 << 10
 
 	connectTimeout = 5 * time.Second
 
@@ -58,6 +56,7 @@ type Config struct {
 // Client talks to an Octrail server. It is safe for concurrent use.
 type Client struct {
 	conn    *grpc.ClientConn
+	codec   wire.Codec
 	points  pb.PointServiceClient
 	streams pb.StreamServiceClient
 	admin   pb.AdminServiceClient
@@ -87,8 +86,9 @@ func New(config Config) (*Client, error) {
 	nodes := manual.NewBuilderWithScheme("octrail")
 	nodes.InitialState(state)
 
-	c := &Client{target: strings.Join(addrs, " or ")}
-	options := append(transportOptions(), grpc.WithResolvers(nodes), grpc.WithUnaryInterceptor(c.unary))
+	buffers := new(wire.Buffers)
+	c := &Client{target: strings.Join(addrs, " or "), codec: wire.NewCodec(buffers)}
+	options := append(transportOptions(buffers), grpc.WithResolvers(nodes), grpc.WithUnaryInterceptor(c.unary))
 	if config.Dial != nil {
 		c.target = "the server"
 		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
@@ -115,15 +115,16 @@ func isHostPort(addr string) bool {
 	return err == nil && number > 0
 }
 
-func transportOptions() []grpc.DialOption {
+func transportOptions(buffers *wire.Buffers) []grpc.DialOption {
 	return []grpc.DialOption{
+		experimental.WithBufferPool(buffers),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes), grpc.ForceCodecV2(wire.NewCodec(buffers))),
 		grpc.WithStaticStreamWindowSize(receiveWindowBytes),
 		grpc.WithStaticConnWindowSize(receiveWindowBytes),
-		grpc.WithReadBufferSize(socketBufferBytes),
-		grpc.WithWriteBufferSize(socketBufferBytes),
+		grpc.WithReadBufferSize(wire.SocketBufferBytes),
+		grpc.WithWriteBufferSize(wire.SocketBufferBytes),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingAfter}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			// gRPC's own back-off climbs to two minutes, long after a restart is over.

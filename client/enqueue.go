@@ -3,8 +3,6 @@ package client
 import (
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
@@ -27,7 +25,7 @@ func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
 		}
 		first := next
 		next += piece.Len()
-		body, err := encodeBody(w.stream, piece)
+		body, err := w.codec.Marshal(wire.Carrier{Message: &pb.WriteRequest{Stream: w.stream}, Batches: []*point.Batch{piece}})
 		if err != nil {
 			w.stop(err)
 			break
@@ -37,7 +35,7 @@ func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
 				refused = append(refused, point.Rejection{Row: first + r.Row, Reason: r.Reason})
 			}
 		}}
-		if len(body)+maxFenceBytes > wire.MaxRequestBytes { // Cut leaves only a single point this large
+		if body.Len()+maxFenceBytes > wire.MaxRequestBytes { // Cut leaves only a single point this large
 			r = &request{acked: func([]point.Rejection) {
 				refused = append(refused, point.Rejection{Row: first, Reason: point.TooLarge})
 			}}
@@ -54,22 +52,6 @@ func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
 		w.totals.Rejected += int64(len(rejected))
 		acked(Ack{Written: rows - len(rejected), Rejected: rejected})
 	}})
-}
-
-// encodeBody returns a batch as a WriteRequest with no fence.
-func encodeBody(stream string, b *point.Batch) ([]byte, error) {
-	body, err := proto.Marshal(&pb.WriteRequest{Stream: stream, Columns: wire.EncodeColumns(b)})
-	if err == nil {
-		return body, nil
-	}
-	// Every row is good, so the dictionary holds an unused id that is not UTF-8.
-	rows := make([]uint32, b.Len())
-	for row := range rows {
-		rows[row] = uint32(row)
-	}
-	var used point.Batch
-	used.AppendRows(b, rows)
-	return proto.Marshal(&pb.WriteRequest{Stream: stream, Columns: wire.EncodeColumns(&used)})
 }
 
 // mergeRejections returns, in order and by their rows in the whole batch, the

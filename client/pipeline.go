@@ -10,10 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/encoding"
-	protocodec "google.golang.org/grpc/encoding/proto"
 	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
@@ -92,8 +90,7 @@ func (p *pipeline) call(ctx context.Context) (progressed bool, err error) {
 			continue
 		}
 		if call == nil {
-			codec := requestCodec{encoding.GetCodecV2(protocodec.Name)}
-			if call, err = p.client.points.Write(ctx, grpc.ForceCodecV2(codec)); err != nil {
+			if call, err = p.client.points.Write(ctx); err != nil {
 				return false, p.client.openError(ctx, err)
 			}
 			p.client.reached.Store(true)
@@ -111,16 +108,17 @@ func (p *pipeline) call(ctx context.Context) (progressed bool, err error) {
 // the receiving side learns the cause.
 func (p *pipeline) send(ctx context.Context, call pb.PointService_WriteClient) {
 	for from := uint64(0); ; {
-		r, sequence, err := p.window.next(ctx, from)
+		_, sequence, err := p.window.next(ctx, from)
 		if err != nil {
 			return
 		}
 		from = sequence + 1
-		if r.body == nil {
+		body := p.window.share(sequence)
+		if body == nil {
 			continue
 		}
 		f := &pb.Fence{Writer: p.fence.writer, Epoch: p.fence.epoch, Sequence: sequence + 1}
-		if call.SendMsg(fenced{r.body, f}) != nil {
+		if call.SendMsg(fenced(body, f)) != nil {
 			return
 		}
 	}
@@ -154,23 +152,12 @@ func fits(rows, written int, rejected []point.Rejection) bool {
 	return written+len(rejected) == rows
 }
 
-// fenced is a request as one call sends it.
-type fenced struct {
-	body  []byte
-	fence *pb.Fence
-}
-
 // maxFenceBytes is the most that a fence adds to a body.
 const maxFenceBytes = 2 + (1 + 8) + 2*(1+10)
 
-// requestCodec sends a fenced request without copying or encoding its body
-// again: two protobuf messages, one after the other, read as their union.
-type requestCodec struct {
-	encoding.CodecV2
-}
-
-func (c requestCodec) Marshal(message any) (mem.BufferSlice, error) {
-	r := message.(fenced)
-	tail, err := c.CodecV2.Marshal(&pb.WriteRequest{Fence: r.fence})
-	return append(mem.BufferSlice{mem.SliceBuffer(r.body)}, tail...), err
+// fenced returns a request without copying or encoding its body again: two
+// protobuf messages, one after the other, read as their union.
+func fenced(body mem.BufferSlice, f *pb.Fence) mem.BufferSlice {
+	tail, _ := proto.Marshal(&pb.WriteRequest{Fence: f}) // only text can fail
+	return append(body, mem.SliceBuffer(tail))
 }

@@ -48,7 +48,6 @@ func (c *Client) Query(ctx context.Context, stream string, sel query.Selection, 
 		r.Close()
 		return nil, err
 	}
-	r.attrs = r.first.GetAttrs().GetNames()
 	return r, nil
 }
 
@@ -99,7 +98,7 @@ type Result struct {
 	ctx    context.Context
 	stop   context.CancelCauseFunc
 
-	first *pb.QueryResponse // received by Query, and not yet yielded
+	first *point.Batch // received by Query, and not yet yielded
 	attrs []string
 	stats query.Stats
 }
@@ -119,13 +118,8 @@ func (r *Result) Close() { r.stop(ErrClosed) }
 func (r *Result) Batches() iter.Seq2[*point.Batch, error] {
 	return func(yield func(*point.Batch, error) bool) {
 		defer r.Close()
-		response, err := r.first, context.Cause(r.ctx)
-		for r.first = nil; response != nil && err == nil; response, err = r.receive() {
-			b, err := wire.DecodeColumns(response.GetColumns())
-			if err != nil {
-				yield(nil, fmt.Errorf("%s sent a malformed answer: %w", r.client.target, err))
-				return
-			}
+		b, err := r.first, context.Cause(r.ctx)
+		for r.first = nil; b != nil && err == nil; b, err = r.receive() {
 			if b.Len() > 0 && !yield(b, nil) {
 				return
 			}
@@ -153,14 +147,28 @@ func (r *Result) Points() iter.Seq2[point.Point, error] {
 	}
 }
 
-// receive returns the next response, or nil after the last.
-func (r *Result) receive() (*pb.QueryResponse, error) {
-	response, err := r.call.Recv()
-	if errors.Is(err, io.EOF) {
+// receive returns the points of the next response, or nil after the last.
+func (r *Result) receive() (*point.Batch, error) {
+	var raw wire.Raw
+	if err := r.call.RecvMsg(&raw); errors.Is(err, io.EOF) {
 		return nil, nil
+	} else if err != nil {
+		return nil, r.client.callError(r.ctx, err)
+	}
+	defer raw.Free()
+	response := new(pb.QueryResponse)
+	message := wire.Carrier{Message: response}
+	if err := message.Parse(raw.ReadOnlyData()); err != nil {
+		return nil, fmt.Errorf("%s sent a malformed answer: %w", r.client.target, err)
+	}
+	if response.GetAttrs() != nil {
+		r.attrs = response.GetAttrs().GetNames()
 	}
 	if response.GetStats() != nil {
 		r.stats = wire.DecodeStats(response.GetStats())
 	}
-	return response, r.client.callError(r.ctx, err)
+	if len(message.Batches) == 0 {
+		return new(point.Batch), nil
+	}
+	return message.Batches[0], nil
 }

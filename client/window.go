@@ -2,7 +2,10 @@ package client
 
 import (
 	"context"
+	"slices"
 	"sync"
+
+	"google.golang.org/grpc/mem"
 
 	"github.com/octrail/octrail/point"
 )
@@ -20,14 +23,14 @@ const (
 
 // request is a batch, or a piece of one, that awaits its acknowledgement.
 type request struct {
-	body []byte // a WriteRequest less its fence; nil if it only holds a place in the order
+	body mem.BufferSlice // a WriteRequest less its fence, which pop frees; nil if it only holds a place in the order
 	rows int
 	held int // bytes that acked keeps alive
 
 	acked func(rejected []point.Rejection)
 }
 
-func (r *request) size() int { return requestBytes + len(r.body) + r.held }
+func (r *request) size() int { return requestBytes + r.body.Len() + r.held }
 
 // window is the queue of a Writer's unacknowledged requests, numbered from 0.
 type window struct {
@@ -62,11 +65,24 @@ func (w *window) next(ctx context.Context, from uint64) (r *request, sequence ui
 	return w.requests[sequence-w.first], sequence, nil
 }
 
+// share returns the body of a request for gRPC to free, or nil if it has left the window.
+func (w *window) share(sequence uint64) mem.BufferSlice {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if sequence < w.first {
+		return nil
+	}
+	body := w.requests[sequence-w.first].body
+	body.Ref()
+	return slices.Clip(body)
+}
+
 // pop removes the oldest request.
 func (w *window) pop() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.bytes -= w.requests[0].size()
+	w.requests[0].body.Free()
 	w.requests[0] = nil
 	w.requests = w.requests[1:]
 	w.first++

@@ -57,6 +57,7 @@ type Totals struct {
 // callback must not call its methods. It must be closed.
 type Writer struct {
 	stream   string
+	codec    wire.Codec
 	onReject func(point.Point, point.Reason)
 	window   window
 
@@ -80,7 +81,7 @@ type Writer struct {
 // NewWriter returns a Writer to a stream, which its first point creates if need
 // be. The Writer fails when ctx ends.
 func (c *Client) NewWriter(ctx context.Context, stream string, options WriterOptions) *Writer {
-	w := &Writer{stream: stream, onReject: options.OnReject, open: new(point.Batch)}
+	w := &Writer{stream: stream, codec: c.codec, onReject: options.OnReject, open: new(point.Batch)}
 	w.ctx, w.stop = context.WithCancelCause(ctx)
 	w.close = sync.OnceValue(w.finish)
 	if err := checkNames(stream); err != nil {

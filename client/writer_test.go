@@ -321,8 +321,6 @@ func TestWhatNoRequestCanCarryIsLeftOut(t *testing.T) {
 	}
 
 	w, b := c.NewWriter(t.Context(), "s", client.WriterOptions{}), fixes(t, 0, 1, 0)
-	b.IDs = append(b.IDs, "unused \xff")
-	must(t, w.WriteBatch(b, nil), w.Flush())
 	b.Lat = nil
 	wantError(t, w.WriteBatch(b, nil), client.ErrInvalid, "differ in length")
 	wantError(t, w.Close(), client.ErrInvalid, "differ in length")
@@ -363,4 +361,13 @@ func TestClosingTheClientFailsItsWriters(t *testing.T) {
 		must(t, c.Close())
 		wantError(t, w.Close(), client.ErrClosed, "")
 	})
+}
+
+func TestAnIDThatNoRowUsesMayBeAnything(t *testing.T) {
+	_, c := startStore(t)
+	w, b := c.NewWriter(t.Context(), "s", client.WriterOptions{}), fixes(t, 0, 1, 0)
+	b.IDs = append(b.IDs, "unused \xff")
+	if must(t, w.WriteBatch(b, nil), w.Close()); w.Totals().Written != 1 {
+		t.Errorf("got %+v", w.Totals())
+	}
 }

@@ -22,6 +22,7 @@ type mapping struct {
 	mark     byte // the decimal mark of attributes
 	attrs    []attr
 	unnamed  []int // columns left out for want of a name
+	ids      strings.Builder
 }
 
 type coordinate struct {
@@ -108,7 +109,10 @@ func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 	if !ok {
 		return &refusal{point.LatRange, cells[m.lat.column], positionHint(lonDegrees, latDegrees)}
 	}
-	b.AppendFixed(id, micros, lon, lat)
+	known := len(b.IDs)
+	if b.AppendFixed(id, micros, lon, lat); len(b.IDs) > known {
+		b.IDs[known] = m.copyID(id)
+	}
 	for i := range m.attrs {
 		a := &m.attrs[i]
 		if v := a.value(cells[a.column], m.mark); v.Kind() != point.KindAbsent {
@@ -116,6 +120,16 @@ func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 		}
 	}
 	return nil
+}
+
+// copyID puts a batch's ids side by side, where they stay in the processor's cache.
+func (m *mapping) copyID(id string) string {
+	if m.ids.Cap()-m.ids.Len() < len(id) {
+		m.ids.Reset()
+		m.ids.Grow(blockBytes)
+	}
+	m.ids.WriteString(id)
+	return m.ids.String()[m.ids.Len()-len(id):]
 }
 
 // joinTime gives no time for half of one, which would pass for midnight.

@@ -8,7 +8,8 @@ import (
 
 const (
 	// A batch is sent at batchRows rows, or sooner if their text reaches batchBytes.
-	batchRows  = 10_000
+	// The more rows, the more share each id.
+	batchRows  = 40_000
 	batchBytes = 2 << 20
 
 	// The Writer's window bounds the points in flight, but not the text that they

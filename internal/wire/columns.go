@@ -15,13 +15,16 @@ import (
 
 // EncodeColumns returns a message that shares the batch's memory.
 func EncodeColumns(b *point.Batch) *pb.Columns {
-	m := &pb.Columns{Ids: b.IDs, IdIndexes: b.ID, Times: b.Time, Lons: b.Lon, Lats: b.Lat}
+	return &pb.Columns{Ids: b.IDs, IdIndexes: b.ID, Times: b.Time, Lons: b.Lon, Lats: b.Lat, Attrs: encodeAttrs(b)}
+}
+
+func encodeAttrs(b *point.Batch) (attrs []*pb.AttrColumn) {
 	for i := range b.Attrs {
 		if b.Attrs[i].Len() > 0 {
-			m.Attrs = append(m.Attrs, encodeAttr(&b.Attrs[i]))
+			attrs = append(attrs, encodeAttr(&b.Attrs[i]))
 		}
 	}
-	return m
+	return attrs
 }
 
 func encodeAttr(c *point.Column) *pb.AttrColumn {

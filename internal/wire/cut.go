@@ -12,6 +12,8 @@ const (
 	// MessageBytes is what senders cut batches to: well under the 4 MiB that
 	// gRPC clients accept by default, and large enough to spread a message's cost.
 	MessageBytes = 1 << 20
+	// SocketBufferBytes takes a usual batch in one system call.
+	SocketBufferBytes = 256 << 10
 )
 
 // Cut yields a batch's rows, in order, in pieces of at most maxBytes by

@@ -20,7 +20,7 @@ const (
 // answer packs a query's batches into responses. A small answer, with its
 // names and statistics, makes just one.
 type answer struct {
-	send     func(*pb.QueryResponse) error
+	send     func(any) error // takes a wire.Carrier of a pb.QueryResponse
 	columnar bool
 
 	attrs    *pb.AttrNames // until the first response has taken it
@@ -73,12 +73,13 @@ func (a *answer) sendBatch(b *point.Batch, stats *pb.Stats) error {
 		if left -= piece.Len(); left == 0 {
 			resp.Stats = stats
 		}
+		message := wire.Carrier{Message: resp}
 		if !a.columnar {
 			resp.Points = wire.EncodeRows(piece)
 		} else if piece.Len() > 0 {
-			resp.Columns = wire.EncodeColumns(piece)
+			message.Batches = []*point.Batch{piece}
 		}
-		if err := a.send(resp); err != nil {
+		if err := a.send(message); err != nil {
 			return err
 		}
 	}

@@ -24,9 +24,9 @@ func TestAnswersArePackedIntoBoundedMessages(t *testing.T) {
 	}{{nil, true}, {[]int{3, 90, 40}, true}, {[]int{5, 40_000, 7, 1500, 1500, 2}, false}} {
 		for _, columnar := range []bool{false, true} {
 			var sent []*pb.QueryResponse
-			a := answer{columnar: columnar, send: func(m *pb.QueryResponse) error {
-				sent = append(sent, proto.CloneOf(m))
-				return nil
+			a := answer{columnar: columnar, send: func(m any) error {
+				sent = append(sent, new(pb.QueryResponse))
+				return proto.Unmarshal(must(m.(wire.Carrier).Append(nil)), sent[len(sent)-1])
 			}}
 			a.begin([]string{longName})
 			total := 0

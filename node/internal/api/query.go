@@ -18,7 +18,7 @@ func (s pointService) Query(req *pb.QueryRequest, call pb.PointService_QueryServ
 	if err != nil {
 		return badRequest(err)
 	}
-	a := answer{send: call.Send, columnar: req.GetColumnar()}
+	a := answer{send: call.SendMsg, columnar: req.GetColumnar()}
 	stats, err := s.Coordinator.Query(call.Context(), q, a.begin, a.add)
 	if err != nil {
 		return err

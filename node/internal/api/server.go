@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	_ "google.golang.org/grpc/encoding/gzip" // for clients on slow links
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/health"
 	"google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/keepalive"
@@ -74,7 +75,12 @@ type Server struct {
 // NewServer returns a server that reports itself healthy.
 func NewServer(o Options) *Server {
 	s := &Server{Options: o, health: health.NewServer(), decoding: semaphore.NewWeighted(o.DecodeBytes), stopping: make(chan struct{})}
+	buffers := new(wire.Buffers)
 	s.grpc = grpc.NewServer(
+		grpc.ForceServerCodecV2(wire.NewCodec(buffers)),
+		experimental.BufferPool(buffers),
+		grpc.ReadBufferSize(wire.SocketBufferBytes),
+		grpc.WriteBufferSize(wire.SocketBufferBytes),
 		grpc.UnaryInterceptor(s.interceptUnary),
 		grpc.StreamInterceptor(s.interceptStream),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),

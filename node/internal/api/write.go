@@ -5,8 +5,6 @@ import (
 	"errors"
 	"io"
 
-	"google.golang.org/protobuf/types/known/emptypb"
-
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/ingest"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
@@ -69,14 +67,14 @@ func (s pointService) Write(call pb.PointService_WriteServer) error {
 func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- unanswered) error {
 	ctx := call.Context()
 	for {
-		// To a message with no fields they are all unknown, and so kept as they came.
-		var undecoded emptypb.Empty
+		var undecoded wire.Raw
 		if err := call.RecvMsg(&undecoded); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		started, err := s.startWrite(ctx, undecoded.ProtoReflect().GetUnknown())
+		started, err := s.startWrite(ctx, undecoded.ReadOnlyData())
+		undecoded.Free()
 		if err != nil {
 			return err
 		}

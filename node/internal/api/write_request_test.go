@@ -81,12 +81,12 @@ func expand(b *point.Batch) *point.Batch {
 
 func TestARequestOfMillionsOfEmptyPartsIsRefused(t *testing.T) {
 	empties := func(number protowire.Number) []byte {
-		return bytes.Repeat(protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), nil), 2*maxItems)
+		return bytes.Repeat(protowire.AppendBytes(protowire.AppendTag(nil, number, protowire.BytesType), nil), 2*wire.MaxItems)
 	}
 	inColumns := func(data []byte) []byte {
 		return protowire.AppendBytes(protowire.AppendTag(nil, requestColumns, protowire.BytesType), data)
 	}
-	const columnsAttrs = 6
+	const columnsIDs, columnsAttrs = 1, 6
 	for what, data := range map[string][]byte{
 		"points": empties(requestPoints), "ids": inColumns(empties(columnsIDs)), "attribute columns": inColumns(empties(columnsAttrs)),
 	} {

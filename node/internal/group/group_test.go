@@ -207,7 +207,7 @@ func TestAFailedSyncStopsTheReplica(t *testing.T) {
 
 func TestAnEntryFromANewerVersionStopsTheReplica(t *testing.T) {
 	g := open(t, memfs.New())
-	data := must(storedpb.Encode(encodeWrite(WriteRequest{})))
+	data := must(encodeWrite(WriteRequest{}))
 	data[0]++
 	_, err := g.raft.Propose(t.Context(), data).Wait(t.Context())
 	if !errors.Is(err, envelope.ErrNewer) || !strings.Contains(fmt.Sprint(g.Err()), "version 2") {
@@ -217,21 +217,22 @@ func TestAnEntryFromANewerVersionStopsTheReplica(t *testing.T) {
 
 func FuzzWriteEntryDecodesToWhatEncodesAlike(f *testing.F) {
 	for b := range (fleet.Config{Rows: 20, Objects: 4, Attrs: true}).Batches(10) {
-		f.Add(must(storedpb.Encode(encodeWrite(WriteRequest{Fence: Fence{1, 2, 3}, Parts: []Part{{Subdomain: 4, Points: b}}}))))
+		f.Add(must(encodeWrite(WriteRequest{Fence: Fence{1, 2, 3}, Parts: []Part{{Subdomain: 4, Points: b}}})))
 	}
 	decode := func(data []byte) (WriteRequest, error) {
 		var entry storedpb.GroupEntry
-		if err := storedpb.Decode(data, &entry); err != nil {
+		batches, err := storedpb.DecodeEntry(data, &entry)
+		if err != nil {
 			return WriteRequest{}, err
 		}
-		return decodeWrite(entry.GetWrite())
+		return decodeWrite(entry.GetWrite(), batches)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		req, err := decode(data)
 		if err != nil {
 			return
 		}
-		again := must(decode(must(storedpb.Encode(encodeWrite(req)))))
+		again := must(decode(must(encodeWrite(req))))
 		if again.Fence != req.Fence || len(again.Parts) != len(req.Parts) {
 			t.Fatalf("%v became %v", req, again)
 		}

@@ -86,13 +86,14 @@ func (m *machine) closeStore() error {
 
 func (m *machine) Apply(index uint64, data []byte) (any, error) {
 	var entry storedpb.GroupEntry
-	if err := storedpb.Decode(data, &entry); err != nil {
+	batches, err := storedpb.DecodeEntry(data, &entry)
+	if err != nil {
 		return nil, err
 	}
 	m.applied.Store(index)
 	switch change := entry.GetChange().(type) {
 	case *storedpb.GroupEntry_Write:
-		req, err := decodeWrite(change.Write)
+		req, err := decodeWrite(change.Write, batches)
 		if err != nil {
 			return nil, err
 		}

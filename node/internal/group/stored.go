@@ -6,50 +6,27 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/internal/envelope"
-	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/storedpb"
+	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
-func encodeWrite(req WriteRequest) *storedpb.GroupEntry {
+func encodeWrite(req WriteRequest) ([]byte, error) {
 	m := &storedpb.Write{Fence: encodeFence(req.Fence)}
+	var batches []*point.Batch
 	for _, part := range req.Parts {
-		columns := wire.EncodeColumns(part.Points)
-		p := &storedpb.Part{Subdomain: part.Subdomain, Columns: columns, IdLengths: make([]uint32, len(columns.Ids))}
-		idBytes := 0
-		for i, id := range columns.Ids {
-			p.IdLengths[i] = uint32(len(id))
-			idBytes += len(id)
-		}
-		p.Ids = make([]byte, 0, idBytes)
-		for _, id := range columns.Ids {
-			p.Ids = append(p.Ids, id...)
-		}
-		columns.Ids = nil
-		m.Parts = append(m.Parts, p)
+		m.Subdomains, batches = append(m.Subdomains, part.Subdomain), append(batches, part.Points)
 	}
-	return &storedpb.GroupEntry{Change: &storedpb.GroupEntry_Write{Write: m}}
+	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Write{Write: m}}, batches...)
 }
 
-func decodeWrite(m *storedpb.Write) (WriteRequest, error) {
-	req := WriteRequest{Fence: decodeFence(m.GetFence()), Parts: make([]Part, len(m.GetParts()))}
-	for i, p := range m.GetParts() {
-		if p.GetColumns() == nil {
-			return req, fmt.Errorf("%w: a write to subdomain %d has no points", envelope.ErrDamaged, p.GetSubdomain())
-		}
-		ids := string(p.Ids)
-		p.Columns.Ids = make([]string, len(p.IdLengths))
-		for j, n := range p.IdLengths {
-			if int(n) > len(ids) {
-				return req, fmt.Errorf("%w: the ids of a write to subdomain %d are cut short", envelope.ErrDamaged, p.Subdomain)
-			}
-			p.Columns.Ids[j], ids = ids[:n], ids[n:]
-		}
-		points, err := wire.DecodeColumns(p.Columns)
-		if err != nil {
-			return req, fmt.Errorf("%w: a write to subdomain %d: %w", envelope.ErrDamaged, p.Subdomain, err)
-		}
-		req.Parts[i] = Part{Subdomain: p.Subdomain, Points: points}
+func decodeWrite(m *storedpb.Write, batches []*point.Batch) (WriteRequest, error) {
+	req := WriteRequest{Fence: decodeFence(m.GetFence())}
+	if len(batches) != len(m.GetSubdomains()) {
+		return req, fmt.Errorf("%w: a write has %d batches for %d subdomains", envelope.ErrDamaged, len(batches), len(m.GetSubdomains()))
+	}
+	for i, id := range m.GetSubdomains() {
+		req.Parts = append(req.Parts, Part{Subdomain: id, Points: batches[i]})
 	}
 	return req, nil
 }

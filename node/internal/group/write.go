@@ -32,7 +32,7 @@ type Pending func(context.Context) (WriteResponse, error)
 // Write returns once the write has its place in the log's order, which takes
 // waiting only while too many bytes are in flight. It keeps nothing of req.
 func (g *Group) Write(ctx context.Context, req WriteRequest) (Pending, error) {
-	data, err := storedpb.Encode(encodeWrite(req))
+	data, err := encodeWrite(req)
 	if err != nil {
 		return nil, err
 	}

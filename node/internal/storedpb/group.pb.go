@@ -30,7 +30,9 @@ type GroupEntry struct {
 	//	*GroupEntry_Write
 	//	*GroupEntry_Activate
 	//	*GroupEntry_Drop
-	Change        isGroupEntry_Change `protobuf_oneof:"change"`
+	Change isGroupEntry_Change `protobuf_oneof:"change"`
+	// The points of a write: one for each of its subdomains.
+	Columns       []*v1.Columns `protobuf:"bytes,15,rep,name=columns,proto3" json:"columns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -99,6 +101,13 @@ func (x *GroupEntry) GetDrop() *Drop {
 	return nil
 }
 
+func (x *GroupEntry) GetColumns() []*v1.Columns {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
 type isGroupEntry_Change interface {
 	isGroupEntry_Change()
 }
@@ -121,11 +130,11 @@ func (*GroupEntry_Activate) isGroupEntry_Change() {}
 
 func (*GroupEntry_Drop) isGroupEntry_Change() {}
 
-// Write stores points. All of its parts are applied, or none.
+// Write stores points in all of its subdomains, or in none.
 type Write struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Fence         *v1.Fence              `protobuf:"bytes,1,opt,name=fence,proto3" json:"fence,omitempty"`
-	Parts         []*Part                `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	Subdomains    []uint64               `protobuf:"varint,2,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,80 +176,9 @@ func (x *Write) GetFence() *v1.Fence {
 	return nil
 }
 
-func (x *Write) GetParts() []*Part {
+func (x *Write) GetSubdomains() []uint64 {
 	if x != nil {
-		return x.Parts
-	}
-	return nil
-}
-
-// Part is the points of a write that lie in one subdomain.
-type Part struct {
-	state     protoimpl.MessageState `protogen:"open.v1"`
-	Subdomain uint64                 `protobuf:"varint,1,opt,name=subdomain,proto3" json:"subdomain,omitempty"`
-	// Without their dictionary of ids, which follows as one text, so that
-	// decoding it takes one allocation however many ids it has.
-	Columns       *v1.Columns `protobuf:"bytes,2,opt,name=columns,proto3" json:"columns,omitempty"`
-	Ids           []byte      `protobuf:"bytes,3,opt,name=ids,proto3" json:"ids,omitempty"`
-	IdLengths     []uint32    `protobuf:"varint,4,rep,packed,name=id_lengths,json=idLengths,proto3" json:"id_lengths,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
-}
-
-func (x *Part) Reset() {
-	*x = Part{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
-	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-	ms.StoreMessageInfo(mi)
-}
-
-func (x *Part) String() string {
-	return protoimpl.X.MessageStringOf(x)
-}
-
-func (*Part) ProtoMessage() {}
-
-func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
-	if x != nil {
-		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
-		if ms.LoadMessageInfo() == nil {
-			ms.StoreMessageInfo(mi)
-		}
-		return ms
-	}
-	return mi.MessageOf(x)
-}
-
-// Deprecated: Use Part.ProtoReflect.Descriptor instead.
-func (*Part) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{2}
-}
-
-func (x *Part) GetSubdomain() uint64 {
-	if x != nil {
-		return x.Subdomain
-	}
-	return 0
-}
-
-func (x *Part) GetColumns() *v1.Columns {
-	if x != nil {
-		return x.Columns
-	}
-	return nil
-}
-
-func (x *Part) GetIds() []byte {
-	if x != nil {
-		return x.Ids
-	}
-	return nil
-}
-
-func (x *Part) GetIdLengths() []uint32 {
-	if x != nil {
-		return x.IdLengths
+		return x.Subdomains
 	}
 	return nil
 }
@@ -255,7 +193,7 @@ type Activate struct {
 
 func (x *Activate) Reset() {
 	*x = Activate{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -267,7 +205,7 @@ func (x *Activate) String() string {
 func (*Activate) ProtoMessage() {}
 
 func (x *Activate) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -280,7 +218,7 @@ func (x *Activate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Activate.ProtoReflect.Descriptor instead.
 func (*Activate) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{3}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Activate) GetSubdomains() map[uint64]*Shape {
@@ -300,7 +238,7 @@ type Drop struct {
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +250,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +263,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Drop) GetSubdomains() []uint64 {
@@ -346,7 +284,7 @@ type GroupState struct {
 
 func (x *GroupState) Reset() {
 	*x = GroupState{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +296,7 @@ func (x *GroupState) String() string {
 func (*GroupState) ProtoMessage() {}
 
 func (x *GroupState) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,7 +309,7 @@ func (x *GroupState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupState.ProtoReflect.Descriptor instead.
 func (*GroupState) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GroupState) GetActive() []*ActiveSubdomain {
@@ -401,7 +339,7 @@ type ActiveSubdomain struct {
 
 func (x *ActiveSubdomain) Reset() {
 	*x = ActiveSubdomain{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -413,7 +351,7 @@ func (x *ActiveSubdomain) String() string {
 func (*ActiveSubdomain) ProtoMessage() {}
 
 func (x *ActiveSubdomain) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,7 +364,7 @@ func (x *ActiveSubdomain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActiveSubdomain.ProtoReflect.Descriptor instead.
 func (*ActiveSubdomain) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ActiveSubdomain) GetId() uint64 {
@@ -461,7 +399,7 @@ type Writer struct {
 
 func (x *Writer) Reset() {
 	*x = Writer{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +411,7 @@ func (x *Writer) String() string {
 func (*Writer) ProtoMessage() {}
 
 func (x *Writer) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +424,7 @@ func (x *Writer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Writer.ProtoReflect.Descriptor instead.
 func (*Writer) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{7}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Writer) GetFence() *v1.Fence {
@@ -507,22 +445,19 @@ var File_octrail_stored_v1_group_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\"\xb2\x01\n" +
+	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\"\xe1\x01\n" +
 	"\n" +
 	"GroupEntry\x120\n" +
 	"\x05write\x18\x01 \x01(\v2\x18.octrail.stored.v1.WriteH\x00R\x05write\x129\n" +
 	"\bactivate\x18\x02 \x01(\v2\x1b.octrail.stored.v1.ActivateH\x00R\bactivate\x12-\n" +
-	"\x04drop\x18\x03 \x01(\v2\x17.octrail.stored.v1.DropH\x00R\x04dropB\b\n" +
-	"\x06change\"_\n" +
+	"\x04drop\x18\x03 \x01(\v2\x17.octrail.stored.v1.DropH\x00R\x04drop\x12-\n" +
+	"\acolumns\x18\x0f \x03(\v2\x13.octrail.v1.ColumnsR\acolumnsB\b\n" +
+	"\x06change\"P\n" +
 	"\x05Write\x12'\n" +
-	"\x05fence\x18\x01 \x01(\v2\x11.octrail.v1.FenceR\x05fence\x12-\n" +
-	"\x05parts\x18\x02 \x03(\v2\x17.octrail.stored.v1.PartR\x05parts\"\x84\x01\n" +
-	"\x04Part\x12\x1c\n" +
-	"\tsubdomain\x18\x01 \x01(\x04R\tsubdomain\x12-\n" +
-	"\acolumns\x18\x02 \x01(\v2\x13.octrail.v1.ColumnsR\acolumns\x12\x10\n" +
-	"\x03ids\x18\x03 \x01(\fR\x03ids\x12\x1d\n" +
+	"\x05fence\x18\x01 \x01(\v2\x11.octrail.v1.FenceR\x05fence\x12\x1e\n" +
 	"\n" +
-	"id_lengths\x18\x04 \x03(\rR\tidLengths\"\xb0\x01\n" +
+	"subdomains\x18\x02 \x03(\x04R\n" +
+	"subdomains\"\xb0\x01\n" +
 	"\bActivate\x12K\n" +
 	"\n" +
 	"subdomains\x18\x01 \x03(\v2+.octrail.stored.v1.Activate.SubdomainsEntryR\n" +
@@ -558,38 +493,36 @@ func file_octrail_stored_v1_group_proto_rawDescGZIP() []byte {
 	return file_octrail_stored_v1_group_proto_rawDescData
 }
 
-var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_octrail_stored_v1_group_proto_goTypes = []any{
 	(*GroupEntry)(nil),      // 0: octrail.stored.v1.GroupEntry
 	(*Write)(nil),           // 1: octrail.stored.v1.Write
-	(*Part)(nil),            // 2: octrail.stored.v1.Part
-	(*Activate)(nil),        // 3: octrail.stored.v1.Activate
-	(*Drop)(nil),            // 4: octrail.stored.v1.Drop
-	(*GroupState)(nil),      // 5: octrail.stored.v1.GroupState
-	(*ActiveSubdomain)(nil), // 6: octrail.stored.v1.ActiveSubdomain
-	(*Writer)(nil),          // 7: octrail.stored.v1.Writer
-	nil,                     // 8: octrail.stored.v1.Activate.SubdomainsEntry
+	(*Activate)(nil),        // 2: octrail.stored.v1.Activate
+	(*Drop)(nil),            // 3: octrail.stored.v1.Drop
+	(*GroupState)(nil),      // 4: octrail.stored.v1.GroupState
+	(*ActiveSubdomain)(nil), // 5: octrail.stored.v1.ActiveSubdomain
+	(*Writer)(nil),          // 6: octrail.stored.v1.Writer
+	nil,                     // 7: octrail.stored.v1.Activate.SubdomainsEntry
+	(*v1.Columns)(nil),      // 8: octrail.v1.Columns
 	(*v1.Fence)(nil),        // 9: octrail.v1.Fence
-	(*v1.Columns)(nil),      // 10: octrail.v1.Columns
-	(*Shape)(nil),           // 11: octrail.stored.v1.Shape
+	(*Shape)(nil),           // 10: octrail.stored.v1.Shape
 }
 var file_octrail_stored_v1_group_proto_depIdxs = []int32{
 	1,  // 0: octrail.stored.v1.GroupEntry.write:type_name -> octrail.stored.v1.Write
-	3,  // 1: octrail.stored.v1.GroupEntry.activate:type_name -> octrail.stored.v1.Activate
-	4,  // 2: octrail.stored.v1.GroupEntry.drop:type_name -> octrail.stored.v1.Drop
-	9,  // 3: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
-	2,  // 4: octrail.stored.v1.Write.parts:type_name -> octrail.stored.v1.Part
-	10, // 5: octrail.stored.v1.Part.columns:type_name -> octrail.v1.Columns
-	8,  // 6: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
-	6,  // 7: octrail.stored.v1.GroupState.active:type_name -> octrail.stored.v1.ActiveSubdomain
-	7,  // 8: octrail.stored.v1.ActiveSubdomain.writers:type_name -> octrail.stored.v1.Writer
-	9,  // 9: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
-	11, // 10: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	2,  // 1: octrail.stored.v1.GroupEntry.activate:type_name -> octrail.stored.v1.Activate
+	3,  // 2: octrail.stored.v1.GroupEntry.drop:type_name -> octrail.stored.v1.Drop
+	8,  // 3: octrail.stored.v1.GroupEntry.columns:type_name -> octrail.v1.Columns
+	9,  // 4: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
+	7,  // 5: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
+	5,  // 6: octrail.stored.v1.GroupState.active:type_name -> octrail.stored.v1.ActiveSubdomain
+	6,  // 7: octrail.stored.v1.ActiveSubdomain.writers:type_name -> octrail.stored.v1.Writer
+	9,  // 8: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
+	10, // 9: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_group_proto_init() }
@@ -609,7 +542,7 @@ func file_octrail_stored_v1_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_group_proto_rawDesc), len(file_octrail_stored_v1_group_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
