@@ -345,16 +345,16 @@ func TestEverySnapshotIsNewAndEmptiesTheLog(t *testing.T) {
 func TestSnapshotsFollowTheBytesApplied(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, machine := testConfig(memfs.New())
-		saves := 0
-		machine.onSave = func() error { saves++; return nil }
+		var saves atomic.Int64
+		machine.onSave = func() error { saves.Add(1); return nil }
 		c.SnapshotBytes = 10_000
 		h := mustOpen(t, c)
 		for n := 1; n <= 35; n++ {
 			_, err := h.Propose(t.Context(), make([]byte, 1000)).Wait(t.Context())
 			must(t, err)
 			time.Sleep(5 * time.Minute) // of the bubble's time, for raft's own timer to pass
-			if saves != n/10 {
-				t.Fatalf("%d snapshots after %d kB", saves, n)
+			if saves.Load() != int64(n/10) {
+				t.Fatalf("%d snapshots after %d kB", saves.Load(), n)
 			}
 		}
 	})
