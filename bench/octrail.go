@@ -51,7 +51,7 @@ func (b *bench) serve(ctx context.Context, dir string, memoryMiB int, use func(s
 
 func (s server) answer(ctx context.Context, p probe) (answer, error) {
 	if p.class.countOnly {
-		n, _, err := s.Count(ctx, stream, p.selection())
+		n, _, err := s.Count(ctx, stream, p.selection(), client.ReadOptions{})
 		return answer{rows: n}, err
 	}
 	result, err := s.Query(ctx, stream, p.selection(), client.QueryOptions{})
@@ -76,7 +76,7 @@ func (s server) ingest(ctx context.Context, points *point.Batch) (float64, error
 }
 
 func (s server) checkHolds(ctx context.Context, points int) error {
-	n, _, err := s.Count(ctx, stream, query.Selection{})
+	n, _, err := s.Count(ctx, stream, query.Selection{}, client.ReadOptions{})
 	if err == nil && n != int64(points) {
 		return fmt.Errorf("the stream holds %d points, want %d", n, points)
 	}

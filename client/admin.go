@@ -10,15 +10,18 @@ import (
 
 // Status describes the nodes and groups.
 type Status struct {
-	Healthy bool // every group has a leader and its caught-up voters
-	Nodes   []Node
-	Groups  []Group
+	Healthy  bool     // every group has a leader and its caught-up voters
+	Problems []string // a line for each reason that it is not
+	Nodes    []Node
+	Catalog  Group // its replicas are its voters
+	Groups   []Group
 }
 
 // Node is a server process.
 type Node struct {
 	Name, Addr, Zone string
-	State            string // "up", "down" or "draining"
+	State            string   // "up", "down" or "draining"
+	Roles            []string // of "ingest", "storage" and "coordinator"
 }
 
 // Group is a Raft group that replicates subdomains.
@@ -26,20 +29,25 @@ type Group struct {
 	ID       uint64
 	Leader   string   // a node's name; empty while there is none
 	Replicas []string // nodes' names
+	CaughtUp []string // those of the replicas that vote, and keep up with the leader
 }
 
 // Status describes the nodes and groups.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	response, err := c.admin.Status(ctx, &pb.StatusRequest{})
-	s := Status{Healthy: response.GetHealthy()}
+	s := Status{Healthy: response.GetHealthy(), Problems: response.GetProblems(), Catalog: decodeGroup(response.GetCatalog())}
 	for _, m := range response.GetNodes() {
 		state := strings.ToLower(strings.TrimPrefix(m.GetState().String(), "NODE_STATE_"))
-		s.Nodes = append(s.Nodes, Node{Name: m.GetName(), Addr: m.GetAddr(), Zone: m.GetZone(), State: state})
+		s.Nodes = append(s.Nodes, Node{Name: m.GetName(), Addr: m.GetAddr(), Zone: m.GetZone(), State: state, Roles: m.GetRoles()})
 	}
 	for _, m := range response.GetGroups() {
-		s.Groups = append(s.Groups, Group{ID: m.GetId(), Leader: m.GetLeader(), Replicas: m.GetReplicas()})
+		s.Groups = append(s.Groups, decodeGroup(m))
 	}
 	return s, err
+}
+
+func decodeGroup(m *pb.Group) Group {
+	return Group{ID: m.GetId(), Leader: m.GetLeader(), Replicas: m.GetReplicas(), CaughtUp: m.GetCaughtUp()}
 }
 
 // Subdomain is the part of a stream in the times [From, To) and the Hilbert
@@ -71,7 +79,8 @@ func (c *Client) Subdomains(ctx context.Context, stream string) ([]Subdomain, er
 }
 
 // Compact merges each tree of a stream, or of all if stream is "", to one table
-// and empties the log. When that is done it returns the bytes in their tables.
+// and empties the log, on every replica that is up. When that is done it returns
+// the bytes in one copy of their tables.
 func (c *Client) Compact(ctx context.Context, stream string) (bytes int64, err error) {
 	if err := checkNames(stream); err != nil {
 		return 0, err
@@ -84,11 +93,11 @@ func (c *Client) Compact(ctx context.Context, stream string) (bytes int64, err e
 type Report struct {
 	Tables   int
 	Bytes    int64
-	Problems []string // a line for each damaged file; empty if all is well
+	Problems []string // a line for each damaged file, and each replica that differs or is down
 }
 
-// Verify has the servers read everything stored and check it. Damage is in the
-// Report, not an error.
+// Verify has the servers read everything stored, check it and compare replicas.
+// Damage is in the Report, not an error.
 func (c *Client) Verify(ctx context.Context) (Report, error) {
 	response, err := c.admin.Verify(ctx, &pb.VerifyRequest{})
 	return Report{Tables: int(response.GetTables()), Bytes: int64(response.GetBytes()), Problems: response.GetProblems()}, err

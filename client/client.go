@@ -2,8 +2,10 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -15,7 +17,6 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/resolver"
 	"google.golang.org/grpc/resolver/manual"
 
@@ -38,14 +39,15 @@ const (
 	connectTimeout = 5 * time.Second
 
 	// A server that is silent for pingAfter during a call is pinged, and given up
-	// after as long again. Servers must allow pings this often.
-	pingAfter = 10 * time.Second
+	// after pingTimeout. Servers must allow pings this often.
+	pingAfter   = 10 * time.Second
+	pingTimeout = 5 * time.Second
 )
 
 // Config says how to reach a server. The zero Config reaches DefaultAddr.
 type Config struct {
-	// Addrs lists HOST:PORT of nodes. The client uses the first that answers,
-	// and goes through the list again when it loses that one.
+	// Addrs lists HOST:PORT of nodes of one cluster. The client uses the first that
+	// answers, and moves on to the next when that cannot serve a call.
 	Addrs []string
 
 	// Dial, if set, makes the connection instead, such as one in memory to a
@@ -55,9 +57,15 @@ type Config struct {
 
 // Client talks to an Octrail server. It is safe for concurrent use.
 type Client struct {
-	conn    *grpc.ClientConn
+	// conns has a connection for each address, which goes on to the addresses after
+	// it if that one does not answer. It is made when it is first used.
+	conns []*grpc.ClientConn
+	// reader and writer are the places in conns that last served each kind of call.
+	reader, writer atomic.Uint32
+	closed         atomic.Bool
+
 	codec   wire.Codec
-	points  pb.PointServiceClient
+	points  pb.PointServiceClient // for calls with one response
 	streams pb.StreamServiceClient
 	admin   pb.AdminServiceClient
 
@@ -76,33 +84,36 @@ func New(config Config) (*Client, error) {
 	if len(addrs) == 0 {
 		addrs = []string{DefaultAddr}
 	}
-	var state resolver.State
 	for _, addr := range addrs {
 		if !isHostPort(addr) {
 			return nil, invalid(fmt.Errorf("address %q is not HOST:PORT, like %s", addr, DefaultAddr))
 		}
-		state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
 	}
-	nodes := manual.NewBuilderWithScheme("octrail")
-	nodes.InitialState(state)
-
 	buffers := new(wire.Buffers)
 	c := &Client{target: strings.Join(addrs, " or "), codec: wire.NewCodec(buffers)}
-	options := append(transportOptions(buffers), grpc.WithResolvers(nodes), grpc.WithUnaryInterceptor(c.unary))
+	options := transportOptions(buffers)
 	if config.Dial != nil {
 		c.target = "the server"
 		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return config.Dial(ctx)
 		}))
 	}
-	conn, err := grpc.NewClient("octrail:///nodes", options...)
-	if err != nil {
-		return nil, err
+	for first := range addrs {
+		var state resolver.State
+		for _, addr := range slices.Concat(addrs[first:], addrs[:first]) {
+			state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
+		}
+		nodes := manual.NewBuilderWithScheme("octrail")
+		nodes.InitialState(state)
+		conn, err := grpc.NewClient("octrail:///nodes", append(slices.Clip(options), grpc.WithResolvers(nodes))...)
+		if err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		c.conns = append(c.conns, conn)
 	}
-	c.conn = conn
-	c.points = pb.NewPointServiceClient(conn)
-	c.streams = pb.NewStreamServiceClient(conn)
-	c.admin = pb.NewAdminServiceClient(conn)
+	c.points = pb.NewPointServiceClient(anyNode{client: c})
+	c.streams = pb.NewStreamServiceClient(anyNode{client: c})
+	c.admin = pb.NewAdminServiceClient(anyNode{client: c})
 	return c, nil
 }
 
@@ -125,7 +136,7 @@ func transportOptions(buffers *wire.Buffers) []grpc.DialOption {
 		grpc.WithStaticConnWindowSize(receiveWindowBytes),
 		grpc.WithReadBufferSize(wire.SocketBufferBytes),
 		grpc.WithWriteBufferSize(wire.SocketBufferBytes),
-		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingAfter}),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			// gRPC's own back-off climbs to two minutes, long after a restart is over.
 			Backoff:           backoff.Config{BaseDelay: firstPause, Multiplier: 2, Jitter: 0.2, MaxDelay: longestPause},
@@ -137,19 +148,9 @@ func transportOptions(buffers *wire.Buffers) []grpc.DialOption {
 // Close ends the connection. Calls in progress fail with ErrClosed, so close
 // each Writer first.
 func (c *Client) Close() error {
-	_ = c.conn.Close() // fails only if it is closed already
-	return nil
-}
-
-// unary turns the failure of every call with one response into this package's error.
-func (c *Client) unary(ctx context.Context, method string, request, response any,
-	conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
-) error {
-	var server peer.Peer
-	err := invoke(ctx, method, request, response, conn, append(options, grpc.Peer(&server))...)
-	if server.Addr == nil {
-		return c.openError(ctx, err)
+	c.closed.Store(true)
+	for _, conn := range c.conns {
+		_ = conn.Close() // fails only if it is closed already
 	}
-	c.reached.Store(true)
-	return c.callError(ctx, err)
+	return nil
 }

@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
 	"github.com/octrail/octrail/point"
@@ -27,6 +26,9 @@ var (
 	ErrDamaged     = errors.New("damaged")     // the answer needs stored data that fails its checks
 	ErrClosed      = errors.New("the client, writer or result is closed")
 )
+
+// errAborted means that a call was overtaken by another, or by a change in the cluster.
+var errAborted = errors.New("aborted")
 
 // failure is an error of one of the kinds above, or of none, with a plain message.
 type failure struct {
@@ -56,7 +58,7 @@ func (c *Client) callError(ctx context.Context, err error) error {
 		return nil
 	case ctx.Err() != nil:
 		return context.Cause(ctx)
-	case c.conn.GetState() == connectivity.Shutdown:
+	case c.closed.Load():
 		return ErrClosed
 	}
 	s := status.Convert(err)
@@ -65,8 +67,12 @@ func (c *Client) callError(ctx context.Context, err error) error {
 		return &failure{ErrNotFound, s.Message()}
 	case codes.InvalidArgument:
 		return &failure{ErrInvalid, s.Message()}
+	case codes.FailedPrecondition:
+		return &failure{errWrongNode, s.Message()}
+	case codes.Aborted:
+		return &failure{errAborted, s.Message()}
 	case codes.Unavailable:
-		return &failure{ErrUnavailable, fmt.Sprintf("%s is unavailable: %s", c.target, s.Message())}
+		return &failure{ErrUnavailable, fmt.Sprintf("%s cannot serve: %s", c.target, s.Message())}
 	case codes.ResourceExhausted:
 		return &failure{ErrExhausted, s.Message()}
 	case codes.DataLoss:
@@ -114,4 +120,21 @@ func (e *RejectedError) Error() string {
 func (e *RejectedError) Is(target error) bool {
 	var reason point.Reason
 	return errors.As(target, &reason) && e.Points[reason] > 0
+}
+
+// PartialError says what an answer lacks that was allowed to be partial. The rest
+// of the answer comes with it.
+type PartialError struct {
+	Missing []string // a line for each part
+}
+
+func (e *PartialError) Error() string {
+	return "the answer is partial. It lacks:\n  " + strings.Join(e.Missing, "\n  ")
+}
+
+func partial(missing []string) error {
+	if len(missing) == 0 {
+		return nil
+	}
+	return &PartialError{Missing: missing}
 }

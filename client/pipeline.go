@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 
@@ -21,7 +22,7 @@ import (
 // The pause before another try doubles from the first to the longest.
 const (
 	firstPause   = 20 * time.Millisecond
-	longestPause = time.Second
+	longestPause = 500 * time.Millisecond
 )
 
 // fence is a writer's name and its latest epoch. Each call has a higher epoch
@@ -50,9 +51,13 @@ func (p *pipeline) run(ctx context.Context) error {
 	var giveUp time.Time
 	var pause time.Duration
 	for {
-		progressed, err := p.call(ctx)
+		var progressed bool
+		err := p.client.eachNode(&p.client.writer, func(conn *grpc.ClientConn) (_ bool, err error) {
+			progressed, err = p.call(ctx, pb.NewPointServiceClient(conn))
+			return false, err
+		})
 		// If no server ever answered, a wrong address is likelier than a restart.
-		if !errors.Is(err, ErrUnavailable) || !p.client.reached.Load() {
+		if !errors.Is(err, ErrUnavailable) && !errors.Is(err, errAborted) || !p.client.reached.Load() {
 			return err
 		}
 		if progressed || giveUp.IsZero() {
@@ -72,7 +77,7 @@ func (p *pipeline) run(ctx context.Context) error {
 
 // call opens a call once there is something to send, and uses it until it fails.
 // It reports whether the server acknowledged anything.
-func (p *pipeline) call(ctx context.Context) (progressed bool, err error) {
+func (p *pipeline) call(ctx context.Context, points pb.PointServiceClient) (progressed bool, err error) {
 	var sender sync.WaitGroup
 	defer sender.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -90,7 +95,7 @@ func (p *pipeline) call(ctx context.Context) (progressed bool, err error) {
 			continue
 		}
 		if call == nil {
-			if call, err = p.client.points.Write(ctx); err != nil {
+			if call, err = points.Write(ctx); err != nil {
 				return false, p.client.openError(ctx, err)
 			}
 			p.client.reached.Store(true)

@@ -1,11 +1,14 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+
+	"google.golang.org/grpc"
 
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
@@ -28,6 +31,21 @@ type QueryOptions struct {
 	Attrs query.Attrs
 	Order Order
 	Limit *int // the most points to return; nil: all
+	ReadOptions
+}
+
+// ReadOptions weakens an answer, which otherwise holds every write acknowledged
+// before the call, or fails.
+type ReadOptions struct {
+	// Stale lets any replica answer. That needs no quorum, and may lack recent writes.
+	Stale bool
+	// Partial leaves out what cannot be reached. If there is any, the answer ends
+	// with a *PartialError.
+	Partial bool
+}
+
+func (o ReadOptions) encode() *pb.ReadOptions {
+	return &pb.ReadOptions{Stale: o.Stale, Partial: o.Partial}
 }
 
 // Query asks for the selected points of a stream, and returns when the answer
@@ -37,15 +55,21 @@ func (c *Client) Query(ctx context.Context, stream string, sel query.Selection, 
 	if err != nil {
 		return nil, err
 	}
-	r := &Result{client: c}
-	r.ctx, r.stop = context.WithCancelCause(ctx)
-	if r.call, err = c.points.Query(r.ctx, request); err != nil {
-		r.Close()
-		return nil, c.openError(ctx, err)
-	}
-	c.reached.Store(true)
-	if r.first, err = r.receive(); err != nil {
-		r.Close()
+	var r *Result
+	err = c.eachNode(&c.reader, func(conn *grpc.ClientConn) (_ bool, err error) {
+		r = &Result{client: c}
+		r.ctx, r.stop = context.WithCancelCause(ctx)
+		if r.call, err = pb.NewPointServiceClient(conn).Query(r.ctx, request); err != nil {
+			r.Close()
+			return false, c.openError(ctx, err)
+		}
+		c.reached.Store(true)
+		if r.first, err = r.receive(); err != nil {
+			r.Close()
+		}
+		return true, err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return r, nil
@@ -56,7 +80,7 @@ func queryRequest(stream string, sel query.Selection, options QueryOptions) (*pb
 		return nil, err
 	}
 	request := &pb.QueryRequest{
-		Stream: stream, Selection: wire.EncodeSelection(sel), Order: pb.Order(options.Order), Columnar: true,
+		Stream: stream, Selection: wire.EncodeSelection(sel), Order: pb.Order(options.Order), Columnar: true, Read: options.encode(),
 	}
 	if options.Attrs.Only {
 		request.Attrs = &pb.AttrNames{Names: options.Attrs.Names}
@@ -80,12 +104,12 @@ func checkSelection(stream string, sel query.Selection) error {
 }
 
 // Count returns the number of selected points in a stream.
-func (c *Client) Count(ctx context.Context, stream string, sel query.Selection) (int64, query.Stats, error) {
+func (c *Client) Count(ctx context.Context, stream string, sel query.Selection, options ReadOptions) (int64, query.Stats, error) {
 	if err := checkSelection(stream, sel); err != nil {
 		return 0, query.Stats{}, err
 	}
-	response, err := c.points.Count(ctx, &pb.CountRequest{Stream: stream, Selection: wire.EncodeSelection(sel)})
-	return int64(response.GetCount()), wire.DecodeStats(response.GetStats()), err
+	response, err := c.points.Count(ctx, &pb.CountRequest{Stream: stream, Selection: wire.EncodeSelection(sel), Read: options.encode()})
+	return int64(response.GetCount()), wire.DecodeStats(response.GetStats()), cmp.Or(err, partial(response.GetMissing()))
 }
 
 // Result is an answer as it streams in. The server runs only a few megabytes
@@ -98,9 +122,10 @@ type Result struct {
 	ctx    context.Context
 	stop   context.CancelCauseFunc
 
-	first *point.Batch // received by Query, and not yet yielded
-	attrs []string
-	stats query.Stats
+	first   *point.Batch // received by Query, and not yet yielded
+	attrs   []string
+	stats   query.Stats
+	missing []string
 }
 
 // Attrs returns the name of every attribute that the points may have.
@@ -151,7 +176,7 @@ func (r *Result) Points() iter.Seq2[point.Point, error] {
 func (r *Result) receive() (*point.Batch, error) {
 	var raw wire.Raw
 	if err := r.call.RecvMsg(&raw); errors.Is(err, io.EOF) {
-		return nil, nil
+		return nil, partial(r.missing)
 	} else if err != nil {
 		return nil, r.client.callError(r.ctx, err)
 	}
@@ -165,7 +190,7 @@ func (r *Result) receive() (*point.Batch, error) {
 		r.attrs = response.GetAttrs().GetNames()
 	}
 	if response.GetStats() != nil {
-		r.stats = wire.DecodeStats(response.GetStats())
+		r.stats, r.missing = wire.DecodeStats(response.GetStats()), response.GetMissing()
 	}
 	if len(message.Batches) == 0 {
 		return new(point.Batch), nil

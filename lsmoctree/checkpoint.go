@@ -6,10 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"path/filepath"
 	"slices"
 
 	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
 )
 
 // Checkpoint is a store as it stood at one moment. Later writes, deletes and
@@ -56,6 +59,32 @@ func (c *Checkpoint) Release() {
 		c.store.engine.release(held.layers)
 	}
 	c.trees, c.released = nil, true
+}
+
+// Points yields all that a tree held at the checkpoint, as Tree.Search would, and
+// nothing for a tree that was not there. It must end before Release is called.
+func (c *Checkpoint) Points(ctx context.Context, tree uint64) iter.Seq2[*point.Batch, error] {
+	i, found := slices.BinarySearchFunc(c.trees, tree, func(held heldTree, id uint64) int { return cmp.Compare(held.tree.id, id) })
+	if !found {
+		return func(func(*point.Batch, error) bool) {}
+	}
+	held := c.trees[i]
+	return held.tree.search(ctx, func() (view, error) { return c.view(held) }, query.Selection{}, query.Attrs{}, nil)
+}
+
+// view shows a tree's held runs as they now lie, in memory or rolled.
+func (c *Checkpoint) view(held heldTree) (view, error) {
+	if err := c.begin(); err != nil {
+		return view{}, err
+	}
+	c.store.engine.mu.Lock()
+	defer c.store.engine.mu.Unlock()
+	layers := slices.Clone(held.layers)
+	for i, l := range layers {
+		l.run.holders++
+		layers[i].c0, layers[i].table = l.run.c0, l.run.table
+	}
+	return view{store: c.store, layers: layers}, nil
 }
 
 // Save makes the checkpoint durable in dir, for Engine.Open. It copies no data:
@@ -105,7 +134,7 @@ func (c *Checkpoint) Save(ctx context.Context, dir string) error {
 	return nil
 }
 
-// begin counts a save as work in progress. A store that is closed by now may have
+// begin counts a save or a view as work in progress. A store that is closed by now may have
 // been closing when the checkpoint was taken, with some of its trees gone.
 func (c *Checkpoint) begin() error {
 	c.store.engine.mu.Lock()

@@ -16,7 +16,7 @@ func (t *Tree) Count(ctx context.Context, s query.Selection, stats *query.Stats)
 		return 0, err
 	}
 	c := count{selector: newSelector(s, query.Attrs{Only: true})}
-	err := c.run(ctx, t, stats, func(roots []part) error {
+	err := c.run(ctx, t, t.view, stats, func(roots []part) error {
 		err := c.visit(0, roots)
 		c.stats.PointsReturned = c.total
 		return err

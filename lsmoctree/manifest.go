@@ -98,13 +98,18 @@ func readManifest(fs vfs.FS, path string) (m manifest, err error) {
 	if err != nil {
 		return m, err
 	}
-	if data, err = manifestFormat().Open(data); err == nil {
-		m, err = decodeManifest(data)
-	}
-	if err != nil {
+	if m, err = openManifest(data); err != nil {
 		return m, fmt.Errorf("manifest %s: %w", path, err)
 	}
 	return m, nil
+}
+
+func openManifest(data []byte) (manifest, error) {
+	payload, err := manifestFormat().Open(data)
+	if err != nil {
+		return manifest{}, err
+	}
+	return decodeManifest(payload)
 }
 
 func decodeManifest(payload []byte) (m manifest, err error) {

@@ -28,6 +28,10 @@ var errPause = errors.New("pause")
 // The search holds nothing of the tree while the caller has a batch, so a caller
 // may take as long as it likes. It may then see some later writes and deletes too.
 func (t *Tree) Search(ctx context.Context, s query.Selection, attrs query.Attrs, stats *query.Stats) iter.Seq2[*point.Batch, error] {
+	return t.search(ctx, t.view, s, attrs, stats)
+}
+
+func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Selection, attrs query.Attrs, stats *query.Stats) iter.Seq2[*point.Batch, error] {
 	return func(yield func(*point.Batch, error) bool) {
 		if err := s.Validate(); err != nil {
 			yield(nil, err)
@@ -44,7 +48,7 @@ func (t *Tree) Search(ctx context.Context, s query.Selection, attrs query.Attrs,
 		search := search{selector: newSelector(s, attrs), found: found}
 		for paused := true; paused; found.Reset() {
 			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
-			err := search.run(ctx, t, stats, func(roots []part) error { return search.visit(roots, search.done != nil) })
+			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, search.done != nil) })
 			if paused = errors.Is(err, errPause); err != nil && !paused {
 				yield(nil, err)
 				return

@@ -29,9 +29,9 @@ func newSelector(s query.Selection, attrs query.Attrs) selector {
 	return sel
 }
 
-// run walks the runs that the tree has now, and adds the work to stats if that is not nil.
-func (s *selector) run(ctx context.Context, t *Tree, stats *query.Stats, visit func(roots []part) error) error {
-	view, err := t.view()
+// run walks the runs in a view of a tree, and adds the work to stats if that is not nil.
+func (s *selector) run(ctx context.Context, t *Tree, look func() (view, error), stats *query.Stats, visit func(roots []part) error) error {
+	view, err := look()
 	if err != nil {
 		return err
 	}

@@ -31,9 +31,7 @@ func (t *Tree) Verify(ctx context.Context) (report Report, err error) {
 		if l.table == nil {
 			continue
 		}
-		v := verifier{file: tableFile{table: l.table, engine: t.store.engine}}
-		problem := cmp.Or(v.verify(stopped), v.matchesManifest())
-		v.file.close()
+		problem := t.store.engine.verifyTable(l.table, stopped)
 		if err := stopped(); err != nil {
 			return report, err
 		}
@@ -44,6 +42,12 @@ func (t *Tree) Verify(ctx context.Context) (report Report, err error) {
 		}
 	}
 	return report, nil
+}
+
+func (e *Engine) verifyTable(t *table, stopped func() error) error {
+	v := verifier{file: tableFile{table: t, engine: e}}
+	defer v.file.close()
+	return cmp.Or(v.verify(stopped), v.matchesManifest())
 }
 
 // verifier checks one table, without the cache, which may remember better days.

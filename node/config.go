@@ -5,9 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
+	"slices"
+	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/octrail/octrail/node/internal/catalog"
 )
 
 // Config describes a node. Only Dir is required.
@@ -18,16 +23,29 @@ type Config struct {
 	// Listen is the gRPC address, HOST:PORT. If it is empty the node opens no
 	// port at all, and is reached through Node.Dial. Port 0 picks a free one.
 	Listen string
-	// HTTP is the address of /healthz and /readyz. By default it is the port
-	// after Listen's, or a free one if that is 0.
-	HTTP string
+	// HTTP is the address of /healthz and /readyz, Peer that of node-to-node
+	// traffic, and Gossip that of gossip. By default they are the three ports after
+	// Listen's, or free ones if that is 0.
+	HTTP, Peer, Gossip string
+	// Advertise is the host at which others reach this node, if that is not Listen's.
+	Advertise string
 	// Insecure allows addresses other than loopback, where anyone who can reach
 	// them can read, write and drop everything.
 	Insecure bool
 
 	// Name and Zone label the node. Each defaults to what it was at the last
-	// start, and the first Name to the host's.
+	// start, and the first Name to the host's, with the port if that is not 7420.
+	// A group's replicas are put in different zones where there are any.
 	Name, Zone string
+
+	// Join lists the Listen addresses of other nodes. With none, a new node founds
+	// a cluster. It may be one list for all nodes, and then its first founds it.
+	Join []string
+	// Roles are any of "ingest", "storage" and "coordinator": all if it is empty.
+	Roles []string
+	// Replicas is how many copies the cluster keeps of its data. The node that founds
+	// it decides, DefaultReplicas if 0. Any other gives 0 or the same.
+	Replicas int
 
 	// Memory is the bytes that the node sizes its buffers and caches for: 1 GiB
 	// by default, and at least 64 MiB. For the process to stay near it, give the
@@ -38,12 +56,16 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// DefaultMemory is what a zero Config.Memory stands for.
-const DefaultMemory = 1 << 30
+// What a zero Config.Memory and Config.Replicas stand for.
+const (
+	DefaultMemory   = 1 << 30
+	DefaultReplicas = 3
+)
 
 const (
 	minMemory     = 64 << 20
 	maxLabelBytes = 256
+	maxReplicas   = 9
 )
 
 // budget divides a node's memory. What it leaves is for requests and answers in
@@ -79,10 +101,30 @@ func (c Config) complete() (Config, error) {
 		return c, errors.New("no data directory; pass --data DIR")
 	case c.Memory < minMemory:
 		return c, fmt.Errorf("%d bytes of memory is too little; pass --memory 64MiB or more", c.Memory)
-	case c.Listen == "" && c.HTTP != "":
-		return c, errors.New("an HTTP address needs a gRPC address too; pass --listen")
+	case c.Listen == "" && (c.HTTP+c.Peer+c.Gossip+c.Advertise != "" || len(c.Join) > 0):
+		return c, errors.New("any other address needs a gRPC address too; pass --listen")
+	case c.Replicas < 0 || c.Replicas > maxReplicas:
+		return c, fmt.Errorf("--replicas %d is not from 1 to %d", c.Replicas, maxReplicas)
 	}
-	return c, cmp.Or(checkLabel("--name", c.Name), checkLabel("--zone", c.Zone))
+	for _, addr := range c.Join {
+		host, port, _ := net.SplitHostPort(addr)
+		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
+			return c, fmt.Errorf("--join %.80q is not HOST:PORT; give another node's --listen address", addr)
+		}
+	}
+	_, err := c.roles()
+	return c, cmp.Or(err, checkLabel("--name", c.Name), checkLabel("--zone", c.Zone))
+}
+
+func (c Config) roles() (roles catalog.Roles, err error) {
+	for _, name := range c.Roles {
+		bit := slices.Index(catalog.AllRoles.Names(), strings.ToLower(name))
+		if bit < 0 {
+			return 0, fmt.Errorf("--roles: %.40q is not ingest, storage or coordinator", name)
+		}
+		roles |= 1 << bit
+	}
+	return cmp.Or(roles, catalog.AllRoles), nil
 }
 
 func checkLabel(flag, label string) error {

@@ -122,7 +122,7 @@ func (d *directory) writeIdentity() error {
 	return vfs.WriteFile(d.fs, d.join(identityFile), identityFormat().Seal(payload))
 }
 
-// founded reports whether the directory has ever had a catalog and its groups.
+// founded reports whether the directory has ever been part of a cluster, if only of its own.
 func (d *directory) founded() bool { return d.identity.GetClusterId() != "" }
 
 // require refuses a founded directory that has lost one of its parts. The part
@@ -133,7 +133,8 @@ func (d *directory) require(part string) error {
 	}
 	names, err := d.fs.List(part)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(names) == 0 {
-		return fmt.Errorf("%s is %w: %s is missing or empty; restore the whole directory from a copy", d.path, envelope.ErrDamaged, part)
+		return fmt.Errorf("%s is %w: %s is missing or empty; restore the whole directory from a copy or, "+
+			"in a cluster with other replicas, empty it and join again", d.path, envelope.ErrDamaged, part)
 	}
 	return err
 }

@@ -5,7 +5,8 @@
 //	…
 //	defer n.Close()
 //
-// A point that a node has acknowledged is synced to disk, and survives any crash.
+// Nodes given each other's addresses in Config.Join are one cluster, and any of them
+// takes any call. A point that is acknowledged is synced on a majority of its group.
 // A failed write or sync stops the node's storage for good and is reported by
 // Node.Failed. One process at a time uses a data directory.
 //

@@ -26,7 +26,8 @@ func inspect(w io.Writer, fsys vfs.FS, path string) error {
 		if err != nil {
 			return err
 		}
-		_, err = fmt.Fprintf(w, "identity of a data directory\nnode     %q\ncluster  %q\n", identity.GetNodeId(), identity.GetClusterId())
+		_, err = fmt.Fprintf(w, "identity of a data directory\nnode      %q\ncluster   %q\nname      %q\nzone      %q\naddr      %q\nreplicas  %v, by group\n",
+			identity.GetNodeId(), identity.GetClusterId(), identity.GetName(), identity.GetZone(), identity.GetAddr(), identity.GetReplicas())
 		return err
 	}
 	if filepath.Base(path) == lockFile {

@@ -1,19 +1,24 @@
 package node
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 )
 
-// addrs is where a node listens. Both are nil if it opens no port.
+// addrs is where a node listens. All are nil if it opens no port.
 //
 // Names are resolved once, and the node binds the very address that it checked.
 type addrs struct {
-	grpc, http *net.TCPAddr
+	grpc, http, peer, gossip *net.TCPAddr
+
+	host string // at which others reach it
+	ip   net.IP // the same, for gossip, which takes no names
 }
 
 func (c Config) resolve() (a addrs, err error) {
@@ -23,18 +28,34 @@ func (c Config) resolve() (a addrs, err error) {
 	if a.grpc, err = c.resolveOne("--listen", c.Listen); err != nil {
 		return a, err
 	}
-	if c.HTTP != "" {
-		a.http, err = c.resolveOne("--http", c.HTTP)
-		return a, err
+	for i, port := range []struct {
+		flag, given string
+		addr        **net.TCPAddr
+	}{{"--http", c.HTTP, &a.http}, {"--peer", c.Peer, &a.peer}, {"--gossip", c.Gossip, &a.gossip}} {
+		switch next := new(*a.grpc); {
+		case port.given != "":
+			if *port.addr, err = c.resolveOne(port.flag, port.given); err != nil {
+				return a, err
+			}
+		case next.Port == 0:
+			*port.addr = next
+		case next.Port+i+1 > math.MaxUint16:
+			return a, fmt.Errorf("--listen %s leaves too few ports after it; pass %s", c.Listen, port.flag)
+		default:
+			next.Port += i + 1
+			*port.addr = next
+		}
 	}
-	a.http = new(*a.grpc)
-	switch a.http.Port {
-	case 0:
-	case math.MaxUint16:
-		return a, fmt.Errorf("--listen %s leaves no next port for HTTP; pass --http", c.Listen)
-	default:
-		a.http.Port++
+	if c.Advertise == "" {
+		a.ip = reachable(a.grpc.IP)
+		a.host = a.ip.String()
+		return a, nil
 	}
+	advertised, err := net.ResolveIPAddr("ip", c.Advertise)
+	if err != nil || advertised.IP.IsUnspecified() {
+		return a, fmt.Errorf("--advertise %.80q is not a host that other nodes can reach; give a name or an IP address, with no port", c.Advertise)
+	}
+	a.host, a.ip = c.Advertise, advertised.IP
 	return a, nil
 }
 
@@ -50,23 +71,57 @@ func (c Config) resolveOne(flag, text string) (*net.TCPAddr, error) {
 	return addr, nil
 }
 
-// listen opens the ports. Connections wait there until something serves them.
-func (n *Node) listen(a addrs) error {
-	grpcListener, err := net.ListenTCP("tcp", a.grpc)
-	if err != nil {
-		return fmt.Errorf("%w; pass another --listen", err)
+// reachable returns a bound address or, for one that means every interface, the machine's first.
+func reachable(bound net.IP) net.IP {
+	if bound != nil && !bound.IsUnspecified() {
+		return bound
 	}
-	httpListener, err := net.ListenTCP("tcp", a.http)
-	if err != nil {
-		return errors.Join(fmt.Errorf("HTTP: %w; pass another --http", err), grpcListener.Close())
+	all, _ := net.InterfaceAddrs()
+	for _, addr := range all {
+		if network, ok := addr.(*net.IPNet); ok && network.IP.To4() != nil && network.IP.IsGlobalUnicast() {
+			return network.IP
+		}
 	}
-	n.listener, n.httpAddr = grpcListener, httpListener.Addr().String()
-	n.onClose(func() error {
-		_ = grpcListener.Close() // the gRPC server has done so, if the node got as far as having one
-		return nil
-	})
-	n.serveHTTP(httpListener)
-	return nil
+	return net.IPv4(127, 0, 0, 1)
+}
+
+// advertised returns the HOST:PORT at which others reach a listener. One that is
+// bound to an interface of its own is reached there.
+func (a addrs) advertised(l net.Listener) string {
+	bound, host := l.Addr().(*net.TCPAddr), a.host
+	if a.hasOwnInterface(bound) {
+		host = bound.IP.String()
+	}
+	return net.JoinHostPort(host, strconv.Itoa(bound.Port))
+}
+
+func (a addrs) hasOwnInterface(bound *net.TCPAddr) bool {
+	return bound.IP != nil && !bound.IP.IsUnspecified() && !bound.IP.Equal(a.grpc.IP)
+}
+
+// listen opens the TCP ports, and serves HTTP. Connections to the others wait
+// until something serves them.
+func (n *Node) listen(a addrs) (err error) {
+	open := func(flag string, addr *net.TCPAddr) (l net.Listener) {
+		if err != nil {
+			return nil
+		}
+		if l, err = net.Listen("tcp", addr.String()); err != nil {
+			err = fmt.Errorf("%w; pass another %s", err, flag)
+			return nil
+		}
+		n.onClose(func() error {
+			_ = l.Close() // whatever served it may have done so
+			return nil
+		})
+		return l
+	}
+	n.listener, n.peerListener = open("--listen", a.grpc), open("--peer", a.peer)
+	if web := open("--http", a.http); err == nil {
+		n.httpAddr = web.Addr().String()
+		n.serveHTTP(web)
+	}
+	return err
 }
 
 // serveHTTP starts before recovery, so that a long one is not taken for a dead process.
@@ -74,11 +129,11 @@ func (n *Node) serveHTTP(l net.Listener) {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		if why := n.unready.Load(); why != nil {
-			http.Error(w, *why, http.StatusServiceUnavailable)
-			return
+		why := n.whyUnready()
+		if why != "" {
+			w.WriteHeader(http.StatusServiceUnavailable)
 		}
-		fmt.Fprintln(w, "ok")
+		fmt.Fprintln(w, cmp.Or(why, "ok"))
 	})
 	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
 	n.workers.Go(func() {

@@ -1,14 +1,11 @@
 package node
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,34 +13,57 @@ import (
 
 	"google.golang.org/grpc/test/bufconn"
 
-	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/api"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
+	"github.com/octrail/octrail/node/internal/gossip"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/peer"
 	"github.com/octrail/octrail/node/internal/raftnode"
+	"github.com/octrail/octrail/node/internal/remote"
+	"github.com/octrail/octrail/node/internal/router"
 	"github.com/octrail/octrail/node/internal/sorter"
+	"github.com/octrail/octrail/scheduler"
 )
 
-// pipeBytes is what each direction of an in-memory connection buffers.
-const pipeBytes = 256 << 10
+const (
+	// pipeBytes is what each direction of an in-memory connection buffers.
+	pipeBytes = 256 << 10
+
+	// resignWithin is how long a node that is stopping tries to hand leadership over.
+	resignWithin = 2 * time.Second
+)
 
 // Node is a running server. It is safe for concurrent use.
 type Node struct {
+	id        string
+	self      catalog.Node
 	logger    *slog.Logger
 	directory *directory
-	catalog   *catalog.Catalog
-	groups    map[uint64]*group.Group // fixed once Start returns
 
-	listener net.Listener // nil if there are no ports
-	httpAddr string
-	inMemory *bufconn.Listener
+	listener, peerListener net.Listener // nil if there are no ports
+	httpAddr               string
+	inMemory               *bufconn.Listener
 
-	unready atomic.Pointer[string] // why /readyz fails; nil while the node serves
-	failed  chan error
+	network  *peer.Network
+	nodes    *remote.Nodes
+	router   *router.Router
+	api      *api.Server
+	replicas replicas
+	leave    func() error // the gossip
+
+	// Other nodes may call before these are set.
+	clusterID atomic.Pointer[string]
+	gossip    atomic.Pointer[gossip.Gossip]
+	catalog   atomic.Pointer[catalog.Catalog]
+	ingester  atomic.Pointer[ingest.Ingester]
+
+	unready      atomic.Pointer[string] // why /readyz fails whatever the replicas do; nil while the node serves
+	unregistered atomic.Bool            // the catalog may not know where the node now runs
+	failed       chan error
 
 	workers   sync.WaitGroup
 	closers   []func() error // in the order that their parts were started
@@ -51,8 +71,10 @@ type Node struct {
 	closeErr  error
 }
 
-// Start opens the data directory, recovers what it holds and returns once the
-// node is serving. The context bounds only the start. The node must be closed.
+// Start opens the data directory, recovers what it holds and returns once the node
+// is serving. A new node with Config.Join waits until it has joined; one that has
+// been a member waits for no other. The context bounds only the start. The node
+// must be closed.
 func Start(ctx context.Context, c Config) (*Node, error) { return start(ctx, c, vfs.OS()) }
 
 func start(ctx context.Context, c Config, fsys vfs.FS) (*Node, error) {
@@ -60,7 +82,8 @@ func start(ctx context.Context, c Config, fsys vfs.FS) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{logger: c.Logger, groups: make(map[uint64]*group.Group), failed: make(chan error, 1)}
+	n := &Node{logger: c.Logger, failed: make(chan error, 1)}
+	n.replicas.node = n
 	n.unready.Store(new("starting"))
 	if err := n.start(ctx, c, fsys); err != nil {
 		return nil, errors.Join(err, n.Close())
@@ -77,6 +100,9 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 		return err
 	}
 	n.onClose(n.directory.lock.Close)
+	if n.id = n.directory.identity.GetNodeId(); n.directory.founded() {
+		n.clusterID.Store(new(n.directory.identity.GetClusterId()))
+	}
 	if addrs.grpc != nil {
 		if err := n.listen(addrs); err != nil {
 			return err
@@ -85,94 +111,87 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 			return err
 		}
 	}
-	memory := divide(c.Memory)
-	sorting, err := sorter.NewSpace(fsys, n.directory.join(scratchDir), memory.sorting)
+	n.describe(c, addrs)
+	stopAPI := n.serveAPI()
+	n.onClose(stopAPI)
+
+	found, err := n.findCluster(ctx, c.Join)
+	if err == nil {
+		err = checkReach(addrs, found.members)
+	}
+	if err == nil {
+		err = n.connect(found, addrs)
+	}
+	if err == nil && n.directory.founded() {
+		err = n.reenter(ctx, c, found)
+	} else if err == nil {
+		err = n.enter(ctx, c, found)
+	}
+	if err == nil {
+		err = n.startRoles(ctx, c)
+	}
 	if err != nil {
 		return err
 	}
-	if err := n.openCatalog(ctx); err != nil {
-		return err
-	}
-	if err := n.openGroups(ctx, memory); err != nil {
-		return err
-	}
-	if err := n.register(ctx, c); err != nil {
-		return err
-	}
-	n.reconcile()
-	n.serve(sorting, memory)
+	n.onClose(n.resign)
+	n.onClose(stopAPI)
+	n.unready.Store(nil)
 	return nil
 }
 
-func (n *Node) id() string { return n.directory.identity.GetNodeId() }
-
-// openCatalog founds a cluster of this node and one group if there is none.
-func (n *Node) openCatalog(ctx context.Context) (err error) {
-	d := n.directory
-	if err := d.require(d.join(catalogDir)); err != nil {
-		return err
+// serveAPI returns what stops it.
+func (n *Node) serveAPI() func() error {
+	n.api, n.inMemory = api.NewServer(n.logger, discovery{node: n}), bufconn.Listen(pipeBytes)
+	for _, l := range []net.Listener{n.inMemory, n.listener} {
+		if l != nil {
+			n.workers.Go(func() {
+				if err := n.api.Serve(l); err != nil {
+					n.fail(fmt.Errorf("serve gRPC: %w", err))
+				}
+			})
+		}
 	}
-	n.catalog, err = catalog.Open(ctx, catalog.Options{
-		Dir: d.join(catalogDir), NodeID: n.id(), FS: d.fs, Logger: n.logger.With("group", "catalog"),
+	return sync.OnceValue(func() error {
+		n.api.Stop()
+		return nil
 	})
+}
+
+// startRoles starts the parts of all three: a node without a role still answers
+// operators, and holds its replicas until they have moved.
+func (n *Node) startRoles(ctx context.Context, c Config) error {
+	d, memory, cat := n.directory, divide(c.Memory), n.catalog.Load()
+	sorting, err := sorter.NewSpace(d.fs, d.join(scratchDir), memory.sorting)
 	if err != nil {
 		return err
 	}
-	n.onClose(n.catalog.Close)
-	if !d.founded() {
-		return n.catalog.Found(ctx, rand.Text(), catalog.Placement{Group: 1, Replicas: []string{n.id()}})
-	}
-	if n.catalog.View().ClusterID != d.identity.GetClusterId() {
-		return fmt.Errorf("%s is %w: its catalog is not that of cluster %s", d.path, envelope.ErrDamaged, d.identity.GetClusterId())
-	}
-	return nil
-}
-
-func (n *Node) openGroups(ctx context.Context, memory budget) error {
-	d, view := n.directory, n.catalog.View()
 	engine := lsmoctree.NewEngine(lsmoctree.Options{Memory: memory.engine, Logger: n.logger, FS: d.fs})
 	n.onClose(engine.Close)
-	for _, p := range view.Groups {
-		if err := d.require(group.DurableDir(d.groupDir(p.Group))); err != nil {
-			return err
-		}
-		g, err := group.Open(ctx, group.Options{
-			ID: p.Group, NodeID: n.id(), Dir: d.groupDir(p.Group), FS: d.fs, Engine: engine, Logger: n.logger,
-			SnapshotBytes: memory.snapshot,
-		})
-		if err != nil {
-			return err
-		}
-		n.onClose(g.Close)
-		n.groups[p.Group] = g
+	n.replicas.options = group.Options{
+		FS: d.fs, Engine: engine, Sorting: sorting, Network: n.network, Logger: n.logger, SnapshotBytes: memory.snapshot,
 	}
-	if d.founded() {
-		return nil
+	n.onClose(n.replicas.close)
+	if err := n.replicas.start(ctx); err != nil {
+		return err
 	}
-	d.identity.ClusterId = view.ClusterID
-	return d.writeIdentity()
-}
-
-// register tells the catalog this node's name, zone and address.
-func (n *Node) register(ctx context.Context, c Config) error {
-	var last catalog.Node
-	nodes := n.catalog.View().Nodes
-	if i := slices.IndexFunc(nodes, func(node catalog.Node) bool { return node.ID == n.id() }); i >= 0 {
-		last = nodes[i]
-	}
-	host, err := os.Hostname()
-	if err != nil || checkLabel("", host) != nil {
-		host = ""
-	}
-	return n.catalog.Register(ctx, catalog.Node{
-		ID: n.id(), Name: cmp.Or(c.Name, last.Name, host, "node"), Zone: cmp.Or(c.Zone, last.Zone), Addr: n.Addr(),
+	ingester := ingest.New(cat, n.router)
+	n.ingester.Store(ingester)
+	n.background(n.replicas.keepFollowing, ingester.CutAhead,
+		func(ctx context.Context) { n.stayInGossip(ctx, c.Join) }, func(ctx context.Context) { n.stayRegistered(ctx, c) })
+	n.api.Open(api.Options{
+		Ingester: ingester, Coordinator: &coordinator.Coordinator{Catalog: cat, Groups: n.router, Replicas: n.router, Sorting: sorting},
+		Catalog: cat, Roles: n.self.Roles, DecodeBytes: memory.decoding,
 	})
+	return nil
 }
 
-func (n *Node) reconcile() {
+// background runs some loops until the node closes.
+func (n *Node) background(loops ...func(context.Context)) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	running.Go(func() { n.catalog.Reconcile(ctx, func(id uint64) catalog.Group { return n.groups[id] }) })
+	for _, loop := range loops {
+		running.Go(func() { loop(ctx) })
+	}
 	n.onClose(func() error {
 		cancel()
 		running.Wait()
@@ -180,49 +199,51 @@ func (n *Node) reconcile() {
 	})
 }
 
-func (n *Node) serve(sorting *sorter.Space, memory budget) {
-	server := api.NewServer(api.Options{
-		Ingester: &ingest.Ingester{
-			Catalog: n.catalog, Group: func(id uint64) ingest.Group { return n.groups[id] }, Now: time.Now,
-		},
-		Coordinator: &coordinator.Coordinator{
-			NodeID: n.id(), Catalog: n.catalog, Group: func(id uint64) coordinator.Group { return n.groups[id] }, Sorting: sorting,
-		},
-		Catalog: n.catalog, Logger: n.logger, DecodeBytes: memory.decoding, VerifyFiles: n.verifyFiles,
-	})
-	n.onClose(func() error {
-		server.Stop()
+// resign hands over what the node leads, so that nobody has to wait for an
+// election, and then stops answering other nodes.
+func (n *Node) resign() error {
+	ctx, cancel := context.WithTimeout(context.Background(), resignWithin)
+	defer cancel()
+	var resigning sync.WaitGroup
+	for _, g := range n.replicas.all() {
+		resigning.Go(func() { g.Resign(ctx) })
+	}
+	n.catalog.Load().Resign(ctx)
+	resigning.Wait()
+	n.nodes.StopServing()
+	if n.leave == nil {
 		return nil
-	})
-	n.unready.Store(nil)
-	n.watch(n.catalog, server)
-	for _, g := range n.groups {
-		n.watch(g, server)
 	}
-	n.inMemory = bufconn.Listen(pipeBytes)
-	for _, l := range []net.Listener{n.inMemory, n.listener} {
-		if l != nil {
-			n.workers.Go(func() {
-				if err := server.Serve(l); err != nil {
-					n.fail(fmt.Errorf("serve gRPC: %w", err))
-				}
-			})
-		}
-	}
+	return n.leave()
 }
 
-// replica is the catalog or a group.
-type replica interface {
-	Done() <-chan struct{}
-	Err() error
+func (n *Node) view() *catalog.View {
+	if c := n.catalog.Load(); c != nil {
+		return c.View()
+	}
+	return new(catalog.View)
+}
+
+// local is the node as other nodes' calls find it.
+type local struct{ *Node }
+
+func (l local) Catalog() *catalog.Catalog    { return l.catalog.Load() }
+func (l local) Group(id uint64) *group.Group { return l.replicas.group(id) }
+func (l local) VerifyFiles() []error         { return l.verifyFiles() }
+
+func (l local) Sample(subdomain uint64) scheduler.Sample {
+	if in := l.ingester.Load(); in != nil {
+		return in.Sample(subdomain)
+	}
+	return scheduler.Sample{}
 }
 
 // watch reports a replica that stops other than by Close.
-func (n *Node) watch(r replica, server *api.Server) {
+func (n *Node) watch(replica *raftnode.Host) {
 	n.workers.Go(func() {
-		<-r.Done()
-		if err := r.Err(); !errors.Is(err, raftnode.ErrClosed) {
-			server.SetUnhealthy()
+		<-replica.Done()
+		if err := replica.Err(); !errors.Is(err, raftnode.ErrClosed) {
+			n.api.SetUnhealthy()
 			n.fail(fmt.Errorf("storage has stopped: %w", err))
 		}
 	})
@@ -235,6 +256,17 @@ func (n *Node) fail(err error) {
 	case n.failed <- err:
 	default: // the first is the cause
 	}
+}
+
+// whyUnready returns "" once the node has caught up and is serving.
+func (n *Node) whyUnready() string {
+	if why := n.unready.Load(); why != nil {
+		return *why
+	}
+	if n.unregistered.Load() || !n.catalog.Load().Ready() {
+		return "the catalog has no leader, or its replica here is catching up"
+	}
+	return n.replicas.whyUnready(n.view())
 }
 
 // Addr returns the gRPC address, with the port that was picked, or "" if there is none.
@@ -251,15 +283,15 @@ func (n *Node) HTTPAddr() string { return n.httpAddr }
 // Dial returns a connection to the gRPC API that stays inside the process.
 func (n *Node) Dial(ctx context.Context) (net.Conn, error) { return n.inMemory.DialContext(ctx) }
 
-// Failed delivers the fault that stopped the node, such as a failed write to its
-// disk. Nothing acknowledged is lost by it. The node must still be closed.
+// Failed delivers the fault that stopped the node, such as a failed write to its disk,
+// or its cluster refusing it. Nothing acknowledged is lost by it. The node must still be closed.
 func (n *Node) Failed() <-chan error { return n.failed }
 
 func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }
 
-// Close acknowledges the writes in flight, gives queries three seconds to
-// finish, saves what the next start would otherwise replay, and unlocks the
-// data directory. It may be called again.
+// Close acknowledges the writes in flight, gives queries three seconds to finish,
+// hands over leadership, saves what the next start would otherwise replay, and
+// unlocks the data directory. It may be called again.
 func (n *Node) Close() error {
 	n.closeOnce.Do(func() {
 		n.unready.Store(new("shutting down"))

@@ -16,8 +16,11 @@ import (
 func (n *Node) verifyFiles() []error {
 	d := n.directory
 	problems := slices.Concat(n.verifyPath(d.join(identityFile)), n.verifyPath(d.join(catalogDir)))
-	cut := n.catalog.PossibleLoss()
-	for id, g := range n.groups {
+	var cut []string
+	if c := n.catalog.Load(); c != nil {
+		cut = c.PossibleLoss()
+	}
+	for id, g := range n.replicas.all() {
 		problems = append(problems, n.verifyPath(group.DurableDir(d.groupDir(id)))...)
 		cut = append(cut, g.PossibleLoss()...)
 	}

@@ -32,6 +32,7 @@ type Shard struct {
 	From, To    int64 // half-open
 	Points      int64 // may be a rough count; 0 if none, or not known
 	First, Last int64 // the times of its earliest and latest points, unless Points is 0
+	Expected    int64 // of a planned shard: the points that it may come to hold; 0 if not known
 }
 
 // PlanShards returns the shards to add so that every valid time of a batch has
@@ -59,8 +60,9 @@ func PlanShards(existing []Shard, times []int64) []Shard {
 	for len(uncovered) > 0 {
 		// The bulk of the batch chooses first, and strays take what room is left.
 		t := uncovered[len(uncovered)/2]
-		length := min(limit, shardPoints*microsPerPoint(shards, uncovered, t))
-		shard := largestFree(shards, t, min(max(math.Ilogb(length), shortest), longest))
+		perPoint := microsPerPoint(shards, uncovered, t)
+		shard := largestFree(shards, t, min(max(math.Ilogb(min(limit, shardPoints*perPoint)), shortest), longest))
+		shard.Expected = int64(float64(shard.To-shard.From) / perPoint)
 
 		from, _ := slices.BinarySearch(uncovered, shard.From)
 		to, _ := slices.BinarySearch(uncovered, shard.To)
@@ -71,6 +73,15 @@ func PlanShards(existing []Shard, times []int64) []Shard {
 	}
 	slices.SortFunc(planned, byTime)
 	return planned
+}
+
+// PlanTrial returns the shortest shard that holds a time. It is for a live stream
+// that begins with too few points to cut a shard by: while it lasts, a sample
+// gathers for the next.
+func PlanTrial(t int64) Shard {
+	shard := largestFree(nil, t, shortest)
+	shard.Expected = shardPoints // so that it is cut as far as its few points allow
+	return shard
 }
 
 // after returns the place of the first of the sorted shards that begins after t.

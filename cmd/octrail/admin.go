@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -19,75 +18,6 @@ import (
 func newAdminCommand() *cobra.Command {
 	return newGroup("admin", "Check and maintain a store", "  octrail admin status\n  octrail admin verify --data ./store",
 		newStatusCommand(), newSubdomainsCommand(), newCompactCommand(), newVerifyCommand(), newInspectCommand())
-}
-
-type statusView struct {
-	Healthy bool        `json:"healthy"`
-	Nodes   []nodeView  `json:"nodes"`
-	Groups  []groupView `json:"groups"`
-}
-
-type nodeView struct {
-	Name  string `json:"name"`
-	Addr  string `json:"addr"`
-	Zone  string `json:"zone"`
-	State string `json:"state"`
-}
-
-type groupView struct {
-	ID       uint64   `json:"id"`
-	Leader   string   `json:"leader"`
-	Replicas []string `json:"replicas"`
-}
-
-func newStatusCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "status",
-		Short:   "Show the nodes and groups, and whether all is well",
-		Example: "  octrail admin status\n  octrail admin status --addr 127.0.0.1:7430 --json",
-		Args:    arguments(),
-	}
-	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		return conn.use(func(ctx context.Context, c *client.Client) error {
-			status, err := c.Status(ctx)
-			if err != nil {
-				return err
-			}
-			if !*asJSON {
-				return printStatus(cmd.OutOrStdout(), status)
-			}
-			v := statusView{Healthy: status.Healthy, Nodes: []nodeView{}, Groups: []groupView{}}
-			for _, n := range status.Nodes {
-				v.Nodes = append(v.Nodes, nodeView{n.Name, n.Addr, n.Zone, n.State})
-			}
-			for _, g := range status.Groups {
-				v.Groups = append(v.Groups, groupView{g.ID, g.Leader, list(g.Replicas)})
-			}
-			return printJSON(cmd.OutOrStdout(), v)
-		})
-	}
-	return cmd
-}
-
-func printStatus(w io.Writer, status client.Status) error {
-	t := output.NewTable(w)
-	if status.Healthy {
-		t.Row("healthy")
-	} else {
-		t.Row("unhealthy")
-	}
-	t.Row()
-	t.Row("node", "state", "addr", "zone")
-	for _, n := range status.Nodes {
-		t.Row(n.Name, n.State, n.Addr, n.Zone)
-	}
-	t.Row()
-	t.Row("group", "leader", "replicas")
-	for _, g := range status.Groups {
-		t.Row(fmt.Sprint(g.ID), g.Leader, strings.Join(g.Replicas, ", "))
-	}
-	return t.Flush()
 }
 
 type subdomainView struct {
@@ -138,7 +68,7 @@ func newSubdomainsCommand() *cobra.Command {
 func newCompactCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "compact [STREAM]",
-		Short:   "Merge each tree to one table and empty the log",
+		Short:   "Merge each tree to one table and empty the log, on every replica",
 		Example: "  octrail admin compact\n  octrail admin compact ships --data ./store",
 		Args:    arguments("[STREAM]"),
 	}
@@ -167,9 +97,10 @@ type reportView struct {
 
 func newVerifyCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "verify",
-		Short:   "Read everything stored and check every checksum",
-		Long:    "Read everything stored and check every checksum. Print a line for each damaged file, and exit 1 if there is any.",
+		Use:   "verify",
+		Short: "Check every checksum, and compare replicas",
+		Long: "Read everything stored on every node, check every checksum, and compare each group's replicas.\n" +
+			"Print a line for each damaged file and each replica that differs or is down, and exit 1 if there is any.",
 		Example: "  octrail admin verify\n  octrail admin verify --data ./store --json",
 		Args:    arguments(),
 	}
@@ -182,7 +113,7 @@ func newVerifyCommand() *cobra.Command {
 			}
 			err = printReport(cmd.OutOrStdout(), report, *asJSON)
 			if len(report.Problems) > 0 { // outranks a closed pipe, which would exit 0
-				return fmt.Errorf("the store is damaged: %s", counted(int64(len(report.Problems)), "problem"))
+				return fmt.Errorf("the store fails its checks: %s", counted(int64(len(report.Problems)), "problem"))
 			}
 			return err
 		})

@@ -12,13 +12,15 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/output"
 )
 
 const (
-	exitDone   = 0
-	exitFailed = 1
-	exitUsage  = 2
+	exitDone    = 0
+	exitFailed  = 1
+	exitUsage   = 2
+	exitPartial = 3
 )
 
 func main() {
@@ -48,6 +50,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		lines[i] = output.Escape(lines[i])
 	}
 	fmt.Fprintln(stderr, "octrail:", strings.Join(lines, "\n"))
+	if isPartial(err) {
+		return exitPartial
+	}
 	if _, wrong := errors.AsType[usageError](err); began && !wrong {
 		return exitFailed
 	}
@@ -60,6 +65,12 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 type usageError struct{ error }
 
 func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// isPartial reports whether an error comes with all of an answer that could be had.
+func isPartial(err error) bool {
+	_, partial := errors.AsType[*client.PartialError](err)
+	return partial
+}
 
 // isTerminal reports whether a command's input or output is a terminal.
 func isTerminal(stream any) bool {

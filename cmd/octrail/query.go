@@ -26,6 +26,8 @@ type queryRequest struct {
 	output    output.Options
 	count     bool
 	explain   bool
+
+	partial error // what the answer lacks, which does not keep it from being written
 }
 
 func newQueryCommand() *cobra.Command {
@@ -55,6 +57,8 @@ A time with no zone is UTC.`,
 	addParam(cmd, values, "order", "sort by `time`, then id, lon and lat (default no set order)")
 	addParam(cmd, values, "attrs", "print only these attributes: `NAME,...` or none (default all)")
 	flags.BoolVar(&r.explain, "explain", false, "report the work behind the answer on standard error")
+	flags.BoolVar(&r.options.Stale, "stale", false, "ask any replica, which needs no quorum and may lack recent writes")
+	flags.BoolVar(&r.options.Partial, "partial", false, "leave out what cannot be reached, say what, and exit 3")
 	to := newDestination(cmd)
 	conn := newConnection(cmd)
 
@@ -66,11 +70,12 @@ A time with no zone is UTC.`,
 		if r.output, err = to.options(); err != nil {
 			return usageError{err}
 		}
-		return to.write(func(w io.Writer) error {
+		err = to.write(func(w io.Writer) error {
 			return conn.use(func(ctx context.Context, c *client.Client) error {
 				return r.answer(ctx, c, w, cmd.ErrOrStderr())
 			})
 		})
+		return cmp.Or(err, r.partial)
 	}
 	return cmd
 }
@@ -88,7 +93,7 @@ func (r *queryRequest) read(values params.Values) error {
 	attrs, attrsErr := values.Attrs()
 	limit, limitErr := values.Limit()
 	byTime, orderErr := values.ByTime()
-	r.selection, r.options = selection, client.QueryOptions{Attrs: attrs, Limit: limit}
+	r.selection, r.options.Attrs, r.options.Limit = selection, attrs, limit
 	if byTime {
 		r.options.Order = client.ByTime
 	}
@@ -103,7 +108,7 @@ func (r *queryRequest) answer(ctx context.Context, c *client.Client, stdout, std
 	began := time.Now()
 	stats, err := write(ctx, c, stdout)
 	took := time.Since(began)
-	if err == nil && stats.PointsReturned == 0 {
+	if err == nil && r.partial == nil && stats.PointsReturned == 0 {
 		r.noteUnknownNames(ctx, c, stderr)
 	}
 	if err != nil || !r.explain {
@@ -125,7 +130,7 @@ func (r *queryRequest) noteUnknownNames(ctx context.Context, c *client.Client, s
 	if len(r.selection.Where) == 0 {
 		return
 	}
-	result, err := c.Query(ctx, r.stream, query.Selection{}, client.QueryOptions{Limit: new(0)})
+	result, err := c.Query(ctx, r.stream, query.Selection{}, client.QueryOptions{Limit: new(0), ReadOptions: r.options.ReadOptions})
 	if err != nil {
 		return // the answer stands without the note
 	}
@@ -140,8 +145,10 @@ func (r *queryRequest) noteUnknownNames(ctx context.Context, c *client.Client, s
 
 // writeCount prints the number of rows that the query would print without --count.
 func (r *queryRequest) writeCount(ctx context.Context, c *client.Client, w io.Writer) (query.Stats, error) {
-	count, stats, err := c.Count(ctx, r.stream, r.selection)
-	if err != nil {
+	count, stats, err := c.Count(ctx, r.stream, r.selection, r.options.ReadOptions)
+	if isPartial(err) {
+		r.partial = err
+	} else if err != nil {
 		return stats, err
 	}
 	if r.options.Limit != nil {
@@ -159,7 +166,10 @@ func (r *queryRequest) writePoints(ctx context.Context, c *client.Client, w io.W
 	r.output.Attrs = result.Attrs()
 	points := output.NewPointWriter(w, r.output)
 	for b, err := range result.Batches() {
-		if err != nil {
+		if isPartial(err) {
+			r.partial = err
+			break
+		} else if err != nil {
 			return query.Stats{}, err
 		}
 		if err := points.Write(b); err != nil {

@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"math"
 	"runtime/debug"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -18,7 +19,7 @@ func newServeCommand() *cobra.Command {
 		Use:     "serve --data DIR",
 		Short:   "Run a server",
 		Long:    "Run a server until SIGTERM or Ctrl-C. It logs to stderr.",
-		Example: "  octrail serve --data ./store\n  octrail serve --data ./store --listen 127.0.0.1:7430 --memory 256MiB",
+		Example: "  octrail serve --data ./store\n  octrail serve --data ./second --listen 127.0.0.1:7430 --join 127.0.0.1:7420",
 		Args:    arguments(),
 	}
 	config := node.Config{Memory: node.DefaultMemory}
@@ -26,8 +27,14 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&config.Dir, "data", "", "keep the store in `DIR`, which is made if need be")
 	flags.StringVar(&config.Listen, "listen", client.DefaultAddr, "serve gRPC at `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&config.HTTP, "http", "", "serve /healthz and /readyz at `HOST:PORT` (default the port after --listen)")
+	flags.StringVar(&config.Peer, "peer", "", "take other nodes' traffic at `HOST:PORT` (default two ports after --listen)")
+	flags.StringVar(&config.Gossip, "gossip", "", "gossip at `HOST:PORT`, TCP and UDP (default three ports after --listen)")
+	flags.StringVar(&config.Advertise, "advertise", "", "tell other nodes to reach this one at `HOST` (default that of --listen)")
+	flags.Func("join", "join the cluster of the nodes that listen at `HOST:PORT,...`", appendList(&config.Join))
+	flags.Func("roles", "do only some of `ingest,storage,coordinator` (default all)", appendList(&config.Roles))
+	flags.IntVar(&config.Replicas, "replicas", 0, "keep `N` copies of the data; the first node decides (default 3)")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback, open to all who can reach them")
-	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's)")
+	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's and its port)")
 	flags.StringVar(&config.Zone, "zone", "", "say that this node is in zone `Z`, such as a rack or a site")
 	flags.Func("memory", "stay near `SIZE` of memory, like 256MiB or 8GiB (default 1GiB)", func(text string) error {
 		size, err := humanize.ParseBytes(text)
@@ -41,10 +48,21 @@ func newServeCommand() *cobra.Command {
 		if config.Listen == "" {
 			return usagef("--listen names no address")
 		}
+		if cmd.Flags().Changed("replicas") && config.Replicas == 0 {
+			return usagef("--replicas 0 would keep nothing; give 1 or more")
+		}
 		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		return serve(cmd, config)
 	}
 	return cmd
+}
+
+// appendList reads a flag that lists things with commas, and may be repeated.
+func appendList(list *[]string) func(string) error {
+	return func(text string) error {
+		*list = append(*list, strings.Fields(strings.ReplaceAll(text, ",", " "))...)
+		return nil
+	}
 }
 
 func serve(cmd *cobra.Command, config node.Config) error {

@@ -93,7 +93,7 @@ func (d *demo) ask(ctx context.Context, q question) error {
 
 func (d *demo) showCount(ctx context.Context, sel query.Selection) error {
 	start := time.Now()
-	count, _, err := d.client.Count(ctx, stream, sel)
+	count, _, err := d.client.Count(ctx, stream, sel, client.ReadOptions{})
 	if err != nil {
 		return err
 	}

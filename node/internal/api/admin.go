@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 
+	"github.com/octrail/octrail/node/internal/coordinator"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
@@ -11,20 +12,24 @@ type adminService struct {
 	*Server
 }
 
-func (s adminService) Status(context.Context, *pb.StatusRequest) (*pb.StatusResponse, error) {
-	status := s.Coordinator.Status()
-	resp := &pb.StatusResponse{Healthy: status.Healthy}
+func (s adminService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
+	status := s.Coordinator.Status(ctx)
+	resp := &pb.StatusResponse{Healthy: len(status.Problems) == 0, Problems: status.Problems, Catalog: encodeGroup(status.Catalog)}
 	for _, n := range status.Nodes {
 		state := pb.NodeState_NODE_STATE_DOWN
 		if n.Up {
 			state = pb.NodeState_NODE_STATE_UP
 		}
-		resp.Nodes = append(resp.Nodes, &pb.Node{Name: n.Name, Addr: n.Addr, Zone: n.Zone, State: state})
+		resp.Nodes = append(resp.Nodes, &pb.Node{Name: n.Name, Addr: n.Addr, Zone: n.Zone, State: state, Roles: n.Roles.Names()})
 	}
 	for _, g := range status.Groups {
-		resp.Groups = append(resp.Groups, &pb.Group{Id: g.ID, Leader: g.Leader, Replicas: g.Replicas})
+		resp.Groups = append(resp.Groups, encodeGroup(g))
 	}
 	return resp, nil
+}
+
+func encodeGroup(g coordinator.GroupStatus) *pb.Group {
+	return &pb.Group{Id: g.ID, Leader: g.Leader, Replicas: g.Replicas, CaughtUp: g.CaughtUp}
 }
 
 func (s adminService) ListSubdomains(ctx context.Context, req *pb.ListSubdomainsRequest) (*pb.ListSubdomainsResponse, error) {
@@ -54,7 +59,7 @@ func (s adminService) Verify(ctx context.Context, _ *pb.VerifyRequest) (*pb.Veri
 		return nil, err
 	}
 	resp := &pb.VerifyResponse{Tables: uint64(report.Tables), Bytes: uint64(report.Bytes)}
-	for _, problem := range append(report.Problems, s.VerifyFiles()...) {
+	for _, problem := range report.Problems {
 		resp.Problems = append(resp.Problems, problem.Error())
 	}
 	return resp, nil

@@ -2,9 +2,9 @@ package api
 
 import (
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
-	"github.com/octrail/octrail/query"
 )
 
 const (
@@ -55,12 +55,12 @@ func (a *answer) flush() error {
 	return a.sendBatch(&a.gathered, nil)
 }
 
-func (a *answer) end(stats query.Stats) error {
-	return a.sendBatch(&a.gathered, wire.EncodeStats(stats))
+func (a *answer) end(outcome coordinator.Outcome) error {
+	return a.sendBatch(&a.gathered, &outcome)
 }
 
-// sendBatch sends at least one response, and puts stats in the last.
-func (a *answer) sendBatch(b *point.Batch, stats *pb.Stats) error {
+// sendBatch sends at least one response, and puts the outcome in the last.
+func (a *answer) sendBatch(b *point.Batch, outcome *coordinator.Outcome) error {
 	maxBytes := rowPieceBytes
 	if a.columnar {
 		// The slack spares a copy of a batch that the engine filled just past a message.
@@ -70,8 +70,8 @@ func (a *answer) sendBatch(b *point.Batch, stats *pb.Stats) error {
 	for piece := range wire.Cut(b, maxBytes) {
 		resp := &pb.QueryResponse{Attrs: a.attrs}
 		a.attrs = nil
-		if left -= piece.Len(); left == 0 {
-			resp.Stats = stats
+		if left -= piece.Len(); left == 0 && outcome != nil {
+			resp.Stats, resp.Missing = wire.EncodeStats(outcome.Stats), outcome.Missing
 		}
 		message := wire.Carrier{Message: resp}
 		if !a.columnar {

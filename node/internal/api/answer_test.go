@@ -11,9 +11,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
-	"github.com/octrail/octrail/query"
 )
 
 func TestAnswersArePackedIntoBoundedMessages(t *testing.T) {
@@ -39,7 +39,7 @@ func TestAnswersArePackedIntoBoundedMessages(t *testing.T) {
 				}
 				must(0, a.add(&b))
 			}
-			must(0, a.end(query.Stats{}))
+			must(0, a.end(coordinator.Outcome{}))
 
 			name, next := fmt.Sprintf("batches %v, columnar %v", c.batches, columnar), 0
 			for i, m := range sent {
@@ -66,7 +66,7 @@ func TestAnswersArePackedIntoBoundedMessages(t *testing.T) {
 
 func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	var logged strings.Builder
-	s := Server{Options: Options{Logger: slog.New(slog.NewTextHandler(&logged, nil))}}
+	s := Server{logger: slog.New(slog.NewTextHandler(&logged, nil))}
 	err := s.guard("method", func() error { panic("broken") })
 	if status.Code(err) != codes.Internal || !strings.Contains(logged.String(), "TestAPanicFailsOnlyItsCall") {
 		t.Errorf("got %v, and logged %q", err, logged.String())

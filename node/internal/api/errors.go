@@ -18,6 +18,8 @@ import (
 
 var (
 	errBadRequest = errors.New("bad request")
+	errWrongRole  = errors.New("wrong node")
+	errStarting   = errors.New("the node is still starting, or waiting to join its cluster")
 	errStopping   = errors.New("the node is shutting down")
 )
 
@@ -29,11 +31,13 @@ func code(err error) codes.Code {
 	switch {
 	case errors.Is(err, errBadRequest), errors.Is(err, catalog.ErrBadName):
 		return codes.InvalidArgument
+	case errors.Is(err, errWrongRole):
+		return codes.FailedPrecondition
 	case errors.Is(err, catalog.ErrNoStream):
 		return codes.NotFound
 	case errors.Is(err, group.ErrSuperseded), errors.Is(err, coordinator.ErrInterrupted):
 		return codes.Aborted
-	case errors.Is(err, errStopping), errors.Is(err, group.ErrStale),
+	case errors.Is(err, errStarting), errors.Is(err, errStopping), errors.Is(err, group.ErrStale),
 		errors.Is(err, group.ErrUnavailable), errors.Is(err, catalog.ErrUnavailable):
 		return codes.Unavailable
 	case errors.Is(err, envelope.ErrDamaged):
@@ -51,21 +55,28 @@ func code(err error) codes.Code {
 
 func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
 	err = s.guard(info.FullMethod, func() (err error) {
-		resp, err = handle(ctx, req)
+		if err = s.awaitOpen(ctx, info.FullMethod); err == nil {
+			resp, err = handle(ctx, req)
+		}
 		return err
 	})
 	return resp, err
 }
 
 func (s *Server) interceptStream(service any, call grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return s.guard(info.FullMethod, func() error { return handle(service, call) })
+	return s.guard(info.FullMethod, func() error {
+		if err := s.awaitOpen(call.Context(), info.FullMethod); err != nil {
+			return err
+		}
+		return handle(service, call)
+	})
 }
 
 // guard gives a call's error its status, and keeps its panic from ending every other call.
 func (s *Server) guard(method string, call func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			s.Logger.Error("call panicked", "method", method, "cause", cause, "stack", string(debug.Stack()))
+			s.logger.Error("call panicked", "method", method, "cause", cause, "stack", string(debug.Stack()))
 			err = status.Errorf(codes.Internal, "a bug in the server, whose log has the details: %v", cause)
 		}
 	}()
@@ -75,7 +86,7 @@ func (s *Server) guard(method string, call func() error) (err error) {
 	}
 	c := code(err)
 	if c == codes.Internal || c == codes.DataLoss {
-		s.Logger.Error("call failed", "method", method, "error", err)
+		s.logger.Error("call failed", "method", method, "error", err)
 	}
 	return status.Error(c, err.Error())
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
@@ -14,20 +15,24 @@ import (
 const maxAttrNames = 1024
 
 func (s pointService) Query(req *pb.QueryRequest, call pb.PointService_QueryServer) error {
+	if err := s.require(catalog.Coordinator); err != nil {
+		return err
+	}
 	q, err := decodeQuery(req)
 	if err != nil {
 		return badRequest(err)
 	}
 	a := answer{send: call.SendMsg, columnar: req.GetColumnar()}
-	stats, err := s.Coordinator.Query(call.Context(), q, a.begin, a.add)
+	outcome, err := s.Coordinator.Query(call.Context(), q, a.begin, a.add)
 	if err != nil {
 		return err
 	}
-	return a.end(stats)
+	return a.end(outcome)
 }
 
 func decodeQuery(m *pb.QueryRequest) (q coordinator.Query, err error) {
 	q = coordinator.Query{Stream: m.GetStream(), Ordered: m.GetOrder() == pb.Order_ORDER_TIME, Limit: coordinator.NoLimit}
+	q.ReadOptions = decodeReadOptions(m.GetRead())
 	if !q.Ordered && m.GetOrder() != pb.Order_ORDER_UNSPECIFIED {
 		return q, fmt.Errorf("unknown order %d", m.GetOrder())
 	}
@@ -51,13 +56,20 @@ func decodeQuery(m *pb.QueryRequest) (q coordinator.Query, err error) {
 }
 
 func (s pointService) Count(ctx context.Context, req *pb.CountRequest) (*pb.CountResponse, error) {
+	if err := s.require(catalog.Coordinator); err != nil {
+		return nil, err
+	}
 	sel, err := wire.DecodeSelection(req.GetSelection())
 	if err != nil {
 		return nil, badRequest(err)
 	}
-	count, stats, err := s.Coordinator.Count(ctx, req.GetStream(), sel)
+	outcome, err := s.Coordinator.Count(ctx, req.GetStream(), sel, decodeReadOptions(req.GetRead()))
 	if err != nil {
 		return nil, err
 	}
-	return &pb.CountResponse{Count: uint64(count), Stats: wire.EncodeStats(stats)}, nil
+	return &pb.CountResponse{Count: uint64(outcome.PointsReturned), Stats: wire.EncodeStats(outcome.Stats), Missing: outcome.Missing}, nil
+}
+
+func decodeReadOptions(m *pb.ReadOptions) coordinator.ReadOptions {
+	return coordinator.ReadOptions{Stale: m.GetStale(), Partial: m.GetPartial()}
 }

@@ -3,9 +3,11 @@ package api
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"runtime"
+	"strings"
 	"sync"
 	"time"
 
@@ -19,8 +21,10 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/peerpb"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
@@ -41,10 +45,15 @@ const (
 	// stopGrace is how long calls may take to finish when the server stops. It is
 	// also the time for a handshake, because gRPC cannot stop during one.
 	stopGrace = 3 * time.Second
+	// startGrace is how long a call waits for the node to start.
+	startGrace = 5 * time.Second
+
+	apiPrefix = "/octrail.v1."
 )
 
 // Catalog is what the API needs of the catalog.
 type Catalog interface {
+	View() *catalog.View
 	DropStream(ctx context.Context, name string) error
 }
 
@@ -53,28 +62,29 @@ type Options struct {
 	Ingester    *ingest.Ingester
 	Coordinator *coordinator.Coordinator
 	Catalog     Catalog
-	Logger      *slog.Logger
+	Roles       catalog.Roles
 
 	// DecodeBytes is how many bytes of write requests may be decoded at once.
 	DecodeBytes int64
-	// VerifyFiles returns what is wrong with the node's files other than tables.
-	VerifyFiles func() []error
 }
 
 // Server serves the API on any number of listeners.
 type Server struct {
-	Options
-	grpc   *grpc.Server
-	health *health.Server
+	Options // set once open is closed
+	open    chan struct{}
+	logger  *slog.Logger
+	grpc    *grpc.Server
+	health  *health.Server
 
 	decoding  *semaphore.Weighted // of DecodeBytes
 	stopping  chan struct{}       // closed when writers are to send no more
 	receivers sync.WaitGroup      // each ends soon after its Write call
 }
 
-// NewServer returns a server that reports itself healthy.
-func NewServer(o Options) *Server {
-	s := &Server{Options: o, health: health.NewServer(), decoding: semaphore.NewWeighted(o.DecodeBytes), stopping: make(chan struct{})}
+// NewServer returns a server that answers only other nodes' greetings, and that it
+// is not healthy, until it is opened.
+func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer) *Server {
+	s := &Server{open: make(chan struct{}), logger: logger, health: health.NewServer(), stopping: make(chan struct{})}
 	buffers := new(wire.Buffers)
 	s.grpc = grpc.NewServer(
 		grpc.ForceServerCodecV2(wire.NewCodec(buffers)),
@@ -95,12 +105,66 @@ func NewServer(o Options) *Server {
 	pb.RegisterPointServiceServer(s.grpc, pointService{Server: s})
 	pb.RegisterStreamServiceServer(s.grpc, streamService{Server: s})
 	pb.RegisterAdminServiceServer(s.grpc, adminService{Server: s})
-	for service := range s.grpc.GetServiceInfo() {
-		s.health.SetServingStatus(service, grpc_health_v1.HealthCheckResponse_SERVING)
-	}
+	peerpb.RegisterDiscoveryServiceServer(s.grpc, discovery)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
+	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s
+}
+
+// Open lets the API's calls through.
+func (s *Server) Open(o Options) {
+	s.Options, s.decoding = o, semaphore.NewWeighted(o.DecodeBytes)
+	close(s.open)
+	s.setHealth(grpc_health_v1.HealthCheckResponse_SERVING)
+}
+
+func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStatus) {
+	s.health.SetServingStatus("", status)
+	for service := range s.grpc.GetServiceInfo() {
+		if strings.HasPrefix("/"+service, apiPrefix) {
+			s.health.SetServingStatus(service, status)
+		}
+	}
+}
+
+// awaitOpen holds a call of the API while the node starts, which is seldom for long.
+func (s *Server) awaitOpen(ctx context.Context, method string) error {
+	select {
+	case <-s.open:
+		return nil
+	default:
+		if !strings.HasPrefix(method, apiPrefix) {
+			return nil
+		}
+	}
+	select {
+	case <-s.open:
+		return nil
+	case <-s.stopping:
+		return errStopping
+	case <-time.After(startGrace):
+		return errStarting
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// require refuses a call that is for another kind of node, and names some.
+func (s *Server) require(role catalog.Roles) error {
+	if s.Roles&role != 0 {
+		return nil
+	}
+	const maxListed = 8
+	var addrs []string
+	for _, n := range s.Catalog.View().Members(role) {
+		addrs = append(addrs, n.Addr)
+	}
+	advice := "no node has, so start one with it"
+	if len(addrs) > 0 {
+		advice = "use --addr " + strings.Join(addrs[:min(len(addrs), maxListed)], ",")
+	}
+	return fmt.Errorf("%w: it does not have the %s role; %s", errWrongRole, role.Names()[0], advice)
 }
 
 // Serve takes connections until the server stops, and then returns nil.

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/ingest"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
@@ -31,6 +32,9 @@ type unanswered struct {
 // synced while later ones arrive. The call's own goroutine is the one that
 // answers: only by returning can it interrupt a Recv when the server stops.
 func (s pointService) Write(call pb.PointService_WriteServer) error {
+	if err := s.require(catalog.Ingest); err != nil {
+		return err
+	}
 	ctx := call.Context()
 	queue := make(chan unanswered, maxUnanswered)
 	s.receivers.Go(func() {

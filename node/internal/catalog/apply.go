@@ -11,15 +11,16 @@ import (
 
 // apply changes a view that nobody else has seen. An entry that has lost a race,
 // or is repeated, changes nothing. It fails only for one that it cannot understand.
-func (v *View) apply(entry *storedpb.CatalogEntry) error {
+func (v *View) apply(entry *storedpb.CatalogEntry) (refusal, err error) {
 	switch change := entry.GetChange().(type) {
 	case *storedpb.CatalogEntry_Found:
-		if v.ClusterID == "" {
-			v.ClusterID = change.Found.GetClusterId()
-			v.Groups = []Placement{decodePlacement(change.Found.GetGroup())}
-		}
+		v.found(change.Found)
 	case *storedpb.CatalogEntry_Register:
-		v.register(decodeNode(change.Register))
+		refusal = v.register(change.Register)
+	case *storedpb.CatalogEntry_Place:
+		v.place(change.Place)
+	case *storedpb.CatalogEntry_Settled:
+		v.settled(change.Settled)
 	case *storedpb.CatalogEntry_CreateShards:
 		v.createShards(change.CreateShards)
 	case *storedpb.CatalogEntry_DropStream:
@@ -27,20 +28,16 @@ func (v *View) apply(entry *storedpb.CatalogEntry) error {
 	case *storedpb.CatalogEntry_Reconciled:
 		v.reconciled(change.Reconciled)
 	default:
-		return fmt.Errorf("%w: unknown kind of catalog entry", envelope.ErrNewer)
+		err = fmt.Errorf("%w: unknown kind of catalog entry", envelope.ErrNewer)
 	}
-	return nil
-}
-
-func (v *View) register(node Node) {
-	v.Nodes = append(slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return n.ID == node.ID }), node)
+	return refusal, err
 }
 
 // createShards settles races between writers that planned from the same view:
 // the first shard to claim a time wins, and the others plan again around it.
 func (v *View) createShards(m *storedpb.CreateShards) {
 	if _, found := v.Stream(m.GetStream()); !found {
-		v.streams.ReplaceOrInsert(Stream{Name: m.GetStream(), MaxFuture: time.Duration(m.GetMaxFutureMicros()) * time.Microsecond})
+		v.streams.ReplaceOrInsert(Stream{Name: m.GetStream(), MaxFuture: time.Duration(m.GetMaxFutureMicros()) * time.Microsecond, created: v.Index})
 	}
 	for _, planned := range m.GetShards() {
 		shard := decodeShard(m.GetStream(), planned)
@@ -72,9 +69,13 @@ func (v *View) insertShard(shard Shard) {
 }
 
 // dropStream frees the name at once. A stream that takes it next gets new subdomains.
-func (v *View) dropStream(name string) {
-	v.streams.Delete(Stream{Name: name})
-	for _, shard := range slices.Collect(v.AllShards(name)) {
+func (v *View) dropStream(m *storedpb.DropStream) {
+	stream, found := v.Stream(m.GetName())
+	if !found || stream.created != m.GetCreated() {
+		return
+	}
+	v.streams.Delete(stream)
+	for _, shard := range slices.Collect(v.AllShards(stream.Name)) {
 		v.shards.Delete(shard)
 		for _, sub := range shard.Subdomains {
 			sub.State = Dropping

@@ -5,15 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
+	"sync"
+	"time"
 
 	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
-// ErrUnavailable means that this replica cannot serve. A change that fails with
-// it may still take effect.
+// ErrUnavailable means that the catalog cannot serve. A change that fails with it
+// may still take effect.
 var ErrUnavailable = errors.New("the catalog is unavailable")
 
 const (
@@ -21,36 +23,62 @@ const (
 	snapshotBytes = 1 << 20
 	// closingLogBytes is the most log that Close leaves rather than take a snapshot.
 	closingLogBytes = 16 << 10
+
+	// saveEvery is the least time between the snapshots that keepSaved takes.
+	saveEvery = 2 * time.Second
+
+	// followWithin is how long this replica may take to apply what its leader has.
+	followWithin = 5 * time.Second
 )
+
+// Cluster is what the catalog needs of other replicas and of the groups, wherever
+// they are. Every call may be repeated.
+type Cluster interface {
+	// IsUp is a hint.
+	IsUp(node string) bool
+	// Submit calls Lead on the catalog's leader.
+	Submit(ctx context.Context, entry []byte) (index uint64, err error)
+
+	Reshape(ctx context.Context, g Group, want raftnode.Members) (settled bool, err error)
+	Activate(ctx context.Context, group uint64, subdomains map[uint64]lsmoctree.Shape) error
+	Drop(ctx context.Context, group uint64, subdomains []uint64) error
+}
 
 // Options describe a replica of the catalog.
 type Options struct {
-	Dir    string
-	NodeID string
-	FS     vfs.FS
-	Logger *slog.Logger
+	Dir     string // where raftnode.Create has made it
+	NodeID  string
+	FS      vfs.FS
+	Network raftnode.Network
+	Cluster Cluster
+	Logger  *slog.Logger
 }
 
-// Catalog is a replica of the catalog. It is safe for concurrent use.
+// Catalog is a replica of the catalog. Every node has one, which most often only
+// follows. It is safe for concurrent use.
 type Catalog struct {
-	nodeID  string
-	raft    *raftnode.Host
+	*raftnode.Host
+	replica string
 	machine machine
+	cluster Cluster
 	logger  *slog.Logger
 
-	settling chan chan<- error // requests for a round of Reconcile, each with a place for its outcome
+	stop    context.CancelFunc
+	workers sync.WaitGroup
 }
 
-// Open returns once the replica has applied its log. Nothing can be created or
-// dropped until Reconcile runs.
+// Open starts a replica.
 func Open(ctx context.Context, o Options) (c *Catalog, err error) {
-	c = &Catalog{nodeID: o.NodeID, logger: o.Logger, settling: make(chan chan<- error)}
-	c.raft, err = raftnode.Open(ctx, raftnode.Config{
-		Dir: o.Dir, ID: o.NodeID, StateMachine: &c.machine, SnapshotBytes: snapshotBytes, FS: o.FS, Logger: o.Logger,
+	c = &Catalog{replica: Replica{Node: o.NodeID}.ID(), cluster: o.Cluster, logger: o.Logger}
+	c.Host, err = raftnode.Open(ctx, raftnode.Config{
+		Dir: o.Dir, ID: c.replica, StateMachine: &c.machine, SnapshotBytes: snapshotBytes, FS: o.FS, Network: o.Network, Logger: o.Logger,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("open the catalog: %w", err)
 	}
+	ctx, c.stop = context.WithCancel(context.Background())
+	c.workers.Go(func() { c.reconcile(ctx) })
+	c.workers.Go(func() { c.keepSaved(ctx) })
 	return c, nil
 }
 
@@ -59,101 +87,107 @@ func (c *Catalog) View() *View { return c.machine.view.Load() }
 
 // Current returns a view with every change that was acknowledged before the call.
 func (c *Catalog) Current(ctx context.Context) (*View, error) {
-	if err := c.raft.Barrier(ctx); err != nil {
-		return nil, unavailable(ctx, err)
-	}
-	return c.View(), nil
-}
-
-// Found starts a cluster with its first group, unless there is one already.
-func (c *Catalog) Found(ctx context.Context, clusterID string, first Placement) error {
-	if c.View().ClusterID != "" {
-		return nil
-	}
-	found := &storedpb.Found{ClusterId: clusterID, Group: encodePlacement(first)}
-	return c.propose(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Found{Found: found}})
-}
-
-// Register adds a node, or updates the one with its id.
-func (c *Catalog) Register(ctx context.Context, n Node) error {
-	if slices.Contains(c.View().Nodes, n) {
-		return nil
-	}
-	return c.propose(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Register{Register: encodeNode(n)}})
-}
-
-// CreateShards adds those of the shards that overlap no other, and their stream
-// if it is new. It returns once they, and any that they lost to, are active.
-func (c *Catalog) CreateShards(ctx context.Context, stream string, shards []Shard) (*View, error) {
-	if len(shards) > 0 {
-		create := &storedpb.CreateShards{Stream: stream, MaxFutureMicros: DefaultMaxFuture.Microseconds()}
-		for _, s := range shards {
-			create.Shards = append(create.Shards, encodeShard(s))
-		}
-		if err := c.propose(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_CreateShards{CreateShards: create}}); err != nil {
-			return nil, err
-		}
-	}
-	if err := c.settle(ctx); err != nil {
+	if err := c.throughLeader(ctx, nil); err != nil {
 		return nil, err
 	}
 	return c.View(), nil
 }
 
-// DropStream removes a stream, and returns once its groups have removed its points.
-func (c *Catalog) DropStream(ctx context.Context, name string) error {
-	view, err := c.Current(ctx)
-	if err != nil {
-		return err
+// Lead applies an entry or, given none, passes a barrier, and returns the index of
+// the view afterwards. It fails with raftnode.ErrNotLeader on all but the leader.
+func (c *Catalog) Lead(ctx context.Context, entry []byte) (index uint64, err error) {
+	var refusal any
+	if len(entry) == 0 {
+		err = c.Barrier(ctx)
+	} else {
+		refusal, err = c.Propose(ctx, entry).Wait(ctx)
 	}
-	if err := view.Require(name); err != nil {
-		return err
+	switch {
+	case refusal != nil:
+		return 0, refusal.(error)
+	case err != nil && ctx.Err() == nil && !errors.Is(err, raftnode.ErrNotLeader):
+		return 0, fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	if err := c.propose(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_DropStream{DropStream: name}}); err != nil {
-		return err
-	}
-	c.logger.Info("dropped a stream", "stream", name)
-	return c.settle(ctx)
+	return c.View().Index, err
 }
 
-func (c *Catalog) propose(ctx context.Context, entry *storedpb.CatalogEntry) error {
+func (c *Catalog) submit(ctx context.Context, entry *storedpb.CatalogEntry) error {
 	data, err := storedpb.Encode(entry)
 	if err != nil {
 		return err
 	}
-	_, err = c.raft.Propose(ctx, data).Wait(ctx)
-	return unavailable(ctx, err)
+	return c.throughLeader(ctx, data)
 }
 
-// unavailable blames the replica for an error, unless the caller gave up.
-func unavailable(ctx context.Context, err error) error {
-	if err == nil || ctx.Err() != nil {
+// throughLeader returns once this replica's view has all that the leader's had after Lead.
+func (c *Catalog) throughLeader(ctx context.Context, entry []byte) error {
+	if c.Leader() == c.replica {
+		if _, err := c.Lead(ctx, entry); !errors.Is(err, raftnode.ErrNotLeader) && !errors.Is(err, ErrUnavailable) {
+			return err
+		}
+	}
+	index, err := c.cluster.Submit(ctx, entry)
+	if err != nil {
 		return err
 	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	_, err = c.await(ctx, followWithin, func(v *View) error {
+		if v.Index < index {
+			return fmt.Errorf("%w: this node's copy is behind its leader's", ErrUnavailable)
+		}
+		return nil
+	})
+	return err
 }
 
-// Leader returns the id of the node that leads the catalog, or "".
-func (c *Catalog) Leader() string {
-	if c.raft.Err() != nil {
-		return ""
+// await returns the first view that passes a check or, after a while, why the last did not.
+func (c *Catalog) await(ctx context.Context, within time.Duration, check func(*View) error) (*View, error) {
+	var late <-chan time.Time
+	for {
+		view := c.View()
+		err := check(view)
+		if err == nil {
+			return view, nil
+		}
+		if late == nil {
+			late = time.After(within)
+		}
+		select {
+		case <-view.Superseded():
+		case <-late:
+			return nil, err
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		case <-c.Done():
+			return nil, fmt.Errorf("%w: %w", ErrUnavailable, c.Err())
+		}
 	}
-	return c.nodeID // a lone voter leads while it runs
 }
 
-// PossibleLoss names the files that hold a damaged end cut from the replica's log.
-func (c *Catalog) PossibleLoss() []string { return c.raft.PossibleLoss() }
-
-// Done is closed when the replica stops, by Close or by a failure.
-func (c *Catalog) Done() <-chan struct{} { return c.raft.Done() }
-
-// Err says why the replica has stopped, and is nil until it has.
-func (c *Catalog) Err() error { return c.raft.Err() }
+// keepSaved keeps the snapshot recent in a cluster. A replica that starts has only
+// that until it hears from a leader, and needs it to know where the others are.
+func (c *Catalog) keepSaved(ctx context.Context) {
+	for view := c.View(); ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-view.Superseded():
+		}
+		if view = c.View(); len(view.Nodes) > 1 {
+			_ = c.Snapshot(ctx) // a failure either stops the replica, or passes
+			select {
+			case <-ctx.Done():
+			case <-time.After(saveEvery):
+			}
+		}
+	}
+}
 
 // Close stops the replica.
 func (c *Catalog) Close() (err error) {
-	if c.raft.Err() == nil && c.raft.LogBytes() > closingLogBytes {
-		err = c.raft.Snapshot(context.Background())
+	c.stop()
+	c.workers.Wait()
+	if c.Err() == nil && (c.LogBytes() > closingLogBytes || len(c.View().Nodes) > 1) {
+		err = c.Snapshot(context.Background())
 	}
-	return errors.Join(err, c.raft.Close())
+	return errors.Join(err, c.Host.Close())
 }

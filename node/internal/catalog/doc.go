@@ -8,6 +8,9 @@
 // records that it was done. Every step can be repeated, so a crash between any
 // two loses nothing.
 //
-// Readers get a View, which is frozen. The package never sees a point, and
-// knows groups only through the Group interface.
+// Replicas are placed in the same way: the catalog says where they should be, each
+// node makes its own, and the reconciler has each group's leader take them in.
+//
+// Readers get a View, which is frozen. The package never sees a point, and knows
+// groups and other nodes only through the Cluster interface.
 package catalog

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"io"
 	"sync/atomic"
 
 	"github.com/octrail/octrail/node/internal/raftnode"
@@ -20,21 +21,34 @@ func (m *machine) Restore(dir string, state []byte) error {
 			return err
 		}
 	}
-	m.view.Store(decodeView(&stored))
+	m.publish(decodeView(&stored))
 	return nil
 }
 
-func (m *machine) Apply(_ uint64, data []byte) (any, error) {
+func (m *machine) publish(next *View) {
+	if last := m.view.Swap(next); last != nil {
+		close(last.superseded)
+	}
+}
+
+// Copy has nothing to do: a snapshot's state is all of it.
+func (*machine) Copy(_ context.Context, _, _ raftnode.Saved, _ func(string, io.Writer) error) error {
+	return nil
+}
+
+func (m *machine) Apply(index uint64, data []byte) (any, error) {
 	var entry storedpb.CatalogEntry
 	if err := storedpb.Decode(data, &entry); err != nil {
 		return nil, err
 	}
 	next := m.view.Load().clone()
-	if err := next.apply(&entry); err != nil {
+	next.Index = index
+	refusal, err := next.apply(&entry)
+	if err != nil {
 		return nil, err
 	}
-	m.view.Store(next)
-	return nil, nil
+	m.publish(next)
+	return refusal, nil
 }
 
 func (m *machine) Snapshot() (raftnode.Snapshot, error) { return snapshot{m.view.Load()}, nil }

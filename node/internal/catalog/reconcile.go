@@ -2,80 +2,230 @@ package catalog
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/storedpb"
+	"github.com/octrail/octrail/scheduler"
 )
 
-// retryEvery is how soon work that no caller waits for is taken up: what a
-// crash, a failed round or a caller who gave up has left.
-const retryEvery = time.Second
+const (
+	// retryEvery is how soon a job that failed, or is waiting for a replica, is tried again.
+	retryEvery = 100 * time.Millisecond
+	// reviewEvery is how often a group that is as it should be is looked at, which
+	// is how leadership goes back to a node that has returned.
+	reviewEvery = time.Second
 
-// Group is what the reconciler needs of a group. Both calls may be repeated.
-type Group interface {
-	Activate(ctx context.Context, subdomains map[uint64]lsmoctree.Shape) error
-	Drop(ctx context.Context, subdomains []uint64) error
+	jobTimeout = 10 * time.Second
+)
+
+// job is one kind of the reconciler's work on one group. Jobs run side by side,
+// so a group with no leader holds up no other.
+type job struct {
+	group uint64
+	kind  jobKind
 }
 
-// Reconcile makes the groups do what the catalog intends, until ctx ends.
-func (c *Catalog) Reconcile(ctx context.Context, group func(id uint64) Group) {
+type jobKind int
+
+const (
+	placing jobKind = iota
+	reshaping
+	owning
+)
+
+type reconciler struct {
+	*Catalog
+	workers sync.WaitGroup
+	done    chan struct{} // a hint that a job has ended
+
+	mu      sync.Mutex
+	running map[job]bool
+	rests   map[job]rest
+}
+
+// rest lasts until a time, or until the layout changes.
+type rest struct {
+	until  time.Time
+	layout uint64
+}
+
+// reconcile makes the groups do what the catalog intends, whenever this replica leads it.
+func (c *Catalog) reconcile(ctx context.Context) {
+	r := &reconciler{Catalog: c, done: make(chan struct{}, 1), running: make(map[job]bool), rests: make(map[job]rest)}
+	defer r.workers.Wait()
 	retry := time.NewTicker(retryEvery)
 	defer retry.Stop()
 	for {
+		view := c.View()
+		if c.Leader() == c.replica && view.ClusterID != "" {
+			r.startJobs(ctx, view)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case outcome := <-c.settling:
-			outcome <- c.reconcile(ctx, group)
+		case <-view.Superseded():
+		case <-r.done:
 		case <-retry.C:
-			if err := c.reconcile(ctx, group); err != nil && ctx.Err() == nil {
-				c.logger.Warn("subdomains are waiting for their group", "error", err)
-			}
 		}
 	}
 }
 
-// settle waits for a round of the reconciler that begins after the call.
-func (c *Catalog) settle(ctx context.Context) error {
-	outcome := make(chan error, 1)
-	select {
-	case c.settling <- outcome:
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-c.raft.Done():
-		return unavailable(ctx, c.raft.Err())
+func (r *reconciler) startJobs(ctx context.Context, view *View) {
+	if place := view.plan(r.cluster.IsUp); place != nil {
+		r.start(ctx, job{kind: placing}, func(ctx context.Context) (time.Duration, error) {
+			return 0, r.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Place{Place: place}})
+		})
 	}
-	select {
-	case err := <-outcome:
+	for id := range view.steps() {
+		r.start(ctx, job{id, owning}, func(ctx context.Context) (time.Duration, error) { return 0, r.own(ctx, id) })
+	}
+	if len(view.Nodes) == 1 && !slices.ContainsFunc(view.Groups, func(g Group) bool { return !g.Settled }) {
+		return
+	}
+	r.start(ctx, job{GroupID, reshaping}, r.reshapeCatalog)
+	for _, g := range view.Groups {
+		r.start(ctx, job{g.ID, reshaping}, func(ctx context.Context) (time.Duration, error) { return r.reshape(ctx, g.ID) })
+	}
+}
+
+// start runs a job, unless it is running or resting. The work says how long to rest.
+func (r *reconciler) start(ctx context.Context, j job, work func(context.Context) (time.Duration, error)) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	layout := r.View().layout
+	if rest := r.rests[j]; r.running[j] || rest.layout == layout && time.Now().Before(rest.until) {
+		return
+	}
+	r.running[j] = true
+	r.workers.Go(func() {
+		ctx, cancel := context.WithTimeout(ctx, jobTimeout)
+		defer cancel()
+		pause, err := work(ctx)
+		if err != nil {
+			r.logger.Debug("the reconciler will try again", "of", j.group, "error", err)
+			pause = retryEvery
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.running[j], r.rests[j] = false, rest{time.Now().Add(pause), layout}
+		select {
+		case r.done <- struct{}{}:
+		default:
+		}
+	})
+}
+
+// plan returns the next change to the layout, or nil if it is as it should be.
+func (v *View) plan(isUp func(node string) bool) *storedpb.Place {
+	var nodes []scheduler.Node
+	for _, n := range v.Members(Storage) {
+		nodes = append(nodes, scheduler.Node{ID: n.ID, Zone: n.Zone, Up: isUp(n.ID)})
+	}
+	place := &storedpb.Place{Layout: v.layout, Voters: scheduler.PlanVoters(nodes, v.Voters, v.Replicas)}
+	var groups []scheduler.Group
+	for _, g := range v.Groups {
+		if !g.Ready && v.lostFounder(g) {
+			place.Groups = append(place.Groups, &storedpb.Wanted{Group: g.ID})
+		} else {
+			groups = append(groups, scheduler.Group{ID: g.ID, Nodes: g.Nodes(), Settled: g.Settled})
+		}
+	}
+	for _, g := range scheduler.PlanGroups(nodes, groups, v.Replicas) {
+		place.Groups = append(place.Groups, &storedpb.Wanted{Group: g.ID, Nodes: g.Nodes})
+	}
+	for _, n := range v.Nodes {
+		holds := func(g Group) bool {
+			_, found := g.On(n.ID)
+			return found
+		}
+		if n.Replaced && !slices.Contains(place.Voters, n.ID) && !slices.ContainsFunc(v.Groups, holds) {
+			place.Forget = append(place.Forget, n.ID)
+		}
+	}
+	if len(place.Groups)+len(place.Forget) == 0 && slices.Equal(place.Voters, v.Voters) {
+		return nil
+	}
+	return place
+}
+
+// lostFounder reports whether the disk of the replica that was to start a group is gone.
+func (v *View) lostFounder(g Group) bool {
+	return slices.ContainsFunc(g.Replicas, func(r Replica) bool {
+		n, _ := v.Node(r.Node)
+		return r.Founder && n.Replaced
+	})
+}
+
+func (r *reconciler) reshapeCatalog(ctx context.Context) (time.Duration, error) {
+	view, err := r.Current(ctx) // a new leader may not have applied all of the log
+	if err != nil {
+		return 0, err
+	}
+	var want raftnode.Members
+	for _, n := range view.Members(0) {
+		if id := (Replica{Node: n.ID}).ID(); slices.Contains(view.Voters, n.ID) {
+			want.Voters = append(want.Voters, id)
+		} else {
+			want.Nonvoters = append(want.Nonvoters, id)
+		}
+	}
+	if settled, err := r.Reshape(ctx, want); err != nil || !settled {
+		return retryEvery, err
+	}
+	return reviewEvery, nil
+}
+
+func (r *reconciler) reshape(ctx context.Context, id uint64) (time.Duration, error) {
+	view, err := r.Current(ctx)
+	if err != nil {
+		return 0, err
+	}
+	g, found := view.Group(id)
+	if !found {
+		return 0, nil
+	}
+	var want raftnode.Members
+	for i, replica := range g.Replicas {
+		if !replica.Leaving {
+			want.Voters = append(want.Voters, replica.ID())
+		}
+		if i == 0 && r.cluster.IsUp(replica.Node) {
+			want.Leader = replica.ID()
+		}
+	}
+	switch settled, err := r.cluster.Reshape(ctx, g, want); {
+	case err != nil || !settled:
+		return retryEvery, err
+	case g.Settled:
+		return reviewEvery, nil
+	}
+	return 0, r.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Settled{Settled: &storedpb.Settled{Group: id, Version: g.Version}}})
+}
+
+// own tells a group first and the catalog after, so the catalog never claims a
+// step that a crash could have lost.
+func (r *reconciler) own(ctx context.Context, group uint64) (err error) {
+	todo := r.View().steps()[group]
+	if todo == nil {
+		return nil
+	}
+	if len(todo.activate) > 0 {
+		err = r.cluster.Activate(ctx, group, todo.activate)
+	}
+	if len(todo.drop) > 0 {
+		err = errors.Join(err, r.cluster.Drop(ctx, group, todo.drop))
+	}
+	if err != nil {
 		return err
-	case <-ctx.Done():
-		return ctx.Err()
 	}
-}
-
-// reconcile tells each group first and the catalog after, so the catalog never
-// claims a step that a crash could have lost.
-func (c *Catalog) reconcile(ctx context.Context, group func(id uint64) Group) error {
-	for id, todo := range c.View().steps() {
-		if len(todo.activate) > 0 {
-			if err := group(id).Activate(ctx, todo.activate); err != nil {
-				return err
-			}
-		}
-		if len(todo.drop) > 0 {
-			if err := group(id).Drop(ctx, todo.drop); err != nil {
-				return err
-			}
-		}
-		done := &storedpb.Reconciled{Activated: slices.Sorted(maps.Keys(todo.activate)), Dropped: todo.drop}
-		if err := c.propose(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Reconciled{Reconciled: done}}); err != nil {
-			return err
-		}
-	}
-	return nil
+	done := &storedpb.Reconciled{Activated: slices.Sorted(maps.Keys(todo.activate)), Dropped: todo.drop}
+	return r.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Reconciled{Reconciled: done}})
 }
 
 // steps is what one group has yet to do.
@@ -84,7 +234,7 @@ type steps struct {
 	drop     []uint64
 }
 
-// steps returns the reconciler's work, by group.
+// steps returns the reconciler's work on subdomains, by group.
 func (v *View) steps() map[uint64]*steps {
 	byGroup := make(map[uint64]*steps)
 	for u := range v.unsettled.Ascend {

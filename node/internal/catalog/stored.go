@@ -8,15 +8,18 @@ import (
 )
 
 func encodeView(v *View) *storedpb.CatalogState {
-	m := &storedpb.CatalogState{ClusterId: v.ClusterID, LastSubdomain: v.lastSubdomain}
+	m := &storedpb.CatalogState{
+		Index: v.Index, ClusterId: v.ClusterID, Replicas: uint32(v.Replicas), Voters: v.Voters, Layout: v.layout,
+		LastGroup: v.lastGroup, LastReplica: v.LastReplica, LastSubdomain: v.lastSubdomain,
+	}
 	for _, n := range v.Nodes {
-		m.Nodes = append(m.Nodes, encodeNode(n))
+		m.Nodes = append(m.Nodes, EncodeNode(n))
 	}
 	for _, p := range v.Groups {
-		m.Groups = append(m.Groups, encodePlacement(p))
+		m.Groups = append(m.Groups, encodeGroup(p))
 	}
 	for s := range v.Streams() {
-		stream := &storedpb.Stream{Name: s.Name, MaxFutureMicros: s.MaxFuture.Microseconds()}
+		stream := &storedpb.Stream{Name: s.Name, MaxFutureMicros: s.MaxFuture.Microseconds(), Created: s.created}
 		for shard := range v.AllShards(s.Name) {
 			stream.Shards = append(stream.Shards, encodeShard(shard))
 		}
@@ -32,15 +35,16 @@ func encodeView(v *View) *storedpb.CatalogState {
 
 func decodeView(m *storedpb.CatalogState) *View {
 	v := emptyView()
-	v.ClusterID, v.lastSubdomain = m.GetClusterId(), m.GetLastSubdomain()
+	v.Index, v.ClusterID, v.Replicas, v.Voters, v.layout = m.GetIndex(), m.GetClusterId(), int(m.GetReplicas()), m.GetVoters(), m.GetLayout()
+	v.lastGroup, v.LastReplica, v.lastSubdomain = m.GetLastGroup(), m.GetLastReplica(), m.GetLastSubdomain()
 	for _, n := range m.GetNodes() {
 		v.Nodes = append(v.Nodes, decodeNode(n))
 	}
 	for _, g := range m.GetGroups() {
-		v.Groups = append(v.Groups, decodePlacement(g))
+		v.Groups = append(v.Groups, decodeGroup(g))
 	}
 	for _, s := range m.GetStreams() {
-		v.streams.ReplaceOrInsert(Stream{Name: s.GetName(), MaxFuture: time.Duration(s.GetMaxFutureMicros()) * time.Microsecond})
+		v.streams.ReplaceOrInsert(Stream{Name: s.GetName(), MaxFuture: time.Duration(s.GetMaxFutureMicros()) * time.Microsecond, created: s.GetCreated()})
 		for _, shard := range s.GetShards() {
 			v.insertShard(decodeShard(s.GetName(), shard))
 		}
@@ -51,20 +55,35 @@ func decodeView(m *storedpb.CatalogState) *View {
 	return v
 }
 
-func encodeNode(n Node) *storedpb.Node {
-	return &storedpb.Node{Id: n.ID, Name: n.Name, Zone: n.Zone, Addr: n.Addr}
+// EncodeNode returns a node as it is stored.
+func EncodeNode(n Node) *storedpb.Node {
+	return &storedpb.Node{
+		Id: n.ID, Name: n.Name, Zone: n.Zone, Addr: n.Addr, PeerAddr: n.PeerAddr, GossipAddr: n.GossipAddr,
+		Roles: uint32(n.Roles), Replaced: n.Replaced,
+	}
 }
 
 func decodeNode(m *storedpb.Node) Node {
-	return Node{ID: m.GetId(), Name: m.GetName(), Zone: m.GetZone(), Addr: m.GetAddr()}
+	return Node{
+		ID: m.GetId(), Name: m.GetName(), Zone: m.GetZone(), Addr: m.GetAddr(), PeerAddr: m.GetPeerAddr(), GossipAddr: m.GetGossipAddr(),
+		Roles: Roles(m.GetRoles()), Replaced: m.GetReplaced(),
+	}
 }
 
-func encodePlacement(p Placement) *storedpb.Group {
-	return &storedpb.Group{Id: p.Group, Replicas: p.Replicas}
+func encodeGroup(g Group) *storedpb.Group {
+	m := &storedpb.Group{Id: g.ID, Version: g.Version, Settled: g.Settled, Ready: g.Ready}
+	for _, r := range g.Replicas {
+		m.Replicas = append(m.Replicas, &storedpb.Replica{Node: r.Node, Number: r.Number, Founder: r.Founder, Leaving: r.Leaving})
+	}
+	return m
 }
 
-func decodePlacement(m *storedpb.Group) Placement {
-	return Placement{Group: m.GetId(), Replicas: m.GetReplicas()}
+func decodeGroup(m *storedpb.Group) Group {
+	g := Group{ID: m.GetId(), Version: m.GetVersion(), Settled: m.GetSettled(), Ready: m.GetReady()}
+	for _, r := range m.GetReplicas() {
+		g.Replicas = append(g.Replicas, Replica{Node: r.GetNode(), Number: r.GetNumber(), Founder: r.GetFounder(), Leaving: r.GetLeaving()})
+	}
+	return g
 }
 
 func encodeShard(s Shard) *storedpb.Shard {

@@ -29,21 +29,11 @@ const (
 	maxListed = 20
 )
 
-// Node is a server process.
-type Node struct {
-	ID, Name, Zone, Addr string
-}
-
-// Placement says which nodes replicate a group.
-type Placement struct {
-	Group    uint64
-	Replicas []string // node ids
-}
-
 // Stream is a named set of points.
 type Stream struct {
 	Name      string
 	MaxFuture time.Duration
+	created   uint64 // the index of the entry that did so
 }
 
 // Shard is the times [From, To) of one stream, in microseconds.
@@ -85,9 +75,17 @@ func (s Shard) Active() bool {
 // View is the catalog at one moment. It never changes, and neither may its
 // callers change the slices that it gives them.
 type View struct {
-	ClusterID string
-	Nodes     []Node
-	Groups    []Placement
+	Index       uint64 // of the last entry applied
+	ClusterID   string
+	Replicas    int // the copies wanted of each group
+	Nodes       []Node
+	Voters      []string // the nodes that should vote in the catalog
+	Groups      []Group
+	LastReplica uint64 // the highest number given to a replica
+
+	layout     uint64 // the index of the last change to any of those
+	lastGroup  uint64
+	superseded chan struct{}
 
 	streams       *btree.BTreeG[Stream]
 	shards        *btree.BTreeG[Shard]     // by stream and end, so the first past a time is the one that may hold it
@@ -101,10 +99,14 @@ type unsettled struct {
 	stream string // while it is creating
 }
 
+// Superseded is closed once the replica has a later view.
+func (v *View) Superseded() <-chan struct{} { return v.superseded }
+
 func emptyView() *View {
 	const degree = 16
 	return &View{
-		streams: btree.NewG(degree, func(a, b Stream) bool { return a.Name < b.Name }),
+		superseded: make(chan struct{}),
+		streams:    btree.NewG(degree, func(a, b Stream) bool { return a.Name < b.Name }),
 		shards: btree.NewG(degree, func(a, b Shard) bool {
 			if a.Stream != b.Stream {
 				return a.Stream < b.Stream
@@ -118,6 +120,7 @@ func emptyView() *View {
 // clone shares everything with v until either is changed.
 func (v *View) clone() *View {
 	c := *v
+	c.superseded = make(chan struct{})
 	c.streams, c.shards, c.unsettled = v.streams.Clone(), v.shards.Clone(), v.unsettled.Clone()
 	return &c
 }

@@ -2,57 +2,32 @@ package coordinator
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/query"
 )
 
-// Status describes the cluster as this node sees it.
-type Status struct {
-	Healthy bool // the catalog and every group have a leader
-	Nodes   []NodeStatus
-	Groups  []GroupStatus
-}
-
-// NodeStatus describes a node.
-type NodeStatus struct {
-	catalog.Node
-	Up bool
-}
-
-// GroupStatus describes a group, by the names of its nodes.
-type GroupStatus struct {
-	ID       uint64
-	Leader   string // "" while there is none
-	Replicas []string
-}
-
-// Status needs no leader, since it is wanted most when there is none.
-func (c *Coordinator) Status() Status {
-	view := c.Catalog.View()
-	status := Status{Healthy: c.Catalog.Leader() != ""}
-	names := make(map[string]string)
-	for _, n := range view.Nodes {
-		names[n.ID] = n.Name
-		status.Nodes = append(status.Nodes, NodeStatus{Node: n, Up: n.ID == c.NodeID})
-	}
-	for _, p := range view.Groups {
-		g := GroupStatus{ID: p.Group, Leader: names[c.Group(p.Group).Leader()]}
-		for _, id := range p.Replicas {
-			g.Replicas = append(g.Replicas, names[id])
-		}
-		status.Healthy = status.Healthy && g.Leader != ""
-		status.Groups = append(status.Groups, g)
-	}
-	return status
+// Replicas is what an operator's calls need of each group's replicas, and of their nodes.
+type Replicas interface {
+	IsUp(node string) bool
+	// CaughtUp returns no leader if there is none just now.
+	CaughtUp(ctx context.Context, group uint64) (leader string, voters []string)
+	Compact(ctx context.Context, group uint64, subdomains []uint64) (bytes int64, err error)
+	// Verify gives a report for each node.
+	Verify(ctx context.Context, group uint64) (map[string]group.Report, error)
+	VerifyFiles(ctx context.Context, node string) []error
 }
 
 // Compact merges each tree of a stream, or of all streams if it is "", to one
-// table. It returns the bytes in those tables.
+// table. It returns the bytes in one copy of those tables.
 func (c *Coordinator) Compact(ctx context.Context, stream string) (int64, error) {
 	var total atomic.Int64
 	err := c.withCurrent(ctx, func(view *catalog.View) error {
@@ -68,8 +43,8 @@ func (c *Coordinator) Compact(ctx context.Context, stream string) (int64, error)
 				shards = append(shards, meet(view, s.Name, query.Selection{})...)
 			}
 		}
-		return c.ask(ctx, withEveryGroup(view, byGroup(shards...)), func(ctx context.Context, g Group, subdomains []uint64) error {
-			bytes, err := g.Compact(ctx, subdomains)
+		return each(ctx, withEveryGroup(view, byGroup(shards...)), func(ctx context.Context, t task) error {
+			bytes, err := c.Replicas.Compact(ctx, t.group, t.subdomains)
 			total.Add(bytes)
 			return err
 		})
@@ -77,30 +52,65 @@ func (c *Coordinator) Compact(ctx context.Context, stream string) (int64, error)
 	return total.Load(), err
 }
 
-// Verify reads and checks every table. Damage is in the report, not an error.
+// Verify reads and checks every file on every node, and compares each group's
+// replicas. Damage is in the report, not an error.
 func (c *Coordinator) Verify(ctx context.Context) (total lsmoctree.Report, err error) {
 	view, err := c.Catalog.Current(ctx)
 	if err != nil {
 		return total, err
 	}
 	var mu sync.Mutex
-	err = c.ask(ctx, withEveryGroup(view, nil), func(ctx context.Context, g Group, _ []uint64) error {
-		report, err := g.Verify(ctx)
+	err = each(ctx, withEveryGroup(view, nil), func(ctx context.Context, t task) error {
+		reports, err := c.Replicas.Verify(ctx, t.group)
 		mu.Lock()
 		defer mu.Unlock()
-		total.Tables += report.Tables
-		total.Bytes += report.Bytes
-		total.Problems = append(total.Problems, report.Problems...)
-		return err
+		if err != nil {
+			total.Problems = append(total.Problems, err)
+		}
+		for _, node := range slices.Sorted(maps.Keys(reports)) {
+			total.Tables += reports[node].Tables
+			total.Bytes += reports[node].Bytes
+			total.Problems = append(total.Problems, reports[node].Problems...)
+		}
+		total.Problems = append(total.Problems, differences(t.group, reports, view.Name)...)
+		return ctx.Err()
 	})
+	for _, n := range view.Members(0) {
+		total.Problems = append(total.Problems, c.Replicas.VerifyFiles(ctx, n.ID)...)
+	}
 	return total, err
+}
+
+// differences names each subdomain whose replicas do not hold the same points. A
+// replica that has a problem already is compared as far as it could be read.
+func differences(id uint64, reports map[string]group.Report, name func(node string) string) (problems []error) {
+	subdomains := make(map[uint64]group.Digest)
+	for _, report := range reports {
+		maps.Copy(subdomains, report.Digests)
+	}
+	for _, subdomain := range slices.Sorted(maps.Keys(subdomains)) {
+		var held []string
+		differs := false
+		for node, report := range reports {
+			if d, found := report.Digests[subdomain]; found {
+				held = append(held, fmt.Sprintf("%s has %d points with digest %016x", name(node), d.Points, d.Sum))
+				differs = differs || d != subdomains[subdomain]
+			} else if len(report.Problems) == 0 {
+				held, differs = append(held, name(node)+" lacks it"), true
+			}
+		}
+		if slices.Sort(held); differs {
+			problems = append(problems, fmt.Errorf("the replicas of group %d differ in subdomain %d: %s", id, subdomain, strings.Join(held, "; ")))
+		}
+	}
+	return problems
 }
 
 // withEveryGroup adds an empty task for each group that has none: it still has a log.
 func withEveryGroup(view *catalog.View, tasks []task) []task {
-	for _, p := range view.Groups {
-		if !slices.ContainsFunc(tasks, func(t task) bool { return t.group == p.Group }) {
-			tasks = append(tasks, task{group: p.Group})
+	for _, g := range view.Groups {
+		if g.Ready && !slices.ContainsFunc(tasks, func(t task) bool { return t.group == g.ID }) {
+			tasks = append(tasks, task{group: g.ID})
 		}
 	}
 	return tasks

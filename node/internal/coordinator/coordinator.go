@@ -3,6 +3,9 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"fmt"
+	"slices"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -23,29 +26,45 @@ type Catalog interface {
 	View() *catalog.View
 	// Current has every change that was acknowledged before the call.
 	Current(context.Context) (*catalog.View, error)
-	// Leader returns the id of the node that leads the catalog, or "".
-	Leader() string
 }
 
-// Group is what the coordinator needs of a group. The calls that name
-// subdomains fail with group.ErrStale unless it serves them all.
-type Group interface {
-	Search(context.Context, group.SearchRequest, func(*point.Batch) error) (query.Stats, error)
-	Count(context.Context, group.CountRequest) (int64, query.Stats, error)
-	AttrNames(ctx context.Context, subdomains []uint64) ([]string, error)
-	Describe(ctx context.Context, subdomains []uint64) ([]group.Description, error)
-	Compact(ctx context.Context, subdomains []uint64) (bytes int64, err error)
-	Verify(context.Context) (lsmoctree.Report, error)
-	// Leader returns the id of the node that leads the group, or "".
-	Leader() string
+// Groups is what queries need of the groups, each named by its id. A call fails
+// with group.ErrStale unless the group serves all the subdomains that it names.
+type Groups interface {
+	Search(context.Context, uint64, group.SearchRequest, func(*point.Batch) error) (query.Stats, error)
+	Count(context.Context, uint64, group.Read, query.Selection) (int64, query.Stats, error)
+	AttrNames(context.Context, uint64, group.Read) ([]string, error)
+	Describe(context.Context, uint64, group.Read) ([]group.Description, error)
 }
 
 // Coordinator is safe for concurrent use.
 type Coordinator struct {
-	NodeID  string // of the node that it runs on
-	Catalog Catalog
-	Group   func(id uint64) Group
-	Sorting *sorter.Space
+	Catalog  Catalog
+	Groups   Groups
+	Replicas Replicas
+	Sorting  *sorter.Space
+}
+
+// ReadOptions weakens an answer.
+type ReadOptions struct {
+	Stale   bool // any replica may give it
+	Partial bool // it leaves out what cannot be reached
+}
+
+// Outcome is what there is to say of an answer besides its rows.
+type Outcome struct {
+	query.Stats
+	Missing []string // a line for each part that a partial answer lacks
+}
+
+// reading is one attempt at an answer.
+type reading struct {
+	*Coordinator
+	ReadOptions
+
+	mu      sync.Mutex // for what the groups' calls add up
+	outcome Outcome
+	lost    []uint64 // the groups that a partial answer has given up
 }
 
 // withShards calls answer with the shards and subdomains that a selection meets.
@@ -53,30 +72,48 @@ type Coordinator struct {
 // The quick view will do where its shards cover the selection's times, since a
 // group says when one of its subdomains has gone. But no group would tell of a
 // shard that the view lacks.
-func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.Selection, answer func([]catalog.Shard) error) error {
+func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.Selection, options ReadOptions,
+	answer func(*reading, []catalog.Shard) error,
+) (outcome Outcome, err error) {
+	var missing []string
+	refresh := func(ctx context.Context) (*catalog.View, error) {
+		if options.Stale || missing != nil {
+			return c.Catalog.View(), nil
+		}
+		view, err := c.Catalog.Current(ctx)
+		if options.Partial && errors.Is(err, catalog.ErrUnavailable) {
+			missing = []string{fmt.Sprint("any shard that this node has not heard of: ", err)}
+			return c.Catalog.View(), nil
+		}
+		return view, err
+	}
 	view := c.Catalog.View()
 	if from, to := sel.Span(); from >= to || !view.Covers(stream, from, to) {
-		var err error
-		if view, err = c.Catalog.Current(ctx); err != nil {
-			return err
+		if view, err = refresh(ctx); err != nil {
+			return outcome, err
 		}
 	}
-	return c.untilSettled(ctx, view, func(view *catalog.View) error {
+	err = untilSettled(ctx, view, refresh, func(view *catalog.View) error {
 		if err := view.Require(stream); err != nil {
 			return err
 		}
-		return answer(meet(view, stream, sel))
+		r := &reading{Coordinator: c, ReadOptions: options}
+		err := answer(r, meet(view, stream, sel))
+		outcome = r.outcome
+		return err
 	})
+	outcome.Missing = append(missing, outcome.Missing...)
+	return outcome, err
 }
 
 // untilSettled tries again while a group finds the view stale and there is a newer one.
-func (c *Coordinator) untilSettled(ctx context.Context, view *catalog.View, try func(*catalog.View) error) error {
+func untilSettled(ctx context.Context, view *catalog.View, refresh func(context.Context) (*catalog.View, error), try func(*catalog.View) error) error {
 	for {
 		err := try(view)
 		if !errors.Is(err, group.ErrStale) {
 			return err
 		}
-		current, currentErr := c.Catalog.Current(ctx)
+		current, currentErr := refresh(ctx)
 		if currentErr != nil {
 			return currentErr
 		}
@@ -87,15 +124,36 @@ func (c *Coordinator) untilSettled(ctx context.Context, view *catalog.View, try 
 	}
 }
 
-// ask calls each with every task, several at a time, and stops at the first error.
-func (c *Coordinator) ask(ctx context.Context, tasks []task, each func(context.Context, Group, []uint64) error) error {
+// ask is each for the tasks of a read. A partial one notes the groups that fail it, and goes on.
+func (r *reading) ask(ctx context.Context, tasks []task, read func(context.Context, uint64, group.Read) error) error {
+	return each(ctx, tasks, func(ctx context.Context, t task) error {
+		r.mu.Lock()
+		isLost := slices.Contains(r.lost, t.group)
+		r.mu.Unlock()
+		if isLost {
+			return nil
+		}
+		err := read(ctx, t.group, group.Read{Subdomains: t.subdomains, Stale: r.Stale})
+		isBehind := r.Stale && errors.Is(err, group.ErrStale)
+		if !r.Partial || !isBehind && !errors.Is(err, group.ErrUnavailable) && !errors.Is(err, lsmoctree.ErrDamaged) {
+			return err
+		}
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.lost, r.outcome.Missing = append(r.lost, t.group), append(r.outcome.Missing, fmt.Sprintf("the points in group %d: %v", t.group, err))
+		return nil
+	})
+}
+
+// each does every task, several at a time, and stops at the first error.
+func each(ctx context.Context, tasks []task, do func(context.Context, task) error) error {
 	if len(tasks) == 1 { // a small query would notice the cost of a goroutine
-		return each(ctx, c.Group(tasks[0].group), tasks[0].subdomains)
+		return do(ctx, tasks[0])
 	}
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(maxParallel)
 	for _, t := range tasks {
-		running.Go(func() error { return each(ctx, c.Group(t.group), t.subdomains) })
+		running.Go(func() error { return do(ctx, t) })
 	}
 	return running.Wait()
 }

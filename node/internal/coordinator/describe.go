@@ -84,19 +84,19 @@ func (c *Coordinator) withCurrent(ctx context.Context, try func(*catalog.View) e
 	if err != nil {
 		return err
 	}
-	return c.untilSettled(ctx, view, try)
+	return untilSettled(ctx, view, c.Catalog.Current, try)
 }
 
 func (c *Coordinator) describe(ctx context.Context, view *catalog.View, stream catalog.Stream) (Stream, error) {
 	shards := meet(view, stream.Name, query.Selection{})
 	var mu sync.Mutex
 	byID := make(map[uint64]group.Description)
-	err := c.ask(ctx, byGroup(shards...), func(ctx context.Context, g Group, subdomains []uint64) error {
-		described, err := g.Describe(ctx, subdomains)
+	err := each(ctx, byGroup(shards...), func(ctx context.Context, t task) error {
+		described, err := c.Groups.Describe(ctx, t.group, group.Read{Subdomains: t.subdomains})
 		mu.Lock()
 		defer mu.Unlock()
 		for i, d := range described {
-			byID[subdomains[i]] = d
+			byID[t.subdomains[i]] = d
 		}
 		return err
 	})

@@ -64,10 +64,10 @@ func byGroup(shards ...catalog.Shard) []task {
 }
 
 // finish adds to the groups' statistics what only the coordinator knows.
-func finish(stats query.Stats, tasks []task, returned int64) query.Stats {
+func (r *reading) finish(tasks []task, returned int64) {
+	stats := &r.outcome.Stats
 	stats.Groups, stats.Subdomains, stats.PointsReturned = int64(len(tasks)), 0, returned
 	for _, t := range tasks {
 		stats.Subdomains += int64(len(t.subdomains))
 	}
-	return stats
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"sync"
 
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
@@ -15,6 +14,10 @@ import (
 
 // NoLimit is the Limit of a query that wants every point.
 const NoLimit = math.MaxInt64
+
+// maxPushedLimit is the largest limit for which an ordered query has each group
+// sort too. Past it, that costs more than sending what is not wanted.
+const maxPushedLimit = 100_000
 
 // ErrInterrupted means that a subdomain went away after part of an answer had
 // been given, which cannot be taken back.
@@ -30,29 +33,28 @@ type Query struct {
 	Attrs     query.Attrs
 	Ordered   bool // by (time, id, lon, lat)
 	Limit     int64
+	ReadOptions
 }
 
 // Query calls begin with the names of the answer's attributes, and then emit
 // with its points, one batch at a time, each good until emit returns. If it has
 // to start over, which is only ever before the first emit, it calls begin again.
-func (c *Coordinator) Query(ctx context.Context, q Query, begin func(attrs []string), emit func(*point.Batch) error) (query.Stats, error) {
-	var stats query.Stats
-	err := c.withShards(ctx, q.Stream, q.Selection, func(shards []catalog.Shard) error {
+func (c *Coordinator) Query(ctx context.Context, q Query, begin func(attrs []string), emit func(*point.Batch) error) (Outcome, error) {
+	return c.withShards(ctx, q.Stream, q.Selection, q.ReadOptions, func(r *reading, shards []catalog.Shard) error {
 		tasks := byGroup(shards...)
-		names, err := c.attrNames(ctx, tasks, q.Attrs)
+		names, err := r.attrNames(ctx, tasks, q.Attrs)
 		if err != nil {
 			return err
 		}
 		begin(names)
 
-		s := search{Coordinator: c, q: q, emit: emit}
+		s := search{reading: r, q: q, emit: emit}
 		if q.Ordered {
 			err = s.inOrder(ctx, shards)
 		} else if q.Limit > 0 {
-			err = s.scan(ctx, tasks, q.Limit, s.pass)
+			err = s.scan(ctx, tasks, group.SearchRequest{Limit: q.Limit}, s.pass)
 		}
-		stats = finish(s.stats, tasks, s.returned)
-		switch {
+		switch r.finish(tasks, s.returned); {
 		case errors.Is(err, errEnough):
 			return nil
 		case errors.Is(err, group.ErrStale) && s.returned > 0:
@@ -60,21 +62,16 @@ func (c *Coordinator) Query(ctx context.Context, q Query, begin func(attrs []str
 		}
 		return err
 	})
-	return stats, err
 }
 
-func (c *Coordinator) attrNames(ctx context.Context, tasks []task, attrs query.Attrs) ([]string, error) {
+func (r *reading) attrNames(ctx context.Context, tasks []task, attrs query.Attrs) (all []string, err error) {
 	if attrs.Only {
 		return attrs.Names, nil
 	}
-	var (
-		mu  sync.Mutex
-		all []string
-	)
-	err := c.ask(ctx, tasks, func(ctx context.Context, g Group, subdomains []uint64) error {
-		names, err := g.AttrNames(ctx, subdomains)
-		mu.Lock()
-		defer mu.Unlock()
+	err = r.ask(ctx, tasks, func(ctx context.Context, id uint64, read group.Read) error {
+		names, err := r.Groups.AttrNames(ctx, id, read)
+		r.mu.Lock()
+		defer r.mu.Unlock()
 		all = append(all, names...)
 		return err
 	})
@@ -84,27 +81,26 @@ func (c *Coordinator) attrNames(ctx context.Context, tasks []task, attrs query.A
 
 // search is one attempt at a query.
 type search struct {
-	*Coordinator
-	q    Query
-	emit func(*point.Batch) error
-
-	mu       sync.Mutex // held by a group while its batch is taken, so the others wait
-	stats    query.Stats
+	*reading
+	q        Query
+	emit     func(*point.Batch) error
 	returned int64
 }
 
-// scan gives take the groups' batches as they come, one at a time.
-func (s *search) scan(ctx context.Context, tasks []task, limit int64, take func(*point.Batch) error) error {
-	return s.ask(ctx, tasks, func(ctx context.Context, g Group, subdomains []uint64) error {
-		req := group.SearchRequest{Subdomains: subdomains, Selection: s.q.Selection, Attrs: s.q.Attrs, Limit: limit}
-		stats, err := g.Search(ctx, req, func(b *point.Batch) error {
+// scan gives take the groups' batches as they come. A group holds the lock while
+// its batch is taken, so the others wait.
+func (s *search) scan(ctx context.Context, tasks []task, limit group.SearchRequest, take func(*point.Batch) error) error {
+	return s.ask(ctx, tasks, func(ctx context.Context, id uint64, read group.Read) error {
+		req := limit
+		req.Read, req.Selection, req.Attrs = read, s.q.Selection, s.q.Attrs
+		stats, err := s.Groups.Search(ctx, id, req, func(b *point.Batch) error {
 			s.mu.Lock()
 			defer s.mu.Unlock()
 			return take(b)
 		})
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.stats.Add(stats)
+		s.outcome.Add(stats)
 		return err
 	})
 }
@@ -145,30 +141,34 @@ func (s *search) inOrder(ctx context.Context, shards []catalog.Shard) error {
 }
 
 func (s *search) sortShard(ctx context.Context, shard catalog.Shard) error {
-	sorted := s.Sorting.NewSorter(s.q.Limit - s.returned)
+	limit := group.SearchRequest{Limit: s.q.Limit - s.returned, Earliest: true}
+	sorted := s.Sorting.NewSorter(limit.Limit)
 	defer sorted.Close()
-	if err := s.scan(ctx, byGroup(shard), NoLimit, sorted.Add); err != nil {
+	if limit.Limit > maxPushedLimit {
+		limit = group.SearchRequest{Limit: NoLimit}
+	}
+	if err := s.scan(ctx, byGroup(shard), limit, sorted.Add); err != nil {
 		return err
 	}
 	return sorted.Drain(ctx, s.pass)
 }
 
-// Count returns the number of selected points.
-func (c *Coordinator) Count(ctx context.Context, stream string, sel query.Selection) (count int64, stats query.Stats, err error) {
-	err = c.withShards(ctx, stream, sel, func(shards []catalog.Shard) error {
-		count, stats = 0, query.Stats{}
-		var mu sync.Mutex
+// Count counts the selected points, as the outcome's PointsReturned.
+func (c *Coordinator) Count(ctx context.Context, stream string, sel query.Selection, options ReadOptions) (Outcome, error) {
+	return c.withShards(ctx, stream, sel, options, func(r *reading, shards []catalog.Shard) error {
+		var count int64
 		tasks := byGroup(shards...)
-		err := c.ask(ctx, tasks, func(ctx context.Context, g Group, subdomains []uint64) error {
-			n, work, err := g.Count(ctx, group.CountRequest{Subdomains: subdomains, Selection: sel})
-			mu.Lock()
-			defer mu.Unlock()
-			count += n
-			stats.Add(work)
+		err := r.ask(ctx, tasks, func(ctx context.Context, id uint64, read group.Read) error {
+			n, work, err := c.Groups.Count(ctx, id, read, sel)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			if err == nil {
+				count += n
+				r.outcome.Add(work)
+			}
 			return err
 		})
-		stats = finish(stats, tasks, count)
+		r.finish(tasks, count)
 		return err
 	})
-	return count, stats, err
 }

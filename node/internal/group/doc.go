@@ -7,6 +7,5 @@
 // replay and other replicas reach the same points. An entry that cannot be
 // applied stops the replica, since going on would make it differ from them.
 //
-// Requests and responses are plain values, which could cross a network. The
-// package knows nothing of streams, shards or the catalog.
+// The package knows nothing of streams, shards or the catalog, nor where its callers run.
 package group

@@ -1,17 +1,16 @@
 package group
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/lsmoctree"
-	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/storedpb"
 	"github.com/octrail/octrail/point"
 )
@@ -32,6 +31,8 @@ type machine struct {
 	ownership
 
 	applied, saved atomic.Uint64 // log indexes; they differ while there is something to replay
+	lastDrop       atomic.Uint64 // the index of the last entry that dropped any points
+	pins           pins
 }
 
 // ownership is which subdomains a group serves. The store has a tree for each active one.
@@ -44,44 +45,13 @@ type ownership struct {
 type subdomain struct {
 	writers writers
 	written atomic.Int64 // points stored, repeats included
+	changed uint64       // the index of the last entry that changed its points
 }
 
-// outcome is the result of applying a write.
+// outcome is the result of applying an entry.
 type outcome struct {
-	response WriteResponse
-	refusal  error
-}
-
-func (m *machine) Restore(checkpoint string, state []byte) error {
-	var stored storedpb.GroupState
-	if checkpoint != "" {
-		if err := storedpb.Decode(state, &stored); err != nil {
-			return err
-		}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if err := m.closeStore(); err != nil {
-		return err
-	}
-	store, err := m.engine.Open(m.dir, checkpoint)
-	if err != nil {
-		return err
-	}
-	m.store, m.ownership = store, decodeOwnership(&stored)
-	for id := range m.active {
-		if store.Tree(id) == nil {
-			return fmt.Errorf("%s: %w: subdomain %d has no tree", checkpoint, envelope.ErrDamaged, id)
-		}
-	}
-	return nil
-}
-
-func (m *machine) closeStore() error {
-	if m.store == nil {
-		return nil
-	}
-	return m.store.Close()
+	Result
+	refusal error
 }
 
 func (m *machine) Apply(index uint64, data []byte) (any, error) {
@@ -99,12 +69,18 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 		}
 		return m.write(index, req)
 	case *storedpb.GroupEntry_Activate:
-		return nil, m.activate(change.Activate.GetSubdomains())
+		err = m.activate(change.Activate.GetSubdomains())
 	case *storedpb.GroupEntry_Drop:
 		m.drop(change.Drop.GetSubdomains())
-		return nil, nil
+		m.lastDrop.Store(index)
+	case *storedpb.GroupEntry_Mark:
+		if change.Mark.GetPin() {
+			m.pins.add(&pin{index: index, at: time.Now(), subdomains: m.subdomains(), checkpoint: m.store.Checkpoint()})
+		}
+	default:
+		err = fmt.Errorf("%w: unknown kind of group entry", envelope.ErrNewer)
 	}
-	return nil, fmt.Errorf("%w: unknown kind of group entry", envelope.ErrNewer)
+	return outcome{Result: Result{Index: index}}, err
 }
 
 func (m *machine) write(index uint64, req WriteRequest) (outcome, error) {
@@ -124,9 +100,10 @@ func (m *machine) write(index uint64, req WriteRequest) (outcome, error) {
 		}
 		sub := m.active[part.Subdomain]
 		sub.writers.record(req.Fence, index)
+		sub.changed = index
 		sub.written.Add(int64(part.Points.Len() - len(rejected[i])))
 	}
-	return outcome{response: WriteResponse{Rejected: rejected}}, nil
+	return outcome{Result: Result{Index: index, Rejected: rejected}}, nil
 }
 
 func (m *machine) activate(shapes map[uint64]*storedpb.Shape) error {
@@ -167,23 +144,16 @@ func (m *machine) serves(id uint64) error {
 	return fmt.Errorf("subdomain %d is %w", id, ErrStale)
 }
 
-// served is an active subdomain, as a reader finds it.
-type served struct {
-	*lsmoctree.Tree
-	written int64
-}
-
 // trees finds each subdomain. It is for any goroutine.
-func (m *machine) trees(subdomains []uint64) ([]served, error) {
+func (m *machine) trees(subdomains []uint64) ([]*lsmoctree.Tree, error) {
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	trees := make([]served, len(subdomains))
+	trees := make([]*lsmoctree.Tree, len(subdomains))
 	for i, id := range subdomains {
 		if err := m.serves(id); err != nil {
 			return nil, err
 		}
-		trees[i] = served{Tree: m.store.Tree(id), written: m.active[id].written.Load()}
-		if trees[i].Tree == nil {
+		if trees[i] = m.store.Tree(id); trees[i] == nil {
 			return nil, fmt.Errorf("subdomain %d is closed, and is %w", id, ErrStale)
 		}
 	}
@@ -203,28 +173,3 @@ func (m *machine) garbage() int64 {
 	defer m.mu.RUnlock()
 	return m.store.Garbage()
 }
-
-func (m *machine) Snapshot() (raftnode.Snapshot, error) {
-	state, err := storedpb.Encode(encodeOwnership(m.ownership))
-	if err != nil {
-		return nil, err
-	}
-	return &snapshot{machine: m, index: m.applied.Load(), state: state, checkpoint: m.store.Checkpoint()}, nil
-}
-
-type snapshot struct {
-	machine    *machine
-	index      uint64
-	state      []byte
-	checkpoint *lsmoctree.Checkpoint
-}
-
-func (s *snapshot) Save(ctx context.Context, dir string) ([]byte, error) {
-	if err := s.checkpoint.Save(ctx, dir); err != nil {
-		return nil, err
-	}
-	s.machine.saved.Store(s.index)
-	return s.state, nil
-}
-
-func (s *snapshot) Release() { s.checkpoint.Release() }

@@ -11,15 +11,6 @@ import (
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
-func encodeWrite(req WriteRequest) ([]byte, error) {
-	m := &storedpb.Write{Fence: encodeFence(req.Fence)}
-	var batches []*point.Batch
-	for _, part := range req.Parts {
-		m.Subdomains, batches = append(m.Subdomains, part.Subdomain), append(batches, part.Points)
-	}
-	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Write{Write: m}}, batches...)
-}
-
 func decodeWrite(m *storedpb.Write, batches []*point.Batch) (WriteRequest, error) {
 	req := WriteRequest{Fence: decodeFence(m.GetFence())}
 	if len(batches) != len(m.GetSubdomains()) {
@@ -42,7 +33,7 @@ func decodeFence(m *pb.Fence) Fence {
 func encodeOwnership(o ownership) *storedpb.GroupState {
 	m := &storedpb.GroupState{Dropped: slices.Sorted(maps.Keys(o.dropped))}
 	for _, id := range slices.Sorted(maps.Keys(o.active)) {
-		sub := &storedpb.ActiveSubdomain{Id: id, Written: o.active[id].written.Load()}
+		sub := &storedpb.ActiveSubdomain{Id: id, Written: o.active[id].written.Load(), Changed: o.active[id].changed}
 		for _, w := range o.active[id].writers.oldestFirst() {
 			sub.Writers = append(sub.Writers, &storedpb.Writer{Fence: encodeFence(w.Fence), Index: w.index})
 		}
@@ -54,7 +45,7 @@ func encodeOwnership(o ownership) *storedpb.GroupState {
 func decodeOwnership(m *storedpb.GroupState) ownership {
 	o := ownership{active: make(map[uint64]*subdomain), dropped: make(map[uint64]bool)}
 	for _, sub := range m.GetActive() {
-		active := &subdomain{writers: make(writers, len(sub.GetWriters()))}
+		active := &subdomain{writers: make(writers, len(sub.GetWriters())), changed: sub.GetChanged()}
 		active.written.Store(sub.GetWritten())
 		for _, w := range sub.GetWriters() {
 			active.writers.record(decodeFence(w.GetFence()), w.GetIndex())

@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/octrail/octrail/lsmoctree"
@@ -12,38 +13,45 @@ import (
 // it. Under writes the log soon brings the next snapshot; these rules are for
 // merges that finish after the writes have stopped.
 const (
-	garbageCheckEvery = 2 * time.Second
-	maxGarbageBytes   = 256 << 20
-	maxGarbageAge     = 30 * time.Second
+	upkeepEvery     = 2 * time.Second
+	maxGarbageBytes = 256 << 20
+	maxGarbageAge   = 30 * time.Second
 )
 
-// freeGarbage runs until the replica stops.
-func (g *Group) freeGarbage() {
-	check := time.NewTicker(garbageCheckEvery)
+// awaitFor is how long a replica that is behind may keep an operator waiting.
+const awaitFor = 30 * time.Second
+
+// keepUp frees the disk of what is no longer needed, until the replica stops.
+func (g *Group) keepUp() {
+	check := time.NewTicker(upkeepEvery)
 	defer check.Stop()
 	var age time.Duration
 	for {
 		select {
-		case <-g.raft.Done():
+		case <-g.Done():
 			return
 		case <-check.C:
 		}
-		switch garbage := g.machine.garbage(); {
-		case garbage == 0:
+		g.machine.pins.expire(maxPinAge)
+		garbage := g.machine.garbage()
+		if age += upkeepEvery; garbage == 0 {
 			age = 0
-		case garbage < maxGarbageBytes && age < maxGarbageAge:
-			age += garbageCheckEvery
-		default:
+		}
+		if garbage >= maxGarbageBytes || age >= maxGarbageAge || g.HasOnDisk(g.machine.lastDrop.Load()) {
 			age = 0
-			_ = g.raft.Snapshot(context.Background()) // a failure stops the replica, and is reported as that
+			_ = g.Snapshot(context.Background()) // a failure stops the replica, and is reported as that
 		}
 	}
 }
 
-// Compact merges each subdomain's tree to one table, and then empties the log and
-// removes the tables that were merged. It returns the bytes in the new tables.
-func (g *Group) Compact(ctx context.Context, subdomains []uint64) (bytes int64, err error) {
-	err = g.eachTree(ctx, subdomains, func(tree served) error {
+// Compact waits for an entry, merges each subdomain's tree to one table, and then
+// empties the log and removes the tables that were merged or dropped. It returns
+// the bytes in the new tables.
+func (g *Group) Compact(ctx context.Context, index uint64, subdomains []uint64) (bytes int64, err error) {
+	if err := g.await(ctx, index); err != nil {
+		return 0, err
+	}
+	err = g.eachTree(ctx, Read{Subdomains: subdomains, Stale: true}, func(tree *lsmoctree.Tree) error {
 		err := tree.Compact(ctx)
 		bytes += tree.Summary().Bytes
 		return err
@@ -51,22 +59,15 @@ func (g *Group) Compact(ctx context.Context, subdomains []uint64) (bytes int64, 
 	if err != nil {
 		return 0, err
 	}
-	return bytes, g.unavailable(ctx, g.raft.Snapshot(ctx))
+	return bytes, g.unavailable(ctx, g.Snapshot(ctx))
 }
 
-// Verify reads and checks the replica's tables. Damage is in the report, not an error.
-func (g *Group) Verify(ctx context.Context) (total lsmoctree.Report, err error) {
-	for _, id := range g.machine.subdomains() {
-		err := g.eachTree(ctx, []uint64{id}, func(tree served) error {
-			report, err := tree.Verify(ctx)
-			total.Tables += report.Tables
-			total.Bytes += report.Bytes
-			total.Problems = append(total.Problems, report.Problems...)
-			return err
-		})
-		if err != nil && !errors.Is(err, ErrStale) { // one dropped meanwhile has nothing to check
-			return total, err
-		}
+func (g *Group) await(ctx context.Context, index uint64) error {
+	waiting, cancel := context.WithTimeout(ctx, awaitFor)
+	defer cancel()
+	err := g.Await(waiting, index)
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		err = fmt.Errorf("the replica is still catching up after %v", awaitFor)
 	}
-	return total, nil
+	return g.unavailable(ctx, err)
 }

@@ -6,6 +6,9 @@
 // Write, and none is sent again from here: a retry that overtook a later batch
 // could undo a rewrite, so retrying is left to the writer and its fence.
 //
+// A new shard is cut into subdomains by a sample of where points lie: that of the
+// shard before it, from every ingest node, and the batch that first needs it.
+//
 // The package reaches the catalog and the groups only through its interfaces,
 // and does not know where they run, nor how a batch arrived.
 package ingest

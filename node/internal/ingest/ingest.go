@@ -9,6 +9,7 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/scheduler"
 )
 
 // Catalog is what ingest needs of the catalog.
@@ -16,22 +17,33 @@ type Catalog interface {
 	// View is quick, and may be behind.
 	View() *catalog.View
 	// CreateShards adds those of the shards that overlap no other, and returns
-	// a view in which they, and any that they lost to, are active.
-	CreateShards(ctx context.Context, stream string, shards []catalog.Shard) (*catalog.View, error)
+	// a view in which all that meet the times [from, to) are active.
+	CreateShards(ctx context.Context, stream string, shards []catalog.Shard, from, to int64) (*catalog.View, error)
 }
 
-// Group is what ingest needs of a group.
-type Group interface {
+// Cluster is what ingest needs of the groups and of other ingest nodes.
+type Cluster interface {
 	// Write returns once the write has its place in the group's order.
-	Write(context.Context, group.WriteRequest) (group.Pending, error)
-	Loads(ctx context.Context, subdomains []uint64) ([]group.Load, error)
+	Write(ctx context.Context, group uint64, req group.WriteRequest) (group.Pending, error)
+	Loads(ctx context.Context, group uint64, subdomains []uint64) (group.Loads, error)
+	// Sample is Ingester.Sample on any node, or empty.
+	Sample(ctx context.Context, node string, subdomain uint64) scheduler.Sample
 }
 
 // Ingester is safe for concurrent use.
 type Ingester struct {
 	Catalog Catalog
-	Group   func(id uint64) Group
+	Cluster Cluster
 	Now     func() time.Time
+
+	samples samples
+	ending  chan catalog.Shard // those that CutAhead is to follow with another
+}
+
+// New returns an ingester that goes by the system's clock.
+func New(c Catalog, cluster Cluster) *Ingester {
+	const waitingStreams = 64
+	return &Ingester{Catalog: c, Cluster: cluster, Now: time.Now, ending: make(chan catalog.Shard, waitingStreams)}
 }
 
 // Request is one batch from a writer.
@@ -80,15 +92,17 @@ func (in *Ingester) Write(ctx context.Context, req Request) (Pending, error) {
 // route creates shards until every point has one. Each round that falls short
 // lost a race, to another writer's shard or to a drop, and plans from the result.
 func (in *Ingester) route(ctx context.Context, view *catalog.View, stream string, b *point.Batch) ([]route, error) {
+	first, last := slices.Min(b.Time), slices.Max(b.Time)
 	for {
-		if routes, ok := routeBatch(view, stream, b); ok {
+		if routes, ok := routeBatch(view, stream, b, first, last); ok {
+			for _, r := range routes {
+				in.samples.show(r.shard, b, r.rows)
+			}
+			in.noteLatest(view, stream, last)
 			return routes, nil
 		}
-		existing, err := in.measureShards(ctx, view, stream)
-		if err != nil {
-			return nil, err
-		}
-		if view, err = in.Catalog.CreateShards(ctx, stream, planShards(existing, b, view.Groups[0].Group)); err != nil {
+		var err error
+		if view, err = in.createShards(ctx, view, stream, b); err != nil {
 			return nil, err
 		}
 	}
@@ -112,7 +126,7 @@ func (in *Ingester) send(ctx context.Context, fence group.Fence, b *point.Batch,
 			}
 			req.Parts = append(req.Parts, group.Part{Subdomain: r.subdomain.ID, Points: r.points(b)})
 		}
-		pending, err := in.Group(id).Write(ctx, req)
+		pending, err := in.Cluster.Write(ctx, id, req)
 		if err != nil {
 			return nil, err
 		}

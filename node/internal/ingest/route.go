@@ -12,15 +12,15 @@ import (
 // route is the rows of a batch that go to one subdomain.
 type route struct {
 	subdomain catalog.Subdomain
+	shard     uint64   // the id of its shard's first subdomain
 	rows      []uint32 // ascending; nil for the whole batch
 }
 
 // routeBatch sends every row of a batch, which must have some, to a subdomain.
-// It fails if the view has no active shard for one of them.
-func routeBatch(view *catalog.View, stream string, b *point.Batch) ([]route, bool) {
-	first, last := slices.Min(b.Time), slices.Max(b.Time)
+// Its times are from first to last. It fails if the view has no active shard for one of them.
+func routeBatch(view *catalog.View, stream string, b *point.Batch, first, last int64) ([]route, bool) {
 	if shard, found := view.ShardAt(stream, first); found && last < shard.To && len(shard.Subdomains) == 1 {
-		return []route{{subdomain: shard.Subdomains[0]}}, shard.Active()
+		return newShardRoutes(shard).routes, shard.Active()
 	}
 	var (
 		met []*shardRoutes // in time order
@@ -57,7 +57,7 @@ type shardRoutes struct {
 func newShardRoutes(shard catalog.Shard) *shardRoutes {
 	s := &shardRoutes{from: shard.From, to: shard.To}
 	for _, sub := range shard.Subdomains {
-		s.routes = append(s.routes, route{subdomain: sub})
+		s.routes = append(s.routes, route{subdomain: sub, shard: shard.Subdomains[0].ID})
 	}
 	return s
 }

@@ -1,10 +1,13 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
-	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
 
-	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
@@ -12,41 +15,173 @@ import (
 	"github.com/octrail/octrail/scheduler"
 )
 
-// measureShards returns a stream's shards with what has been written to each,
-// from which the scheduler works out the stream's rate.
-func (in *Ingester) measureShards(ctx context.Context, view *catalog.View, stream string) ([]scheduler.Shard, error) {
-	var shards []scheduler.Shard
-	byGroup := make(map[uint64][]uint64)
-	shardOf := make(map[uint64]int)
-	for shard := range view.AllShards(stream) {
-		for _, sub := range shard.Subdomains {
-			if sub.State == catalog.Active {
-				byGroup[sub.Group], shardOf[sub.ID] = append(byGroup[sub.Group], sub.ID), len(shards)
-			}
-		}
-		shards = append(shards, scheduler.Shard{From: shard.From, To: shard.To, First: shard.To, Last: shard.From})
-	}
-	for id, subdomains := range byGroup {
-		loads, err := in.Group(id).Loads(ctx, subdomains)
-		if err != nil && !errors.Is(err, group.ErrStale) { // a plan can do without
-			return nil, err
-		}
-		for i, load := range loads {
-			if s := &shards[shardOf[subdomains[i]]]; load.Written > 0 {
-				s.Points, s.First, s.Last = s.Points+load.Written, min(s.First, load.First), max(s.Last, load.Last)
-			}
-		}
-	}
-	return shards, nil
+const (
+	// enoughToCut is the points from which the shares of a few groups come out within a tenth.
+	enoughToCut = 1000
+
+	// subdomainWeight is what a subdomain adds to its group's load besides its
+	// points, so that new and empty ones are spread too.
+	subdomainWeight = 1000
+
+	// A stream is live if its points are within liveWithin of the clock. Its next
+	// shard is cut when they are within cutAheadBy of the last one's end.
+	liveWithin = time.Minute
+	cutAheadBy = 15 * time.Second
+)
+
+// survey is what is known when a stream's new shards are planned.
+type survey struct {
+	shards []scheduler.Shard // with what has been written to each, which gives the stream's rate
+	loads  []scheduler.Load  // of the groups that can take writes
 }
 
-// planShards returns the shards that a batch lacks, each as one subdomain of the given group.
-func planShards(existing []scheduler.Shard, b *point.Batch, groupID uint64) []catalog.Shard {
-	var shards []catalog.Shard
-	for _, s := range scheduler.PlanShards(existing, b.Time) {
-		// The whole batch is the sample: a shard may begin with only its last row.
-		sub := catalog.Subdomain{Shape: lsmoctree.FitShape(s.From, s.To, b), Hilbert: hilbert.All(), Group: groupID}
-		shards = append(shards, catalog.Shard{From: s.From, To: s.To, Subdomains: []catalog.Subdomain{sub}})
+func (in *Ingester) survey(ctx context.Context, view *catalog.View, stream string) (s survey, err error) {
+	byGroup, shardOf := make(map[uint64][]uint64), make(map[uint64]int)
+	for shard := range view.AllShards(stream) {
+		for _, sub := range shard.Subdomains {
+			byGroup[sub.Group], shardOf[sub.ID] = append(byGroup[sub.Group], sub.ID), len(s.shards)
+		}
+		s.shards = append(s.shards, scheduler.Shard{From: shard.From, To: shard.To, First: shard.To, Last: shard.From})
 	}
-	return shards
+	var mu sync.Mutex
+	var asking sync.WaitGroup
+	for _, g := range view.Groups {
+		if !g.Ready {
+			continue
+		}
+		asking.Go(func() {
+			loads, failure := in.Cluster.Loads(ctx, g.ID, byGroup[g.ID])
+			mu.Lock()
+			defer mu.Unlock()
+			if err = cmp.Or(err, failure); failure != nil {
+				return
+			}
+			s.loads = append(s.loads, scheduler.Load{Group: g.ID, Points: loads.Written + loads.Active*subdomainWeight})
+			for i, load := range loads.Subdomains {
+				if shard := &s.shards[shardOf[byGroup[g.ID][i]]]; load.Written > 0 {
+					shard.Points, shard.First, shard.Last = shard.Points+load.Written, min(shard.First, load.First), max(shard.Last, load.Last)
+				}
+			}
+		})
+	}
+	if asking.Wait(); len(s.loads) == 0 {
+		return s, cmp.Or(err, fmt.Errorf("storage is %w: no group is ready; start a node with the storage role", group.ErrUnavailable))
+	}
+	return s, nil
+}
+
+// createShards adds the shards that a batch lacks, unless others come first.
+func (in *Ingester) createShards(ctx context.Context, view *catalog.View, stream string, b *point.Batch) (*catalog.View, error) {
+	s, err := in.survey(ctx, view, stream)
+	if err != nil {
+		return nil, err
+	}
+	first, last := slices.Min(b.Time), slices.Max(b.Time)
+	planned := scheduler.PlanShards(s.shards, b.Time)
+	if len(s.shards) == 0 && len(s.loads) > 1 && b.Len() < enoughToCut && in.isLive(last) {
+		planned = []scheduler.Shard{scheduler.PlanTrial(last)} // any other times are for the next round
+	}
+	var shards []catalog.Shard
+	for _, shard := range planned {
+		var samples []scheduler.Sample
+		if len(s.loads) > 1 {
+			samples = in.samplesFor(ctx, view, stream, shard, b)
+		}
+		// The whole batch gives the shape: a shard may begin with only its last row.
+		shards = append(shards, s.cut(shard, lsmoctree.FitShape(shard.From, shard.To, b), samples))
+	}
+	return in.Catalog.CreateShards(ctx, stream, shards, first, last+1)
+}
+
+// samplesFor returns what says most of where a new shard's points will lie: those
+// that it begins with, and those of the shard that it follows or precedes.
+func (in *Ingester) samplesFor(ctx context.Context, view *catalog.View, stream string, shard scheduler.Shard, b *point.Batch) []scheduler.Sample {
+	var rows []uint32 // all, if too few are its own
+	for row, micros := range b.Time {
+		if shard.Points >= enoughToCut && shard.From <= micros && micros < shard.To {
+			rows = append(rows, uint32(row))
+		}
+	}
+	own := scheduler.NewReservoir(0)
+	show(own, b, rows)
+	neighbour, found := view.ShardAt(stream, shard.From-1)
+	if !found {
+		neighbour, found = view.ShardAt(stream, shard.To)
+	}
+	if !found {
+		return []scheduler.Sample{own.Sample()}
+	}
+	return append(in.gatherSamples(ctx, view, neighbour), own.Sample())
+}
+
+// gatherSamples returns every ingest node's sample of a shard.
+func (in *Ingester) gatherSamples(ctx context.Context, view *catalog.View, shard catalog.Shard) []scheduler.Sample {
+	nodes := view.Members(catalog.Ingest)
+	samples := make([]scheduler.Sample, len(nodes))
+	var asking sync.WaitGroup
+	for i, n := range nodes {
+		asking.Go(func() { samples[i] = in.Cluster.Sample(ctx, n.ID, shard.Subdomains[0].ID) })
+	}
+	asking.Wait()
+	return samples
+}
+
+// cut divides a new shard among the groups, and counts it in their loads.
+func (s *survey) cut(planned scheduler.Shard, shape lsmoctree.Shape, samples []scheduler.Sample) catalog.Shard {
+	shard := catalog.Shard{From: planned.From, To: planned.To}
+	var subdomains []scheduler.Subdomain
+	subdomains, s.loads = scheduler.PlanSubdomains(planned, samples, s.loads)
+	for _, sub := range subdomains {
+		shard.Subdomains = append(shard.Subdomains, catalog.Subdomain{Shape: shape, Hilbert: sub.Hilbert, Group: sub.Group})
+	}
+	return shard
+}
+
+func (in *Ingester) isLive(micros int64) bool {
+	return in.Now().Sub(time.UnixMicro(micros)).Abs() < liveWithin
+}
+
+// noteLatest asks for a live stream's next shard if that will soon be needed, so
+// that no write waits for it.
+func (in *Ingester) noteLatest(view *catalog.View, stream string, micros int64) {
+	shard, found := view.ShardAt(stream, micros)
+	if !found || shard.To-micros > cutAheadBy.Microseconds() || !in.isLive(micros) {
+		return
+	}
+	if _, found := view.ShardAt(stream, shard.To); !found {
+		select {
+		case in.ending <- shard:
+		default: // the next batch asks again
+		}
+	}
+}
+
+// CutAhead creates the shards that live streams are about to need, until ctx ends.
+func (in *Ingester) CutAhead(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case last := <-in.ending:
+			_ = in.cutAfter(ctx, last) // or else the first write that needs it will, and hear why not
+		}
+	}
+}
+
+func (in *Ingester) cutAfter(ctx context.Context, last catalog.Shard) error {
+	view := in.Catalog.View()
+	if still, found := view.ShardAt(last.Stream, last.From); !found || still.Subdomains[0].ID != last.Subdomains[0].ID {
+		return nil // its stream was dropped
+	}
+	s, err := in.survey(ctx, view, last.Stream)
+	if err != nil {
+		return err
+	}
+	var shards []catalog.Shard
+	for _, next := range scheduler.PlanShards(s.shards, []int64{last.To}) {
+		shape := lsmoctree.Shape{From: next.From, To: next.To, CubeLevel: last.Subdomains[0].Shape.CubeLevel}
+		shards = append(shards, s.cut(next, shape, in.gatherSamples(ctx, view, last)))
+	}
+	_, err = in.Catalog.CreateShards(ctx, last.Stream, shards, last.To, last.To+1)
+	return err
 }

@@ -1,8 +1,10 @@
 package raftnode
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/hashicorp/raft"
 
@@ -11,8 +13,11 @@ import (
 )
 
 // idKey is where the stable store holds the replica's id. It is written last
-// when a group is founded, so without it nothing was ever proposed.
+// when a replica is created, so without it the replica never ran.
 const idKey = "ID"
+
+// founderKey marks a replica whose log has never been empty.
+const founderKey = "Founder"
 
 // directory is a replica's three stores, and what must hold between them.
 type directory struct {
@@ -21,7 +26,9 @@ type directory struct {
 	stable    *stableStore
 	snapshots *snapshotStore
 	log       *segmentLog
-	kept      []string // the bad last frames ever cut from the log
+
+	mu   sync.Mutex
+	kept []string // the bad last frames cut from the log, and not replaced since
 }
 
 func openDirectory(fsys vfs.FS, path string) (d *directory, err error) {
@@ -60,26 +67,61 @@ func (d *directory) removeTemporary() error {
 	return err
 }
 
-// found calls bootstrap on empty stores, unless the replica has a group already.
-func (d *directory) found(id raft.ServerID, bootstrap func() error) error {
-	if owner, err := d.stable.Get([]byte(idKey)); err == nil {
-		if raft.ServerID(owner) != id {
-			return fmt.Errorf("%s belongs to replica %q, not %q", d.path, owner, id)
+func (d *directory) removeKept() error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, path := range d.kept {
+		if err := d.fs.RemoveAll(path); err != nil {
+			return err
 		}
-		return nil
 	}
-	if _, last := d.log.bounds(); last > 1 || d.snapshots.current() != nil {
-		return fmt.Errorf("%s: %w: the term and vote are missing", d.stable.path, envelope.ErrDamaged)
+	d.kept = nil
+	return d.fs.SyncDir(d.path)
+}
+
+// Create makes a replica in a directory, unless it is there already. A founder
+// is the lone voter of a new group; any other waits for a leader to add it.
+//
+// An id must never be created again once its directory is lost, or the replica
+// could vote twice, or forget what it has acknowledged.
+func Create(fsys vfs.FS, dir, id string, founder bool) (err error) {
+	d, err := openDirectory(fsys, dir)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, d.log.close()) }()
+	_, last := d.log.bounds()
+	if _, err := d.stable.Get([]byte(idKey)); err == nil || last > 1 || d.snapshots.current() != nil {
+		return d.belongsTo(id)
 	}
 	// Founding takes several writes, and raft will not finish what a crash left.
 	d.stable.values = nil
 	if err := d.log.DeleteRange(1, 1); err != nil {
 		return err
 	}
-	if err := bootstrap(); err != nil {
-		return err
+	if founder {
+		config := raft.DefaultConfig()
+		config.LocalID = raft.ServerID(id)
+		alone := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: config.LocalID, Address: raft.ServerAddress(id)}}}
+		if err := raft.BootstrapCluster(config, d.log, d.stable, d.snapshots, nil, alone); err != nil {
+			return cmp.Or(d.log.err, d.stable.err, err) // raft keeps only the text of the cause
+		}
+		if err := d.stable.Set([]byte(founderKey), []byte("yes")); err != nil {
+			return err
+		}
 	}
 	return d.stable.Set([]byte(idKey), []byte(id))
+}
+
+func (d *directory) belongsTo(id string) error {
+	owner, err := d.stable.Get([]byte(idKey))
+	if err != nil {
+		return fmt.Errorf("%s: %w: the term and vote are missing", d.stable.path, envelope.ErrDamaged)
+	}
+	if string(owner) != id {
+		return fmt.Errorf("%s belongs to replica %q, not %q", d.path, owner, id)
+	}
+	return nil
 }
 
 // restore checks that the log goes on from the snapshot, and gives the snapshot
@@ -88,8 +130,9 @@ func (d *directory) found(id raft.ServerID, bootstrap func() error) error {
 func (d *directory) restore(machine StateMachine) error {
 	first, last := d.log.bounds()
 	snapshot := d.snapshots.current()
-	switch {
-	case snapshot == nil && first != 1:
+	_, err := d.stable.Get([]byte(founderKey))
+	switch founder := err == nil; {
+	case snapshot == nil && (first > 1 || first == 0 && founder):
 		return fmt.Errorf("%s: %w: there is neither a snapshot nor the start of the log", d.path, envelope.ErrDamaged)
 	case snapshot == nil:
 		return machine.Restore("", nil)

@@ -8,6 +8,8 @@
 //     unless a snapshot holds it.
 //   - The snapshot and the log leave no index out between them. If they do, or
 //     either is damaged before its last frame, the replica does not open.
+//   - A replica votes only while it holds all that it has acknowledged: a new one
+//     catches up first, and so does one whose log lost a damaged end.
 //   - The first failure of the disk or the state machine stops the replica for
 //     good. Nothing is retried, since a second sync can report success for bytes
 //     that the first one lost.

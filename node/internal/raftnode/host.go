@@ -6,6 +6,7 @@ import (
 	"errors"
 	"log/slog"
 	"math"
+	"net"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,24 +18,30 @@ import (
 	"github.com/octrail/octrail/internal/vfs"
 )
 
-// ErrClosed is why a replica stopped when it did not fail.
-var ErrClosed = errors.New("replica is closed")
+var (
+	// ErrClosed is why a replica stopped when it did not fail.
+	ErrClosed = errors.New("replica is closed")
+	// ErrNotLeader means that nothing was done, and that another replica may do it.
+	ErrNotLeader = errors.New("not the leader")
+)
 
 const (
 	defaultSnapshotBytes = 64 << 20
 
 	// entriesPerSync is the most entries that raft stores, or sends, at once.
-	entriesPerSync = 256
+	entriesPerSync = 64
 
-	heartbeatTimeout = time.Second
+	// heartbeatTimeout is the silence after which a follower gives its leader up, and
+	// a leader its majority. A new leader is chosen within about three times this.
+	heartbeatTimeout = 500 * time.Millisecond
 )
 
-// Config describes a replica. Dir, ID and StateMachine are required.
+// Config describes a replica. All but SnapshotBytes and Logger are required.
 type Config struct {
-	// Dir is made if need be. It holds nothing else, and the caller keeps other
+	// Dir is where Create made the replica. It holds nothing else, and the caller keeps other
 	// processes out of it.
 	Dir string
-	// ID names the replica in its group, and must be the same at every Open.
+	// ID names the replica in its group and on the network.
 	ID           string
 	StateMachine StateMachine
 
@@ -43,51 +50,64 @@ type Config struct {
 	// of the log ahead of the state machine.
 	SnapshotBytes int64
 
-	FS        vfs.FS         // the real one if nil
-	Transport raft.Transport // one that reaches nobody if nil; closed with the host
-	Logger    *slog.Logger   // silent if nil
+	FS      vfs.FS
+	Network Network
+	Logger  *slog.Logger // silent if nil
 }
 
 // Host runs one replica. It is safe for concurrent use.
 type Host struct {
 	id        raft.ServerID
 	life      *life
+	logger    *slog.Logger
 	directory *directory
 	fsm       *fsm
+	network   Network
+	transport *transport
 	raft      *raft.Raft
+	started   chan struct{} // closed once raft is set
 
 	pending          *semaphore.Weighted // bytes proposed and not yet applied
 	queued           chan *Future
 	snapshotRequests chan *Future
-	caughtUpTerm     atomic.Uint64 // the last term in which a barrier passed
+	snapshotting     sync.Mutex // held while raft takes a snapshot, or installs one
+
+	// As a leader.
+	caughtUpTerm atomic.Uint64 // the last term in which a barrier passed
+	polls        polls
+	followers    followers
+	reshaping    chan struct{} // holds a token during Reshape
+
+	// As a follower.
+	caughtUp       atomic.Bool // at some time since it opened
+	mayLackEntries atomic.Bool // that it has acknowledged, since a bad frame was cut
+	resigned       atomic.Bool
 
 	stopped  chan struct{} // closed once raft has shut down and the files are closed
 	closeErr error
 }
 
-// Open starts the replica in a directory, first founding a group with it as the
-// lone voter if there is none. It returns once the replica leads and the state
-// machine has applied the whole log.
+// Open starts a replica. A lone voter leads when it returns, and its state machine
+// has applied the whole log. Any other has only restored its snapshot, and applies
+// the rest once a leader says that it is committed.
 func Open(ctx context.Context, c Config) (*Host, error) {
-	if c.FS == nil {
-		c.FS = vfs.OS()
-	}
-	if c.Transport == nil {
-		_, c.Transport = raft.NewInmemTransport(raft.ServerAddress(c.ID))
-	}
-	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	d, err := openDirectory(c.FS, c.Dir)
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range d.kept {
-		c.Logger.Warn("a bad last frame was cut from the log, and acknowledged writes may be lost; delete the file to end this warning", "file", path)
-	}
 	h := newHost(c, d)
-	if err := h.start(c); err != nil {
-		return nil, errors.Join(err, d.log.close())
+	for _, path := range d.kept {
+		h.logger.Warn("a bad last frame was cut from the log, and acknowledged writes may be lost. A leader will replace them, "+
+			"and this replica does not vote until then; with no other copy, delete the file and restart to accept the loss", "file", path)
 	}
-	go h.run()
+	if err := h.start(); err != nil {
+		return nil, errors.Join(err, h.transport.Close(), d.log.close())
+	}
+	go h.run(h.network.Listen(c.ID + filesSuffix))
+	if !slices.Equal(h.voters(), []raft.ServerID{h.id}) {
+		return h, nil
+	}
+	h.mayLackEntries.Store(false) // nobody has them
 	if err := h.lead(ctx); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
@@ -96,9 +116,10 @@ func Open(ctx context.Context, c Config) (*Host, error) {
 
 func newHost(c Config, d *directory) *Host {
 	life := newLife()
-	return &Host{
+	h := &Host{
 		id:        raft.ServerID(c.ID),
 		life:      life,
+		logger:    cmp.Or(c.Logger, slog.New(slog.DiscardHandler)),
 		directory: d,
 		fsm: &fsm{
 			machine:       c.StateMachine,
@@ -106,50 +127,58 @@ func newHost(c Config, d *directory) *Host {
 			snapshotBytes: cmp.Or(c.SnapshotBytes, defaultSnapshotBytes),
 			snapshotDue:   make(chan struct{}, 1),
 		},
+		network:          c.Network,
+		started:          make(chan struct{}),
 		pending:          semaphore.NewWeighted(pendingBytes),
 		queued:           make(chan *Future, maxPending),
 		snapshotRequests: make(chan *Future),
+		polls:            polls{of: make(map[raft.ServerID]*poll), answered: make(chan struct{})},
+		reshaping:        make(chan struct{}, 1),
 		stopped:          make(chan struct{}),
 	}
+	h.mayLackEntries.Store(len(d.kept) > 0)
+	h.transport = newTransport(h, newRaftLogger(h.logger, life))
+	return h
 }
 
 // start gives startRaft a goroutine that halt may end.
-func (h *Host) start(c Config) error {
+func (h *Host) start() error {
 	var starting sync.WaitGroup
-	starting.Go(func() { _ = h.life.check(h.startRaft(c)) })
+	starting.Go(func() { _ = h.life.check(h.startRaft()) })
 	starting.Wait()
 	if h.raft == nil {
 		return h.life.err() // the first cause, of which raft keeps only the text
 	}
+	close(h.started)
 	return nil
 }
 
-func (h *Host) startRaft(c Config) (err error) {
+func (h *Host) startRaft() (err error) {
 	config := raft.DefaultConfig()
 	config.LocalID = h.id
-	config.Logger = newRaftLogger(c.Logger, h.life)
+	config.Logger = newRaftLogger(h.logger, h.life)
 	config.NoLegacyTelemetry = true
 	config.BatchApplyCh = true
 	config.MaxAppendEntries = entriesPerSync
 	config.HeartbeatTimeout = heartbeatTimeout + 1 // see lead
 	config.ElectionTimeout = config.HeartbeatTimeout
+	config.LeaderLeaseTimeout = heartbeatTimeout
 	config.SnapshotThreshold = math.MaxUint64 // see takeSnapshots
-	config.TrailingLogs = 0                   // a lone voter has nobody to catch up
 	config.NoSnapshotRestoreOnStart = true    // raft would drop the error, so restore does it
+	config.ShutdownOnRemove = false           // the owner closes it
 
 	d := h.directory
-	log, stable := stoppingLog{d.log, h.life}, stoppingStable{d.stable, h.life}
-	err = d.found(h.id, func() error {
-		alone := raft.Configuration{Servers: []raft.Server{{Suffrage: raft.Voter, ID: h.id, Address: c.Transport.LocalAddr()}}}
-		return raft.BootstrapCluster(config, log, stable, d.snapshots, c.Transport, alone)
-	})
-	if err != nil {
+	if err := d.belongsTo(string(h.id)); err != nil {
 		return err
 	}
-	if err := d.restore(c.StateMachine); err != nil {
+	if err := d.restore(h.fsm.machine); err != nil {
 		return err
 	}
-	h.raft, err = raft.NewRaft(config, h.fsm, log, stable, d.snapshots, c.Transport)
+	if s := d.snapshots.current(); s != nil {
+		h.fsm.advanceMembers(s.Index, s.Servers)
+	}
+	log, stable := stoppingLog{d.log, d.snapshots, h.life}, stoppingStable{d.stable, h.life}
+	h.raft, err = raft.NewRaft(config, h.fsm, log, stable, d.snapshots, h.transport)
 	return err
 }
 
@@ -171,12 +200,14 @@ func (h *Host) lead(ctx context.Context) error {
 }
 
 // run owns the replica's goroutines, and takes it down when its life ends.
-func (h *Host) run() {
+func (h *Host) run(offers net.Listener) {
 	defer close(h.stopped)
 	var workers sync.WaitGroup
 	submitted, collected := make(chan *Future, maxPending), make(chan struct{})
 	workers.Go(func() { h.submit(submitted) })
 	workers.Go(h.takeSnapshots)
+	workers.Go(h.transport.admitCalls)
+	workers.Go(func() { h.takeOffers(offers) })
 	go func() {
 		defer close(collected)
 		h.collect(submitted)
@@ -189,9 +220,25 @@ func (h *Host) run() {
 	case <-collected:
 	case <-h.life.halted:
 	}
-	err := h.raft.Shutdown().Error()
+	err := errors.Join(offers.Close(), h.raft.Shutdown().Error())
 	workers.Wait()
+	h.polls.wait()
 	h.closeErr = errors.Join(err, h.directory.log.close())
+}
+
+// pause waits a while, and reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Await returns once the state machine has applied the proposal with that index.
+func (h *Host) Await(ctx context.Context, index uint64) error {
+	return h.fsm.await(ctx, func() bool { return h.fsm.applied.Load() >= index })
 }
 
 // Done is closed when the replica stops: at Close, or at the first failure of
@@ -205,10 +252,20 @@ func (h *Host) Err() error { return h.life.err() }
 // LogBytes returns the size of the log's files, which is what the next Open reads.
 func (h *Host) LogBytes() int64 { return h.directory.log.bytes() }
 
+// HasOnDisk reports whether the log's files still hold an entry, or one before it.
+func (h *Host) HasOnDisk(index uint64) bool {
+	oldest := h.directory.log.oldestOnDisk()
+	return oldest != 0 && oldest <= index
+}
+
 // PossibleLoss returns the files that hold bad last frames cut from the log, at
 // this Open or an earlier one. Each may hold proposals that succeeded and are
-// lost. It is reported until someone deletes the file.
-func (h *Host) PossibleLoss() []string { return slices.Clone(h.directory.kept) }
+// lost. It is reported until a leader replaces them, or someone deletes the file.
+func (h *Host) PossibleLoss() []string {
+	h.directory.mu.Lock()
+	defer h.directory.mu.Unlock()
+	return slices.Clone(h.directory.kept)
+}
 
 // Close stops the replica, failing the proposals that are not applied yet, and
 // takes no snapshot. The state machine is not called after it returns. It is

@@ -52,13 +52,24 @@ func (l *life) halt(err error) {
 // stoppingLog is a log whose failures stop the replica. Only raft may call it.
 type stoppingLog struct {
 	*segmentLog
-	life *life
+	snapshots *snapshotStore
+	life      *life
 }
 
 func (l stoppingLog) GetLog(index uint64, entry *raft.Log) error {
 	err := l.segmentLog.GetLog(index, entry)
 	if !errors.Is(err, raft.ErrLogNotFound) {
 		l.life.halt(err)
+		return nil
+	}
+	// After taking a leader's snapshot raft empties the log, but believes that it
+	// still ends where it did. If that is past the snapshot, it would refuse every
+	// entry that it cannot compare with the old one. One of no term differs from all.
+	if _, last := l.bounds(); last == 0 {
+		if s := l.snapshots.current(); s != nil && index > s.Index {
+			*entry = raft.Log{Index: index, Type: raft.LogNoop}
+			return nil
+		}
 	}
 	return err
 }

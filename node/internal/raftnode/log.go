@@ -21,8 +21,7 @@ const segmentBytes = 32 << 20
 // segmentLog is a raft.LogStore in append-only files.
 //
 // Every change is synced before the next begins, so a crash leaves a run of
-// entries with no gap, and at most one unfinished frame at its end. There is no
-// cache: a leader applies entries from memory, and any other is one read away.
+// entries with no gap, and at most one unfinished frame at its end.
 type segmentLog struct {
 	fs           vfs.FS
 	dir          string
@@ -39,6 +38,7 @@ type segmentLog struct {
 	mu       sync.RWMutex
 	segments []*segment // oldest first; none is empty, and each begins where the last ends
 	first    uint64     // lies in segments[0]; 0 if there is none
+	recent   recent
 }
 
 // IsMonotonic tells raft to empty the log rather than leave a gap in it.
@@ -75,12 +75,39 @@ func (l *segmentLog) bytes() (total int64) {
 	return total
 }
 
+// bytesIn returns the size of those of the entries [from, to] that the log has.
+func (l *segmentLog) bytesIn(from, to uint64) (total int64) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	for _, s := range l.segments {
+		if first, end := max(from, s.first), min(to+1, s.next()); first < end {
+			last := s.places[end-1-s.first]
+			total += int64(last.offset + last.bytes - s.places[first-s.first].offset)
+		}
+	}
+	return total
+}
+
+// oldestOnDisk returns the first index whose bytes are in a file, or 0 if none are.
+func (l *segmentLog) oldestOnDisk() uint64 {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	if len(l.segments) == 0 {
+		return 0
+	}
+	return l.segments[0].first
+}
+
 func (l *segmentLog) GetLog(index uint64, entry *raft.Log) (err error) {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
 	i := sort.Search(len(l.segments), func(i int) bool { return l.segments[i].next() > index })
 	if index < l.first || i == len(l.segments) {
 		return raft.ErrLogNotFound // raft compares with ==
+	}
+	if held := l.recent.get(index); held != nil {
+		*entry = *held
+		return nil
 	}
 	*entry, err = l.segments[i].read(index)
 	return err
@@ -164,6 +191,7 @@ func (l *segmentLog) appendFrame(s *segment, header frameHeader, entries []*raft
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.addFrame(header.first, entries)
+	l.recent.add(entries)
 	return nil
 }
 
@@ -178,11 +206,13 @@ func (l *segmentLog) publish(segments []*segment, first uint64) {
 }
 
 // seal keeps later entries out of the files that hold the present ones, so that
-// deleting the present ones removes every byte of them.
-func (l *segmentLog) seal() {
+// deleting the present ones removes every byte of them. It returns the last index.
+func (l *segmentLog) seal() uint64 {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	l.sealed = true
+	_, last := l.bounds()
+	return last
 }
 
 // DeleteRange deletes the entries in [from, to], which must reach an end of the log.
@@ -219,6 +249,9 @@ func (l *segmentLog) deleteBefore(index uint64) error {
 }
 
 func (l *segmentLog) deleteFrom(index uint64) error {
+	l.mu.Lock()
+	l.recent = recent{}
+	l.mu.Unlock()
 	for len(l.segments) > 0 && l.newest().first >= index {
 		newest := l.newest()
 		l.publish(slices.Clone(l.segments[:len(l.segments)-1]), l.first)

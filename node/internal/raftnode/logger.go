@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"strings"
 
 	"github.com/hashicorp/go-hclog"
 )
-
-// electionMessage is a warning that raft gives at every start.
-const electionMessage = "heartbeat timeout reached, starting election"
 
 func newRaftLogger(logger *slog.Logger, life *life) hclog.Logger {
 	raftLogger := hclog.NewInterceptLogger(&hclog.LoggerOptions{Output: io.Discard, Level: hclog.Off})
@@ -18,7 +16,9 @@ func newRaftLogger(logger *slog.Logger, life *life) hclog.Logger {
 	return raftLogger
 }
 
-// slogSink passes raft's messages on, at debug level unless something is wrong.
+// slogSink passes raft's messages on, at debug level unless a snapshot has failed.
+// Its other errors are a peer that is down, told many times a second, or echoes of
+// a failure that the replica's owner reports.
 type slogSink struct {
 	logger *slog.Logger
 	life   *life
@@ -26,11 +26,7 @@ type slogSink struct {
 
 func (s *slogSink) Accept(_ string, raftLevel hclog.Level, message string, args ...any) {
 	level := slog.LevelDebug
-	switch {
-	case s.life.err() != nil: // the owner reports the cause, and these are its echoes
-	case raftLevel == hclog.Error:
-		level = slog.LevelError
-	case raftLevel == hclog.Warn && message != electionMessage:
+	if raftLevel == hclog.Error && strings.Contains(message, "snapshot") && s.life.err() == nil {
 		level = slog.LevelWarn
 	}
 	ctx := context.Background()

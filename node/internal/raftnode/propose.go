@@ -3,6 +3,7 @@ package raftnode
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/hashicorp/raft"
@@ -33,8 +34,8 @@ type Future struct {
 }
 
 // Wait returns what Apply returned for the proposal, once it is synced and
-// applied. After an error it may or may not take effect. Wait may be called any
-// number of times, from any goroutine.
+// applied. After any error but ErrNotLeader it may still take effect.
+// Wait may be called any number of times, from any goroutine.
 func (f *Future) Wait(ctx context.Context) (any, error) {
 	select {
 	case <-f.done:
@@ -61,41 +62,6 @@ func (f *Future) finish(result any, err error) *Future {
 // if ctx ends first, nothing is proposed and the future says so.
 func (h *Host) Propose(ctx context.Context, data []byte) *Future {
 	return h.enqueue(ctx, len(data), func() raft.Future { return h.raft.Apply(data, 0) })
-}
-
-// Barrier returns once the state machine holds every proposal that succeeded, on
-// any replica, before the call.
-func (h *Host) Barrier(ctx context.Context) error {
-	if err := h.life.err(); err != nil {
-		return err
-	}
-	// A lone voter has no rival, and acknowledges only what it has applied. So once
-	// it has applied the entries of earlier terms, it is never behind.
-	term := h.raft.CurrentTerm()
-	if h.caughtUpTerm.Load() == term && h.isLoneLeader() {
-		return nil
-	}
-	if err := h.logBarrier(ctx); err != nil {
-		return err
-	}
-	h.caughtUpTerm.Store(term)
-	return nil
-}
-
-func (h *Host) isLoneLeader() bool {
-	for _, server := range h.raft.GetConfiguration().Configuration().Servers {
-		if server.Suffrage == raft.Voter && server.ID != h.id {
-			return false
-		}
-	}
-	return h.raft.State() == raft.Leader
-}
-
-// logBarrier sends an empty entry through the log, and waits for it.
-func (h *Host) logBarrier(ctx context.Context) error {
-	_, err := h.enqueue(ctx, 0, func() raft.Future { return h.raft.Barrier(0) }).Wait(ctx)
-	// Raft answers a barrier even when Apply has skipped the entries before it.
-	return cmp.Or(h.life.err(), err)
 }
 
 func (h *Host) enqueue(ctx context.Context, bytes int, submit func() raft.Future) *Future {
@@ -143,8 +109,11 @@ func (h *Host) collect(submitted <-chan *Future) {
 	for f := range submitted {
 		var result any
 		err := f.inRaft.Error()
-		if err == nil {
-			result = f.inRaft.(raft.ApplyFuture).Response()
+		if applied, ok := f.inRaft.(raft.ApplyFuture); ok && err == nil {
+			result = applied.Response()
+		}
+		if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+			err = ErrNotLeader
 		}
 		if _, skipped := result.(notApplied); skipped || err != nil {
 			result, err = nil, cmp.Or(h.life.err(), err)

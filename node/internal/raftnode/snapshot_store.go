@@ -3,6 +3,7 @@ package raftnode
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"path/filepath"
@@ -20,6 +21,9 @@ const (
 
 	// temporarySuffix ends the name of whatever is unfinished, here and in vfs.WriteFile.
 	temporarySuffix = ".tmp"
+
+	// incomingName is the directory in which a leader's files are gathered.
+	incomingName = "incoming" + temporarySuffix
 )
 
 func snapshotFormat() envelope.Format { return envelope.Format{Magic: "OCTRLSNP", Version: 1} }
@@ -78,12 +82,16 @@ type snapshotStore struct {
 	dir string
 
 	mu       sync.Mutex
-	newest   *snapshotMeta // nil if there is none
-	sequence uint64        // the last one given out
+	newest   *snapshotMeta  // nil if there is none
+	sequence uint64         // the last one given out
+	pins     map[string]int // by path: how many are reading a snapshot, which keeps it
+
+	staging sync.Mutex // held while the incoming directory is filled or taken
+	staged  uint64     // the index of the snapshot that it holds whole, or 0
 }
 
 func openSnapshots(fsys vfs.FS, dir string) (*snapshotStore, error) {
-	s := &snapshotStore{fs: fsys, dir: dir}
+	s := &snapshotStore{fs: fsys, dir: dir, pins: make(map[string]int)}
 	paths, err := listSuffix(fsys, dir, snapshotSuffix)
 	if err != nil || len(paths) == 0 {
 		return s, err
@@ -112,13 +120,17 @@ func (s *snapshotStore) current() *snapshotMeta {
 	return s.newest
 }
 
-// removeOlder removes every snapshot but the newest, whose name must be durable.
+// removeOlder removes every snapshot but those being read and the newest, whose
+// name must be durable.
 func (s *snapshotStore) removeOlder() error {
 	paths, err := listSuffix(s.fs, s.dir, snapshotSuffix)
 	if err != nil || len(paths) < 2 {
 		return err
 	}
 	for _, path := range paths[:len(paths)-1] {
+		if s.pins[path] > 0 {
+			continue
+		}
 		if err := s.fs.RemoveAll(path); err != nil {
 			return err
 		}
@@ -134,21 +146,76 @@ func (s *snapshotStore) List() ([]*raft.SnapshotMeta, error) {
 }
 
 func (s *snapshotStore) Open(id string) (*raft.SnapshotMeta, io.ReadCloser, error) {
-	m := s.current()
-	if m == nil || m.name() != id {
-		return nil, nil, fmt.Errorf("snapshot %s has been replaced", id)
+	source := s.pinCurrent()
+	if source.meta == nil || source.meta.name() != id {
+		return nil, nil, errors.Join(fmt.Errorf("snapshot %s has been replaced", id), source.Close())
 	}
-	return m.forRaft(), &snapshotSource{Reader: bytes.NewReader(m.State), dir: s.path(m), state: m.State}, nil
+	return source.meta.forRaft(), source, nil
 }
 
 // snapshotSource is an open snapshot. As a stream it is the state alone.
 type snapshotSource struct {
 	io.Reader
-	dir   string
-	state []byte
+	Saved
+	store *snapshotStore
+	meta  *snapshotMeta // nil if there is no snapshot
 }
 
-func (*snapshotSource) Close() error { return nil }
+// pinCurrent keeps the newest snapshot's files until the source is closed.
+func (s *snapshotStore) pinCurrent() *snapshotSource {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	source := &snapshotSource{store: s, meta: s.newest}
+	if m := s.newest; m != nil {
+		source.Reader, source.Saved = bytes.NewReader(m.State), Saved{Dir: s.path(m), State: m.State}
+		s.pins[source.Dir]++
+	}
+	return source
+}
+
+func (source *snapshotSource) Close() error {
+	s := source.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pins[source.Dir]--; s.pins[source.Dir] > 0 {
+		return nil
+	}
+	delete(s.pins, source.Dir)
+	if source.meta == nil || source.meta == s.newest {
+		return nil
+	}
+	return s.removeOlder()
+}
+
+// stage has fill gather the files of a leader's snapshot, for the sink that raft
+// creates next.
+func (s *snapshotStore) stage(index uint64, fill func(dir string) error) error {
+	s.staging.Lock()
+	defer s.staging.Unlock()
+	s.staged = 0
+	dir := filepath.Join(s.dir, incomingName)
+	if err := s.fs.MkdirAll(dir); err != nil {
+		return err
+	}
+	if err := fill(dir); err != nil {
+		return err
+	}
+	s.staged = index
+	return nil
+}
+
+// takeStaged moves the gathered files of a snapshot to dir.
+func (s *snapshotStore) takeStaged(index uint64, dir string) error {
+	if !s.staging.TryLock() {
+		return errors.New("another snapshot is being copied")
+	}
+	defer s.staging.Unlock()
+	if s.staged != index {
+		return fmt.Errorf("the files of the snapshot at %d have not been copied", index)
+	}
+	s.staged = 0
+	return s.fs.Rename(filepath.Join(s.dir, incomingName), dir)
+}
 
 // Create touches no file, so that every disk error comes from the sink.
 func (s *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64, configuration raft.Configuration,
@@ -169,16 +236,16 @@ func (s *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64, confi
 func (s *snapshotStore) publish(m *snapshotMeta, dir string) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if s.newest != nil && m.Index < s.newest.Index {
+		return fmt.Errorf("snapshot %s is older than %s", m.name(), s.newest.name())
+	}
 	if err := s.fs.Rename(dir, s.path(m)); err != nil {
 		return err
 	}
 	if err := s.fs.SyncDir(s.dir); err != nil {
 		return err
 	}
-	// A follower's own snapshot can finish after a later one from its leader.
-	if s.newest == nil || m.name() > s.newest.name() {
-		s.newest = m
-	}
+	s.newest = m
 	return s.removeOlder()
 }
 
@@ -187,13 +254,18 @@ type snapshotSink struct {
 	store  *snapshotStore
 	meta   *snapshotMeta
 	dir    string
+	own    bool // saved by this replica, rather than sent by a leader
 	closed bool
 	err    error
 }
 
 func (s *snapshotSink) ID() string { return s.meta.name() }
 
-func (s *snapshotSink) makeDir() error { return s.store.fs.MkdirAll(s.dir) }
+// makeDir starts a snapshot of this replica's own.
+func (s *snapshotSink) makeDir() error {
+	s.own = true
+	return s.store.fs.MkdirAll(s.dir)
+}
 
 func (s *snapshotSink) Write(state []byte) (int, error) {
 	s.meta.State = append(s.meta.State, state...)
@@ -213,8 +285,10 @@ func (s *snapshotSink) finish() error {
 	if err != nil {
 		return err
 	}
-	if err := s.makeDir(); err != nil {
-		return err
+	if !s.own {
+		if err := s.store.takeStaged(s.meta.Index, s.dir); err != nil {
+			return err
+		}
 	}
 	if err := vfs.WriteFile(s.store.fs, filepath.Join(s.dir, snapshotMetaName), data); err != nil {
 		return err

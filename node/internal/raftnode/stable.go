@@ -30,6 +30,7 @@ type stableStore struct {
 
 	mu     sync.Mutex
 	values map[string][]byte
+	err    error // of the last write
 }
 
 func openStable(fsys vfs.FS, dir string) (*stableStore, error) {
@@ -71,8 +72,8 @@ func (s *stableStore) Set(key, value []byte) error {
 	if err != nil {
 		return err
 	}
-	if err := vfs.WriteFile(s.fs, s.path, stableFormat().Seal(payload)); err != nil {
-		return err
+	if s.err = vfs.WriteFile(s.fs, s.path, stableFormat().Seal(payload)); s.err != nil {
+		return s.err
 	}
 	s.values = values
 	return nil

@@ -86,6 +86,8 @@ type CatalogEntry struct {
 	//	*CatalogEntry_CreateShards
 	//	*CatalogEntry_DropStream
 	//	*CatalogEntry_Reconciled
+	//	*CatalogEntry_Place
+	//	*CatalogEntry_Settled
 	Change        isCatalogEntry_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -137,7 +139,7 @@ func (x *CatalogEntry) GetFound() *Found {
 	return nil
 }
 
-func (x *CatalogEntry) GetRegister() *Node {
+func (x *CatalogEntry) GetRegister() *Register {
 	if x != nil {
 		if x, ok := x.Change.(*CatalogEntry_Register); ok {
 			return x.Register
@@ -155,19 +157,37 @@ func (x *CatalogEntry) GetCreateShards() *CreateShards {
 	return nil
 }
 
-func (x *CatalogEntry) GetDropStream() string {
+func (x *CatalogEntry) GetDropStream() *DropStream {
 	if x != nil {
 		if x, ok := x.Change.(*CatalogEntry_DropStream); ok {
 			return x.DropStream
 		}
 	}
-	return ""
+	return nil
 }
 
 func (x *CatalogEntry) GetReconciled() *Reconciled {
 	if x != nil {
 		if x, ok := x.Change.(*CatalogEntry_Reconciled); ok {
 			return x.Reconciled
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetPlace() *Place {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Place); ok {
+			return x.Place
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetSettled() *Settled {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Settled); ok {
+			return x.Settled
 		}
 	}
 	return nil
@@ -182,8 +202,7 @@ type CatalogEntry_Found struct {
 }
 
 type CatalogEntry_Register struct {
-	// Adds a node, or updates the one with its id.
-	Register *Node `protobuf:"bytes,2,opt,name=register,proto3,oneof"`
+	Register *Register `protobuf:"bytes,2,opt,name=register,proto3,oneof"`
 }
 
 type CatalogEntry_CreateShards struct {
@@ -191,12 +210,19 @@ type CatalogEntry_CreateShards struct {
 }
 
 type CatalogEntry_DropStream struct {
-	// The name of a stream.
-	DropStream string `protobuf:"bytes,4,opt,name=drop_stream,json=dropStream,proto3,oneof"`
+	DropStream *DropStream `protobuf:"bytes,4,opt,name=drop_stream,json=dropStream,proto3,oneof"`
 }
 
 type CatalogEntry_Reconciled struct {
 	Reconciled *Reconciled `protobuf:"bytes,5,opt,name=reconciled,proto3,oneof"`
+}
+
+type CatalogEntry_Place struct {
+	Place *Place `protobuf:"bytes,6,opt,name=place,proto3,oneof"`
+}
+
+type CatalogEntry_Settled struct {
+	Settled *Settled `protobuf:"bytes,7,opt,name=settled,proto3,oneof"`
 }
 
 func (*CatalogEntry_Found) isCatalogEntry_Change() {}
@@ -209,11 +235,16 @@ func (*CatalogEntry_DropStream) isCatalogEntry_Change() {}
 
 func (*CatalogEntry_Reconciled) isCatalogEntry_Change() {}
 
+func (*CatalogEntry_Place) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_Settled) isCatalogEntry_Change() {}
+
 // Found starts a cluster. Only the first has any effect.
 type Found struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId     string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	Group         *Group                 `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
+	Node          *Node                  `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Replicas      uint32                 `protobuf:"varint,3,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -255,11 +286,322 @@ func (x *Found) GetClusterId() string {
 	return ""
 }
 
-func (x *Found) GetGroup() *Group {
+func (x *Found) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *Found) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+// Register adds a node, or updates the one with its id.
+type Register struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  *Node                  `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The copies of each group that it was told to expect; 0 if it was not.
+	Replicas uint32 `protobuf:"varint,2,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	// It has been a member, and is refused if it no longer is.
+	Returning bool `protobuf:"varint,3,opt,name=returning,proto3" json:"returning,omitempty"`
+	// The id of a node that is down, whose name and replicas it takes over.
+	Replaces      string `protobuf:"bytes,4,opt,name=replaces,proto3" json:"replaces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Register) Reset() {
+	*x = Register{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Register) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Register) ProtoMessage() {}
+
+func (x *Register) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Register.ProtoReflect.Descriptor instead.
+func (*Register) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Register) GetNode() *Node {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *Register) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *Register) GetReturning() bool {
+	if x != nil {
+		return x.Returning
+	}
+	return false
+}
+
+func (x *Register) GetReplaces() string {
+	if x != nil {
+		return x.Replaces
+	}
+	return ""
+}
+
+// DropStream removes a stream, unless another has taken its name since.
+type DropStream struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Created       uint64                 `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropStream) Reset() {
+	*x = DropStream{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropStream) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropStream) ProtoMessage() {}
+
+func (x *DropStream) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropStream.ProtoReflect.Descriptor instead.
+func (*DropStream) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DropStream) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DropStream) GetCreated() uint64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+// Place says where replicas should be. It has no effect unless the layout is
+// still the one that it was planned from.
+type Place struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Layout uint64                 `protobuf:"varint,1,opt,name=layout,proto3" json:"layout,omitempty"`
+	Groups []*Wanted              `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
+	// The catalog's.
+	Voters []string `protobuf:"bytes,3,rep,name=voters,proto3" json:"voters,omitempty"`
+	// Replaced nodes that hold nothing any more.
+	Forget        []string `protobuf:"bytes,4,rep,name=forget,proto3" json:"forget,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Place) Reset() {
+	*x = Place{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Place) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Place) ProtoMessage() {}
+
+func (x *Place) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Place.ProtoReflect.Descriptor instead.
+func (*Place) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Place) GetLayout() uint64 {
+	if x != nil {
+		return x.Layout
+	}
+	return 0
+}
+
+func (x *Place) GetGroups() []*Wanted {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Place) GetVoters() []string {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
+}
+
+func (x *Place) GetForget() []string {
+	if x != nil {
+		return x.Forget
+	}
+	return nil
+}
+
+// Wanted is the nodes that should hold a group, its home first. Group 0 is a new
+// one. No nodes removes a group that has never been ready.
+type Wanted struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Nodes         []string               `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Wanted) Reset() {
+	*x = Wanted{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Wanted) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Wanted) ProtoMessage() {}
+
+func (x *Wanted) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Wanted.ProtoReflect.Descriptor instead.
+func (*Wanted) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Wanted) GetGroup() uint64 {
 	if x != nil {
 		return x.Group
 	}
+	return 0
+}
+
+func (x *Wanted) GetNodes() []string {
+	if x != nil {
+		return x.Nodes
+	}
 	return nil
+}
+
+// Settled records that a group has the replicas of a version of its placement, and no others.
+type Settled struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Version       uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Settled) Reset() {
+	*x = Settled{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Settled) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Settled) ProtoMessage() {}
+
+func (x *Settled) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Settled.ProtoReflect.Descriptor instead.
+func (*Settled) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Settled) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *Settled) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
 }
 
 // CreateShards adds shards, and their stream if need be. A shard that overlaps
@@ -276,7 +618,7 @@ type CreateShards struct {
 
 func (x *CreateShards) Reset() {
 	*x = CreateShards{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[2]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -288,7 +630,7 @@ func (x *CreateShards) String() string {
 func (*CreateShards) ProtoMessage() {}
 
 func (x *CreateShards) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[2]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -301,7 +643,7 @@ func (x *CreateShards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateShards.ProtoReflect.Descriptor instead.
 func (*CreateShards) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{2}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *CreateShards) GetStream() string {
@@ -336,7 +678,7 @@ type Reconciled struct {
 
 func (x *Reconciled) Reset() {
 	*x = Reconciled{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +690,7 @@ func (x *Reconciled) String() string {
 func (*Reconciled) ProtoMessage() {}
 
 func (x *Reconciled) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +703,7 @@ func (x *Reconciled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconciled.ProtoReflect.Descriptor instead.
 func (*Reconciled) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{3}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Reconciled) GetActivated() []uint64 {
@@ -388,13 +730,21 @@ type CatalogState struct {
 	// Subdomains of dropped streams that their groups may still hold.
 	Dropping      []*Subdomain `protobuf:"bytes,5,rep,name=dropping,proto3" json:"dropping,omitempty"`
 	LastSubdomain uint64       `protobuf:"varint,6,opt,name=last_subdomain,json=lastSubdomain,proto3" json:"last_subdomain,omitempty"`
+	// Of the last entry applied.
+	Index    uint64   `protobuf:"varint,7,opt,name=index,proto3" json:"index,omitempty"`
+	Replicas uint32   `protobuf:"varint,8,opt,name=replicas,proto3" json:"replicas,omitempty"`
+	Voters   []string `protobuf:"bytes,9,rep,name=voters,proto3" json:"voters,omitempty"`
+	// The index of the last change to nodes, voters or groups.
+	Layout        uint64 `protobuf:"varint,10,opt,name=layout,proto3" json:"layout,omitempty"`
+	LastGroup     uint64 `protobuf:"varint,11,opt,name=last_group,json=lastGroup,proto3" json:"last_group,omitempty"`
+	LastReplica   uint64 `protobuf:"varint,12,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CatalogState) Reset() {
 	*x = CatalogState{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -406,7 +756,7 @@ func (x *CatalogState) String() string {
 func (*CatalogState) ProtoMessage() {}
 
 func (x *CatalogState) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -419,7 +769,7 @@ func (x *CatalogState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogState.ProtoReflect.Descriptor instead.
 func (*CatalogState) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{4}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CatalogState) GetClusterId() string {
@@ -464,20 +814,67 @@ func (x *CatalogState) GetLastSubdomain() uint64 {
 	return 0
 }
 
+func (x *CatalogState) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *CatalogState) GetReplicas() uint32 {
+	if x != nil {
+		return x.Replicas
+	}
+	return 0
+}
+
+func (x *CatalogState) GetVoters() []string {
+	if x != nil {
+		return x.Voters
+	}
+	return nil
+}
+
+func (x *CatalogState) GetLayout() uint64 {
+	if x != nil {
+		return x.Layout
+	}
+	return 0
+}
+
+func (x *CatalogState) GetLastGroup() uint64 {
+	if x != nil {
+		return x.LastGroup
+	}
+	return 0
+}
+
+func (x *CatalogState) GetLastReplica() uint64 {
+	if x != nil {
+		return x.LastReplica
+	}
+	return 0
+}
+
 // Node is a server process.
 type Node struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
-	Addr          string                 `protobuf:"bytes,4,opt,name=addr,proto3" json:"addr,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Id         string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name       string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Zone       string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	Addr       string                 `protobuf:"bytes,4,opt,name=addr,proto3" json:"addr,omitempty"`
+	PeerAddr   string                 `protobuf:"bytes,5,opt,name=peer_addr,json=peerAddr,proto3" json:"peer_addr,omitempty"`
+	GossipAddr string                 `protobuf:"bytes,6,opt,name=gossip_addr,json=gossipAddr,proto3" json:"gossip_addr,omitempty"`
+	// A bit each: 1 ingest, 2 storage, 4 coordinator.
+	Roles         uint32 `protobuf:"varint,7,opt,name=roles,proto3" json:"roles,omitempty"`
+	Replaced      bool   `protobuf:"varint,8,opt,name=replaced,proto3" json:"replaced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -489,7 +886,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -502,7 +899,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{5}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Node) GetId() string {
@@ -533,19 +930,50 @@ func (x *Node) GetAddr() string {
 	return ""
 }
 
+func (x *Node) GetPeerAddr() string {
+	if x != nil {
+		return x.PeerAddr
+	}
+	return ""
+}
+
+func (x *Node) GetGossipAddr() string {
+	if x != nil {
+		return x.GossipAddr
+	}
+	return ""
+}
+
+func (x *Node) GetRoles() uint32 {
+	if x != nil {
+		return x.Roles
+	}
+	return 0
+}
+
+func (x *Node) GetReplaced() bool {
+	if x != nil {
+		return x.Replaced
+	}
+	return false
+}
+
 // Group is a Raft group that replicates subdomains.
 type Group struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	// Node ids.
-	Replicas      []string `protobuf:"bytes,2,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Replicas []*Replica             `protobuf:"bytes,2,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	// The index of the entry that last placed it.
+	Version       uint64 `protobuf:"varint,3,opt,name=version,proto3" json:"version,omitempty"`
+	Settled       bool   `protobuf:"varint,4,opt,name=settled,proto3" json:"settled,omitempty"`
+	Ready         bool   `protobuf:"varint,5,opt,name=ready,proto3" json:"ready,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +985,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +998,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{6}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Group) GetId() uint64 {
@@ -580,11 +1008,101 @@ func (x *Group) GetId() uint64 {
 	return 0
 }
 
-func (x *Group) GetReplicas() []string {
+func (x *Group) GetReplicas() []*Replica {
 	if x != nil {
 		return x.Replicas
 	}
 	return nil
+}
+
+func (x *Group) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Group) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+func (x *Group) GetReady() bool {
+	if x != nil {
+		return x.Ready
+	}
+	return false
+}
+
+// Replica is one copy of a group. No two in a cluster ever have the same number.
+type Replica struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Founder       bool                   `protobuf:"varint,3,opt,name=founder,proto3" json:"founder,omitempty"`
+	Leaving       bool                   `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Replica) Reset() {
+	*x = Replica{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Replica) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Replica) ProtoMessage() {}
+
+func (x *Replica) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Replica.ProtoReflect.Descriptor instead.
+func (*Replica) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Replica) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Replica) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Replica) GetFounder() bool {
+	if x != nil {
+		return x.Founder
+	}
+	return false
+}
+
+func (x *Replica) GetLeaving() bool {
+	if x != nil {
+		return x.Leaving
+	}
+	return false
 }
 
 // Stream is a named set of points.
@@ -593,13 +1111,15 @@ type Stream struct {
 	Name            string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	MaxFutureMicros int64                  `protobuf:"varint,2,opt,name=max_future_micros,json=maxFutureMicros,proto3" json:"max_future_micros,omitempty"`
 	Shards          []*Shard               `protobuf:"bytes,3,rep,name=shards,proto3" json:"shards,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The index of the entry that created it.
+	Created       uint64 `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stream) Reset() {
 	*x = Stream{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +1131,7 @@ func (x *Stream) String() string {
 func (*Stream) ProtoMessage() {}
 
 func (x *Stream) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +1144,7 @@ func (x *Stream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stream.ProtoReflect.Descriptor instead.
 func (*Stream) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{7}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Stream) GetName() string {
@@ -648,6 +1168,13 @@ func (x *Stream) GetShards() []*Shard {
 	return nil
 }
 
+func (x *Stream) GetCreated() uint64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
 // Shard is the times [from, to), in microseconds since 1970-01-01 UTC.
 type Shard struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -660,7 +1187,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +1199,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +1212,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{8}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Shard) GetFrom() int64 {
@@ -724,7 +1251,7 @@ type Subdomain struct {
 
 func (x *Subdomain) Reset() {
 	*x = Subdomain{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -736,7 +1263,7 @@ func (x *Subdomain) String() string {
 func (*Subdomain) ProtoMessage() {}
 
 func (x *Subdomain) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -749,7 +1276,7 @@ func (x *Subdomain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subdomain.ProtoReflect.Descriptor instead.
 func (*Subdomain) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{9}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Subdomain) GetId() uint64 {
@@ -806,7 +1333,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -818,7 +1345,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -831,7 +1358,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{10}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Shape) GetFrom() int64 {
@@ -859,21 +1386,44 @@ var File_octrail_stored_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\xad\x02\n" +
+	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\xba\x03\n" +
 	"\fCatalogEntry\x120\n" +
-	"\x05found\x18\x01 \x01(\v2\x18.octrail.stored.v1.FoundH\x00R\x05found\x125\n" +
-	"\bregister\x18\x02 \x01(\v2\x17.octrail.stored.v1.NodeH\x00R\bregister\x12F\n" +
-	"\rcreate_shards\x18\x03 \x01(\v2\x1f.octrail.stored.v1.CreateShardsH\x00R\fcreateShards\x12!\n" +
-	"\vdrop_stream\x18\x04 \x01(\tH\x00R\n" +
+	"\x05found\x18\x01 \x01(\v2\x18.octrail.stored.v1.FoundH\x00R\x05found\x129\n" +
+	"\bregister\x18\x02 \x01(\v2\x1b.octrail.stored.v1.RegisterH\x00R\bregister\x12F\n" +
+	"\rcreate_shards\x18\x03 \x01(\v2\x1f.octrail.stored.v1.CreateShardsH\x00R\fcreateShards\x12@\n" +
+	"\vdrop_stream\x18\x04 \x01(\v2\x1d.octrail.stored.v1.DropStreamH\x00R\n" +
 	"dropStream\x12?\n" +
 	"\n" +
 	"reconciled\x18\x05 \x01(\v2\x1d.octrail.stored.v1.ReconciledH\x00R\n" +
-	"reconciledB\b\n" +
-	"\x06change\"V\n" +
+	"reconciled\x120\n" +
+	"\x05place\x18\x06 \x01(\v2\x18.octrail.stored.v1.PlaceH\x00R\x05place\x126\n" +
+	"\asettled\x18\a \x01(\v2\x1a.octrail.stored.v1.SettledH\x00R\asettledB\b\n" +
+	"\x06change\"o\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12.\n" +
-	"\x05group\x18\x02 \x01(\v2\x18.octrail.stored.v1.GroupR\x05group\"\x84\x01\n" +
+	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12+\n" +
+	"\x04node\x18\x02 \x01(\v2\x17.octrail.stored.v1.NodeR\x04node\x12\x1a\n" +
+	"\breplicas\x18\x03 \x01(\rR\breplicas\"\x8d\x01\n" +
+	"\bRegister\x12+\n" +
+	"\x04node\x18\x01 \x01(\v2\x17.octrail.stored.v1.NodeR\x04node\x12\x1a\n" +
+	"\breplicas\x18\x02 \x01(\rR\breplicas\x12\x1c\n" +
+	"\treturning\x18\x03 \x01(\bR\treturning\x12\x1a\n" +
+	"\breplaces\x18\x04 \x01(\tR\breplaces\":\n" +
+	"\n" +
+	"DropStream\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acreated\x18\x02 \x01(\x04R\acreated\"\x82\x01\n" +
+	"\x05Place\x12\x16\n" +
+	"\x06layout\x18\x01 \x01(\x04R\x06layout\x121\n" +
+	"\x06groups\x18\x02 \x03(\v2\x19.octrail.stored.v1.WantedR\x06groups\x12\x16\n" +
+	"\x06voters\x18\x03 \x03(\tR\x06voters\x12\x16\n" +
+	"\x06forget\x18\x04 \x03(\tR\x06forget\"4\n" +
+	"\x06Wanted\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x14\n" +
+	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"9\n" +
+	"\aSettled\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\"\x84\x01\n" +
 	"\fCreateShards\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x120\n" +
 	"\x06shards\x18\x02 \x03(\v2\x18.octrail.stored.v1.ShardR\x06shards\x12*\n" +
@@ -881,7 +1431,7 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
 	"Reconciled\x12\x1c\n" +
 	"\tactivated\x18\x01 \x03(\x04R\tactivated\x12\x18\n" +
-	"\adropped\x18\x02 \x03(\x04R\adropped\"\xa4\x02\n" +
+	"\adropped\x18\x02 \x03(\x04R\adropped\"\xc8\x03\n" +
 	"\fCatalogState\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12-\n" +
@@ -889,19 +1439,41 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\x06groups\x18\x03 \x03(\v2\x18.octrail.stored.v1.GroupR\x06groups\x123\n" +
 	"\astreams\x18\x04 \x03(\v2\x19.octrail.stored.v1.StreamR\astreams\x128\n" +
 	"\bdropping\x18\x05 \x03(\v2\x1c.octrail.stored.v1.SubdomainR\bdropping\x12%\n" +
-	"\x0elast_subdomain\x18\x06 \x01(\x04R\rlastSubdomain\"R\n" +
+	"\x0elast_subdomain\x18\x06 \x01(\x04R\rlastSubdomain\x12\x14\n" +
+	"\x05index\x18\a \x01(\x04R\x05index\x12\x1a\n" +
+	"\breplicas\x18\b \x01(\rR\breplicas\x12\x16\n" +
+	"\x06voters\x18\t \x03(\tR\x06voters\x12\x16\n" +
+	"\x06layout\x18\n" +
+	" \x01(\x04R\x06layout\x12\x1d\n" +
+	"\n" +
+	"last_group\x18\v \x01(\x04R\tlastGroup\x12!\n" +
+	"\flast_replica\x18\f \x01(\x04R\vlastReplica\"\xc2\x01\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x12\x12\n" +
-	"\x04addr\x18\x04 \x01(\tR\x04addr\"3\n" +
+	"\x04addr\x18\x04 \x01(\tR\x04addr\x12\x1b\n" +
+	"\tpeer_addr\x18\x05 \x01(\tR\bpeerAddr\x12\x1f\n" +
+	"\vgossip_addr\x18\x06 \x01(\tR\n" +
+	"gossipAddr\x12\x14\n" +
+	"\x05roles\x18\a \x01(\rR\x05roles\x12\x1a\n" +
+	"\breplaced\x18\b \x01(\bR\breplaced\"\x99\x01\n" +
 	"\x05Group\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1a\n" +
-	"\breplicas\x18\x02 \x03(\tR\breplicas\"z\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x126\n" +
+	"\breplicas\x18\x02 \x03(\v2\x1a.octrail.stored.v1.ReplicaR\breplicas\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x18\n" +
+	"\asettled\x18\x04 \x01(\bR\asettled\x12\x14\n" +
+	"\x05ready\x18\x05 \x01(\bR\x05ready\"i\n" +
+	"\aReplica\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x18\n" +
+	"\afounder\x18\x03 \x01(\bR\afounder\x12\x18\n" +
+	"\aleaving\x18\x04 \x01(\bR\aleaving\"\x94\x01\n" +
 	"\x06Stream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x11max_future_micros\x18\x02 \x01(\x03R\x0fmaxFutureMicros\x120\n" +
-	"\x06shards\x18\x03 \x03(\v2\x18.octrail.stored.v1.ShardR\x06shards\"i\n" +
+	"\x06shards\x18\x03 \x03(\v2\x18.octrail.stored.v1.ShardR\x06shards\x12\x18\n" +
+	"\acreated\x18\x04 \x01(\x04R\acreated\"i\n" +
 	"\x05Shard\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x03R\x02to\x12<\n" +
@@ -940,41 +1512,53 @@ func file_octrail_stored_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_stored_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_octrail_stored_v1_catalog_proto_goTypes = []any{
 	(SubdomainState)(0),  // 0: octrail.stored.v1.SubdomainState
 	(*CatalogEntry)(nil), // 1: octrail.stored.v1.CatalogEntry
 	(*Found)(nil),        // 2: octrail.stored.v1.Found
-	(*CreateShards)(nil), // 3: octrail.stored.v1.CreateShards
-	(*Reconciled)(nil),   // 4: octrail.stored.v1.Reconciled
-	(*CatalogState)(nil), // 5: octrail.stored.v1.CatalogState
-	(*Node)(nil),         // 6: octrail.stored.v1.Node
-	(*Group)(nil),        // 7: octrail.stored.v1.Group
-	(*Stream)(nil),       // 8: octrail.stored.v1.Stream
-	(*Shard)(nil),        // 9: octrail.stored.v1.Shard
-	(*Subdomain)(nil),    // 10: octrail.stored.v1.Subdomain
-	(*Shape)(nil),        // 11: octrail.stored.v1.Shape
+	(*Register)(nil),     // 3: octrail.stored.v1.Register
+	(*DropStream)(nil),   // 4: octrail.stored.v1.DropStream
+	(*Place)(nil),        // 5: octrail.stored.v1.Place
+	(*Wanted)(nil),       // 6: octrail.stored.v1.Wanted
+	(*Settled)(nil),      // 7: octrail.stored.v1.Settled
+	(*CreateShards)(nil), // 8: octrail.stored.v1.CreateShards
+	(*Reconciled)(nil),   // 9: octrail.stored.v1.Reconciled
+	(*CatalogState)(nil), // 10: octrail.stored.v1.CatalogState
+	(*Node)(nil),         // 11: octrail.stored.v1.Node
+	(*Group)(nil),        // 12: octrail.stored.v1.Group
+	(*Replica)(nil),      // 13: octrail.stored.v1.Replica
+	(*Stream)(nil),       // 14: octrail.stored.v1.Stream
+	(*Shard)(nil),        // 15: octrail.stored.v1.Shard
+	(*Subdomain)(nil),    // 16: octrail.stored.v1.Subdomain
+	(*Shape)(nil),        // 17: octrail.stored.v1.Shape
 }
 var file_octrail_stored_v1_catalog_proto_depIdxs = []int32{
 	2,  // 0: octrail.stored.v1.CatalogEntry.found:type_name -> octrail.stored.v1.Found
-	6,  // 1: octrail.stored.v1.CatalogEntry.register:type_name -> octrail.stored.v1.Node
-	3,  // 2: octrail.stored.v1.CatalogEntry.create_shards:type_name -> octrail.stored.v1.CreateShards
-	4,  // 3: octrail.stored.v1.CatalogEntry.reconciled:type_name -> octrail.stored.v1.Reconciled
-	7,  // 4: octrail.stored.v1.Found.group:type_name -> octrail.stored.v1.Group
-	9,  // 5: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
-	6,  // 6: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
-	7,  // 7: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
-	8,  // 8: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
-	10, // 9: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
-	9,  // 10: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
-	10, // 11: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
-	11, // 12: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
-	0,  // 13: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	3,  // 1: octrail.stored.v1.CatalogEntry.register:type_name -> octrail.stored.v1.Register
+	8,  // 2: octrail.stored.v1.CatalogEntry.create_shards:type_name -> octrail.stored.v1.CreateShards
+	4,  // 3: octrail.stored.v1.CatalogEntry.drop_stream:type_name -> octrail.stored.v1.DropStream
+	9,  // 4: octrail.stored.v1.CatalogEntry.reconciled:type_name -> octrail.stored.v1.Reconciled
+	5,  // 5: octrail.stored.v1.CatalogEntry.place:type_name -> octrail.stored.v1.Place
+	7,  // 6: octrail.stored.v1.CatalogEntry.settled:type_name -> octrail.stored.v1.Settled
+	11, // 7: octrail.stored.v1.Found.node:type_name -> octrail.stored.v1.Node
+	11, // 8: octrail.stored.v1.Register.node:type_name -> octrail.stored.v1.Node
+	6,  // 9: octrail.stored.v1.Place.groups:type_name -> octrail.stored.v1.Wanted
+	15, // 10: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
+	11, // 11: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
+	12, // 12: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
+	14, // 13: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
+	16, // 14: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
+	13, // 15: octrail.stored.v1.Group.replicas:type_name -> octrail.stored.v1.Replica
+	15, // 16: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
+	16, // 17: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
+	17, // 18: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
+	0,  // 19: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_catalog_proto_init() }
@@ -988,6 +1572,8 @@ func file_octrail_stored_v1_catalog_proto_init() {
 		(*CatalogEntry_CreateShards)(nil),
 		(*CatalogEntry_DropStream)(nil),
 		(*CatalogEntry_Reconciled)(nil),
+		(*CatalogEntry_Place)(nil),
+		(*CatalogEntry_Settled)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -995,7 +1581,7 @@ func file_octrail_stored_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_catalog_proto_rawDesc), len(file_octrail_stored_v1_catalog_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

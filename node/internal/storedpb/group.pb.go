@@ -30,6 +30,7 @@ type GroupEntry struct {
 	//	*GroupEntry_Write
 	//	*GroupEntry_Activate
 	//	*GroupEntry_Drop
+	//	*GroupEntry_Mark
 	Change isGroupEntry_Change `protobuf_oneof:"change"`
 	// The points of a write: one for each of its subdomains.
 	Columns       []*v1.Columns `protobuf:"bytes,15,rep,name=columns,proto3" json:"columns,omitempty"`
@@ -101,6 +102,15 @@ func (x *GroupEntry) GetDrop() *Drop {
 	return nil
 }
 
+func (x *GroupEntry) GetMark() *Mark {
+	if x != nil {
+		if x, ok := x.Change.(*GroupEntry_Mark); ok {
+			return x.Mark
+		}
+	}
+	return nil
+}
+
 func (x *GroupEntry) GetColumns() []*v1.Columns {
 	if x != nil {
 		return x.Columns
@@ -124,11 +134,17 @@ type GroupEntry_Drop struct {
 	Drop *Drop `protobuf:"bytes,3,opt,name=drop,proto3,oneof"`
 }
 
+type GroupEntry_Mark struct {
+	Mark *Mark `protobuf:"bytes,4,opt,name=mark,proto3,oneof"`
+}
+
 func (*GroupEntry_Write) isGroupEntry_Change() {}
 
 func (*GroupEntry_Activate) isGroupEntry_Change() {}
 
 func (*GroupEntry_Drop) isGroupEntry_Change() {}
+
+func (*GroupEntry_Mark) isGroupEntry_Change() {}
 
 // Write stores points in all of its subdomains, or in none.
 type Write struct {
@@ -273,6 +289,52 @@ func (x *Drop) GetSubdomains() []uint64 {
 	return nil
 }
 
+// Mark changes no point. It gives all replicas one place in the log to act at.
+type Mark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each keeps its points as they then are, for a while, to be compared.
+	Pin           bool `protobuf:"varint,1,opt,name=pin,proto3" json:"pin,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mark) Reset() {
+	*x = Mark{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mark) ProtoMessage() {}
+
+func (x *Mark) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mark.ProtoReflect.Descriptor instead.
+func (*Mark) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Mark) GetPin() bool {
+	if x != nil {
+		return x.Pin
+	}
+	return false
+}
+
 // GroupState is what a group's snapshot holds besides its trees.
 type GroupState struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -284,7 +346,7 @@ type GroupState struct {
 
 func (x *GroupState) Reset() {
 	*x = GroupState{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +358,7 @@ func (x *GroupState) String() string {
 func (*GroupState) ProtoMessage() {}
 
 func (x *GroupState) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +371,7 @@ func (x *GroupState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupState.ProtoReflect.Descriptor instead.
 func (*GroupState) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GroupState) GetActive() []*ActiveSubdomain {
@@ -332,14 +394,16 @@ type ActiveSubdomain struct {
 	Id      uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Writers []*Writer              `protobuf:"bytes,2,rep,name=writers,proto3" json:"writers,omitempty"`
 	// Points stored in it, repeats included.
-	Written       int64 `protobuf:"varint,3,opt,name=written,proto3" json:"written,omitempty"`
+	Written int64 `protobuf:"varint,3,opt,name=written,proto3" json:"written,omitempty"`
+	// The index of the last entry that changed its points.
+	Changed       uint64 `protobuf:"varint,4,opt,name=changed,proto3" json:"changed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ActiveSubdomain) Reset() {
 	*x = ActiveSubdomain{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +415,7 @@ func (x *ActiveSubdomain) String() string {
 func (*ActiveSubdomain) ProtoMessage() {}
 
 func (x *ActiveSubdomain) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +428,7 @@ func (x *ActiveSubdomain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActiveSubdomain.ProtoReflect.Descriptor instead.
 func (*ActiveSubdomain) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ActiveSubdomain) GetId() uint64 {
@@ -388,6 +452,13 @@ func (x *ActiveSubdomain) GetWritten() int64 {
 	return 0
 }
 
+func (x *ActiveSubdomain) GetChanged() uint64 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
+}
+
 // Writer is the newest fence applied from one writer, and the log index that carried it.
 type Writer struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -399,7 +470,7 @@ type Writer struct {
 
 func (x *Writer) Reset() {
 	*x = Writer{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +482,7 @@ func (x *Writer) String() string {
 func (*Writer) ProtoMessage() {}
 
 func (x *Writer) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +495,7 @@ func (x *Writer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Writer.ProtoReflect.Descriptor instead.
 func (*Writer) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Writer) GetFence() *v1.Fence {
@@ -445,12 +516,13 @@ var File_octrail_stored_v1_group_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\"\xe1\x01\n" +
+	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\"\x90\x02\n" +
 	"\n" +
 	"GroupEntry\x120\n" +
 	"\x05write\x18\x01 \x01(\v2\x18.octrail.stored.v1.WriteH\x00R\x05write\x129\n" +
 	"\bactivate\x18\x02 \x01(\v2\x1b.octrail.stored.v1.ActivateH\x00R\bactivate\x12-\n" +
 	"\x04drop\x18\x03 \x01(\v2\x17.octrail.stored.v1.DropH\x00R\x04drop\x12-\n" +
+	"\x04mark\x18\x04 \x01(\v2\x17.octrail.stored.v1.MarkH\x00R\x04mark\x12-\n" +
 	"\acolumns\x18\x0f \x03(\v2\x13.octrail.v1.ColumnsR\acolumnsB\b\n" +
 	"\x06change\"P\n" +
 	"\x05Write\x12'\n" +
@@ -468,15 +540,18 @@ const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\x04Drop\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x01 \x03(\x04R\n" +
-	"subdomains\"b\n" +
+	"subdomains\"\x18\n" +
+	"\x04Mark\x12\x10\n" +
+	"\x03pin\x18\x01 \x01(\bR\x03pin\"b\n" +
 	"\n" +
 	"GroupState\x12:\n" +
 	"\x06active\x18\x01 \x03(\v2\".octrail.stored.v1.ActiveSubdomainR\x06active\x12\x18\n" +
-	"\adropped\x18\x02 \x03(\x04R\adropped\"p\n" +
+	"\adropped\x18\x02 \x03(\x04R\adropped\"\x8a\x01\n" +
 	"\x0fActiveSubdomain\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
 	"\awriters\x18\x02 \x03(\v2\x19.octrail.stored.v1.WriterR\awriters\x12\x18\n" +
-	"\awritten\x18\x03 \x01(\x03R\awritten\"G\n" +
+	"\awritten\x18\x03 \x01(\x03R\awritten\x12\x18\n" +
+	"\achanged\x18\x04 \x01(\x04R\achanged\"G\n" +
 	"\x06Writer\x12'\n" +
 	"\x05fence\x18\x01 \x01(\v2\x11.octrail.v1.FenceR\x05fence\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05indexB3Z1github.com/octrail/octrail/node/internal/storedpbb\x06proto3"
@@ -493,36 +568,38 @@ func file_octrail_stored_v1_group_proto_rawDescGZIP() []byte {
 	return file_octrail_stored_v1_group_proto_rawDescData
 }
 
-var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_octrail_stored_v1_group_proto_goTypes = []any{
 	(*GroupEntry)(nil),      // 0: octrail.stored.v1.GroupEntry
 	(*Write)(nil),           // 1: octrail.stored.v1.Write
 	(*Activate)(nil),        // 2: octrail.stored.v1.Activate
 	(*Drop)(nil),            // 3: octrail.stored.v1.Drop
-	(*GroupState)(nil),      // 4: octrail.stored.v1.GroupState
-	(*ActiveSubdomain)(nil), // 5: octrail.stored.v1.ActiveSubdomain
-	(*Writer)(nil),          // 6: octrail.stored.v1.Writer
-	nil,                     // 7: octrail.stored.v1.Activate.SubdomainsEntry
-	(*v1.Columns)(nil),      // 8: octrail.v1.Columns
-	(*v1.Fence)(nil),        // 9: octrail.v1.Fence
-	(*Shape)(nil),           // 10: octrail.stored.v1.Shape
+	(*Mark)(nil),            // 4: octrail.stored.v1.Mark
+	(*GroupState)(nil),      // 5: octrail.stored.v1.GroupState
+	(*ActiveSubdomain)(nil), // 6: octrail.stored.v1.ActiveSubdomain
+	(*Writer)(nil),          // 7: octrail.stored.v1.Writer
+	nil,                     // 8: octrail.stored.v1.Activate.SubdomainsEntry
+	(*v1.Columns)(nil),      // 9: octrail.v1.Columns
+	(*v1.Fence)(nil),        // 10: octrail.v1.Fence
+	(*Shape)(nil),           // 11: octrail.stored.v1.Shape
 }
 var file_octrail_stored_v1_group_proto_depIdxs = []int32{
 	1,  // 0: octrail.stored.v1.GroupEntry.write:type_name -> octrail.stored.v1.Write
 	2,  // 1: octrail.stored.v1.GroupEntry.activate:type_name -> octrail.stored.v1.Activate
 	3,  // 2: octrail.stored.v1.GroupEntry.drop:type_name -> octrail.stored.v1.Drop
-	8,  // 3: octrail.stored.v1.GroupEntry.columns:type_name -> octrail.v1.Columns
-	9,  // 4: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
-	7,  // 5: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
-	5,  // 6: octrail.stored.v1.GroupState.active:type_name -> octrail.stored.v1.ActiveSubdomain
-	6,  // 7: octrail.stored.v1.ActiveSubdomain.writers:type_name -> octrail.stored.v1.Writer
-	9,  // 8: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
-	10, // 9: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
-	10, // [10:10] is the sub-list for method output_type
-	10, // [10:10] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	4,  // 3: octrail.stored.v1.GroupEntry.mark:type_name -> octrail.stored.v1.Mark
+	9,  // 4: octrail.stored.v1.GroupEntry.columns:type_name -> octrail.v1.Columns
+	10, // 5: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
+	8,  // 6: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
+	6,  // 7: octrail.stored.v1.GroupState.active:type_name -> octrail.stored.v1.ActiveSubdomain
+	7,  // 8: octrail.stored.v1.ActiveSubdomain.writers:type_name -> octrail.stored.v1.Writer
+	10, // 9: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
+	11, // 10: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_group_proto_init() }
@@ -535,6 +612,7 @@ func file_octrail_stored_v1_group_proto_init() {
 		(*GroupEntry_Write)(nil),
 		(*GroupEntry_Activate)(nil),
 		(*GroupEntry_Drop)(nil),
+		(*GroupEntry_Mark)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -542,7 +620,7 @@ func file_octrail_stored_v1_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_group_proto_rawDesc), len(file_octrail_stored_v1_group_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

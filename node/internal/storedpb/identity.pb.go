@@ -25,8 +25,17 @@ const (
 type Identity struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	NodeId string                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
-	// Empty until the node has founded its cluster.
-	ClusterId     string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// Empty until the node has founded or joined a cluster.
+	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// As at the last start.
+	Name string `protobuf:"bytes,3,opt,name=name,proto3" json:"name,omitempty"`
+	Zone string `protobuf:"bytes,4,opt,name=zone,proto3" json:"zone,omitempty"`
+	// The number of each replica in the directory, by its group.
+	Replicas map[uint64]uint64 `protobuf:"bytes,5,rep,name=replicas,proto3" json:"replicas,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The highest that it has ever held. None is made twice.
+	LastReplica uint64 `protobuf:"varint,6,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
+	// As at the last start. If the node still answers there, this directory is a copy.
+	Addr          string `protobuf:"bytes,7,opt,name=addr,proto3" json:"addr,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,15 +84,58 @@ func (x *Identity) GetClusterId() string {
 	return ""
 }
 
+func (x *Identity) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Identity) GetZone() string {
+	if x != nil {
+		return x.Zone
+	}
+	return ""
+}
+
+func (x *Identity) GetReplicas() map[uint64]uint64 {
+	if x != nil {
+		return x.Replicas
+	}
+	return nil
+}
+
+func (x *Identity) GetLastReplica() uint64 {
+	if x != nil {
+		return x.LastReplica
+	}
+	return 0
+}
+
+func (x *Identity) GetAddr() string {
+	if x != nil {
+		return x.Addr
+	}
+	return ""
+}
+
 var File_octrail_stored_v1_identity_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_identity_proto_rawDesc = "" +
 	"\n" +
-	" octrail/stored/v1/identity.proto\x12\x11octrail.stored.v1\"B\n" +
+	" octrail/stored/v1/identity.proto\x12\x11octrail.stored.v1\"\xa5\x02\n" +
 	"\bIdentity\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x1d\n" +
 	"\n" +
-	"cluster_id\x18\x02 \x01(\tR\tclusterIdB3Z1github.com/octrail/octrail/node/internal/storedpbb\x06proto3"
+	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12\x12\n" +
+	"\x04name\x18\x03 \x01(\tR\x04name\x12\x12\n" +
+	"\x04zone\x18\x04 \x01(\tR\x04zone\x12E\n" +
+	"\breplicas\x18\x05 \x03(\v2).octrail.stored.v1.Identity.ReplicasEntryR\breplicas\x12!\n" +
+	"\flast_replica\x18\x06 \x01(\x04R\vlastReplica\x12\x12\n" +
+	"\x04addr\x18\a \x01(\tR\x04addr\x1a;\n" +
+	"\rReplicasEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B3Z1github.com/octrail/octrail/node/internal/storedpbb\x06proto3"
 
 var (
 	file_octrail_stored_v1_identity_proto_rawDescOnce sync.Once
@@ -97,16 +149,18 @@ func file_octrail_stored_v1_identity_proto_rawDescGZIP() []byte {
 	return file_octrail_stored_v1_identity_proto_rawDescData
 }
 
-var file_octrail_stored_v1_identity_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_octrail_stored_v1_identity_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_octrail_stored_v1_identity_proto_goTypes = []any{
 	(*Identity)(nil), // 0: octrail.stored.v1.Identity
+	nil,              // 1: octrail.stored.v1.Identity.ReplicasEntry
 }
 var file_octrail_stored_v1_identity_proto_depIdxs = []int32{
-	0, // [0:0] is the sub-list for method output_type
-	0, // [0:0] is the sub-list for method input_type
-	0, // [0:0] is the sub-list for extension type_name
-	0, // [0:0] is the sub-list for extension extendee
-	0, // [0:0] is the sub-list for field type_name
+	1, // 0: octrail.stored.v1.Identity.replicas:type_name -> octrail.stored.v1.Identity.ReplicasEntry
+	1, // [1:1] is the sub-list for method output_type
+	1, // [1:1] is the sub-list for method input_type
+	1, // [1:1] is the sub-list for extension type_name
+	1, // [1:1] is the sub-list for extension extendee
+	0, // [0:1] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_identity_proto_init() }
@@ -120,7 +174,7 @@ func file_octrail_stored_v1_identity_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_identity_proto_rawDesc), len(file_octrail_stored_v1_identity_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -116,9 +116,13 @@ func (*StatusRequest) Descriptor() ([]byte, []int) {
 type StatusResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Every group has a leader and its caught-up voters.
-	Healthy       bool     `protobuf:"varint,1,opt,name=healthy,proto3" json:"healthy,omitempty"`
-	Nodes         []*Node  `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Groups        []*Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	Healthy bool     `protobuf:"varint,1,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	Nodes   []*Node  `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Groups  []*Group `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
+	// Its replicas are its voters, and its id is 0.
+	Catalog *Group `protobuf:"bytes,4,opt,name=catalog,proto3" json:"catalog,omitempty"`
+	// A line for each reason that the cluster is not healthy.
+	Problems      []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -174,13 +178,29 @@ func (x *StatusResponse) GetGroups() []*Group {
 	return nil
 }
 
+func (x *StatusResponse) GetCatalog() *Group {
+	if x != nil {
+		return x.Catalog
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetProblems() []string {
+	if x != nil {
+		return x.Problems
+	}
+	return nil
+}
+
 // Node is a server process.
 type Node struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Addr          string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
-	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
-	State         NodeState              `protobuf:"varint,4,opt,name=state,proto3,enum=octrail.v1.NodeState" json:"state,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Addr  string                 `protobuf:"bytes,2,opt,name=addr,proto3" json:"addr,omitempty"`
+	Zone  string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	State NodeState              `protobuf:"varint,4,opt,name=state,proto3,enum=octrail.v1.NodeState" json:"state,omitempty"`
+	// Of "ingest", "storage" and "coordinator".
+	Roles         []string `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,13 +263,22 @@ func (x *Node) GetState() NodeState {
 	return NodeState_NODE_STATE_UNSPECIFIED
 }
 
+func (x *Node) GetRoles() []string {
+	if x != nil {
+		return x.Roles
+	}
+	return nil
+}
+
 // Group is a Raft group that replicates subdomains.
 type Group struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Node names. The leader is empty while there is none.
-	Leader        string   `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
-	Replicas      []string `protobuf:"bytes,3,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	Leader   string   `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	Replicas []string `protobuf:"bytes,3,rep,name=replicas,proto3" json:"replicas,omitempty"`
+	// Those of the replicas that vote, and keep up with the leader.
+	CaughtUp      []string `protobuf:"bytes,4,rep,name=caught_up,json=caughtUp,proto3" json:"caught_up,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -301,6 +330,13 @@ func (x *Group) GetLeader() string {
 func (x *Group) GetReplicas() []string {
 	if x != nil {
 		return x.Replicas
+	}
+	return nil
+}
+
+func (x *Group) GetCaughtUp() []string {
+	if x != nil {
+		return x.CaughtUp
 	}
 	return nil
 }
@@ -630,7 +666,8 @@ type VerifyResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Tables uint64                 `protobuf:"varint,1,opt,name=tables,proto3" json:"tables,omitempty"`
 	Bytes  uint64                 `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	// One line for each damaged file. Empty if all is well.
+	// One line for each damaged file, and each replica that differs or cannot be checked.
+	// Empty if all is well.
 	Problems      []string `protobuf:"bytes,3,rep,name=problems,proto3" json:"problems,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -693,20 +730,24 @@ const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoctrail/v1/admin_service.proto\x12\n" +
 	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x0f\n" +
-	"\rStatusRequest\"}\n" +
+	"\rStatusRequest\"\xc6\x01\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12&\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x10.octrail.v1.NodeR\x05nodes\x12)\n" +
-	"\x06groups\x18\x03 \x03(\v2\x11.octrail.v1.GroupR\x06groups\"o\n" +
+	"\x06groups\x18\x03 \x03(\v2\x11.octrail.v1.GroupR\x06groups\x12+\n" +
+	"\acatalog\x18\x04 \x01(\v2\x11.octrail.v1.GroupR\acatalog\x12\x1a\n" +
+	"\bproblems\x18\x05 \x03(\tR\bproblems\"\x85\x01\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x12\n" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x12+\n" +
-	"\x05state\x18\x04 \x01(\x0e2\x15.octrail.v1.NodeStateR\x05state\"K\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x15.octrail.v1.NodeStateR\x05state\x12\x14\n" +
+	"\x05roles\x18\x05 \x03(\tR\x05roles\"h\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x1a\n" +
-	"\breplicas\x18\x03 \x03(\tR\breplicas\"/\n" +
+	"\breplicas\x18\x03 \x03(\tR\breplicas\x12\x1b\n" +
+	"\tcaught_up\x18\x04 \x03(\tR\bcaughtUp\"/\n" +
 	"\x15ListSubdomainsRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\"O\n" +
 	"\x16ListSubdomainsResponse\x125\n" +
@@ -775,23 +816,24 @@ var file_octrail_v1_admin_service_proto_goTypes = []any{
 var file_octrail_v1_admin_service_proto_depIdxs = []int32{
 	3,  // 0: octrail.v1.StatusResponse.nodes:type_name -> octrail.v1.Node
 	4,  // 1: octrail.v1.StatusResponse.groups:type_name -> octrail.v1.Group
-	0,  // 2: octrail.v1.Node.state:type_name -> octrail.v1.NodeState
-	7,  // 3: octrail.v1.ListSubdomainsResponse.subdomains:type_name -> octrail.v1.Subdomain
-	12, // 4: octrail.v1.Subdomain.from:type_name -> google.protobuf.Timestamp
-	12, // 5: octrail.v1.Subdomain.to:type_name -> google.protobuf.Timestamp
-	1,  // 6: octrail.v1.AdminService.Status:input_type -> octrail.v1.StatusRequest
-	5,  // 7: octrail.v1.AdminService.ListSubdomains:input_type -> octrail.v1.ListSubdomainsRequest
-	8,  // 8: octrail.v1.AdminService.Compact:input_type -> octrail.v1.CompactRequest
-	10, // 9: octrail.v1.AdminService.Verify:input_type -> octrail.v1.VerifyRequest
-	2,  // 10: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
-	6,  // 11: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
-	9,  // 12: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
-	11, // 13: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
-	10, // [10:14] is the sub-list for method output_type
-	6,  // [6:10] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	4,  // 2: octrail.v1.StatusResponse.catalog:type_name -> octrail.v1.Group
+	0,  // 3: octrail.v1.Node.state:type_name -> octrail.v1.NodeState
+	7,  // 4: octrail.v1.ListSubdomainsResponse.subdomains:type_name -> octrail.v1.Subdomain
+	12, // 5: octrail.v1.Subdomain.from:type_name -> google.protobuf.Timestamp
+	12, // 6: octrail.v1.Subdomain.to:type_name -> google.protobuf.Timestamp
+	1,  // 7: octrail.v1.AdminService.Status:input_type -> octrail.v1.StatusRequest
+	5,  // 8: octrail.v1.AdminService.ListSubdomains:input_type -> octrail.v1.ListSubdomainsRequest
+	8,  // 9: octrail.v1.AdminService.Compact:input_type -> octrail.v1.CompactRequest
+	10, // 10: octrail.v1.AdminService.Verify:input_type -> octrail.v1.VerifyRequest
+	2,  // 11: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
+	6,  // 12: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
+	9,  // 13: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
+	11, // 14: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
+	11, // [11:15] is the sub-list for method output_type
+	7,  // [7:11] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_admin_service_proto_init() }

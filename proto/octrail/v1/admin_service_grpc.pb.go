@@ -35,9 +35,11 @@ type AdminServiceClient interface {
 	Status(ctx context.Context, in *StatusRequest, opts ...grpc.CallOption) (*StatusResponse, error)
 	// ListSubdomains describes how a stream is cut up, in time order.
 	ListSubdomains(ctx context.Context, in *ListSubdomainsRequest, opts ...grpc.CallOption) (*ListSubdomainsResponse, error)
-	// Compact merges each tree to one table and empties the log. It returns when done.
+	// Compact merges each tree to one table and empties the log, on every replica that is up.
+	// It returns when done.
 	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (*CompactResponse, error)
-	// Verify reads everything stored and checks it. Damage is in the response, not an error.
+	// Verify reads everything stored, checks it, and compares each group's replicas.
+	// Damage is in the response, not an error.
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
 }
 
@@ -99,9 +101,11 @@ type AdminServiceServer interface {
 	Status(context.Context, *StatusRequest) (*StatusResponse, error)
 	// ListSubdomains describes how a stream is cut up, in time order.
 	ListSubdomains(context.Context, *ListSubdomainsRequest) (*ListSubdomainsResponse, error)
-	// Compact merges each tree to one table and empties the log. It returns when done.
+	// Compact merges each tree to one table and empties the log, on every replica that is up.
+	// It returns when done.
 	Compact(context.Context, *CompactRequest) (*CompactResponse, error)
-	// Verify reads everything stored and checks it. Damage is in the response, not an error.
+	// Verify reads everything stored, checks it, and compares each group's replicas.
+	// Damage is in the response, not an error.
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
 }

@@ -327,7 +327,8 @@ type QueryRequest struct {
 	// The most points to return. Left out: all.
 	Limit *uint64 `protobuf:"varint,5,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
 	// Answer in columns rather than points.
-	Columnar      bool `protobuf:"varint,6,opt,name=columnar,proto3" json:"columnar,omitempty"`
+	Columnar      bool         `protobuf:"varint,6,opt,name=columnar,proto3" json:"columnar,omitempty"`
+	Read          *ReadOptions `protobuf:"bytes,7,opt,name=read,proto3" json:"read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +405,69 @@ func (x *QueryRequest) GetColumnar() bool {
 	return false
 }
 
+func (x *QueryRequest) GetRead() *ReadOptions {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+// ReadOptions weakens an answer, which otherwise holds every write acknowledged
+// before the call, or fails.
+type ReadOptions struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Ask any replica, which needs no quorum and may lack recent writes.
+	Stale bool `protobuf:"varint,1,opt,name=stale,proto3" json:"stale,omitempty"`
+	// Leave out what cannot be reached, and list it in the response's missing.
+	Partial       bool `protobuf:"varint,2,opt,name=partial,proto3" json:"partial,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadOptions) Reset() {
+	*x = ReadOptions{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadOptions) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadOptions) ProtoMessage() {}
+
+func (x *ReadOptions) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadOptions.ProtoReflect.Descriptor instead.
+func (*ReadOptions) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ReadOptions) GetStale() bool {
+	if x != nil {
+		return x.Stale
+	}
+	return false
+}
+
+func (x *ReadOptions) GetPartial() bool {
+	if x != nil {
+		return x.Partial
+	}
+	return false
+}
+
 // AttrNames is a list of attribute names, which may be empty.
 type AttrNames struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -414,7 +478,7 @@ type AttrNames struct {
 
 func (x *AttrNames) Reset() {
 	*x = AttrNames{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -426,7 +490,7 @@ func (x *AttrNames) String() string {
 func (*AttrNames) ProtoMessage() {}
 
 func (x *AttrNames) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -439,7 +503,7 @@ func (x *AttrNames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrNames.ProtoReflect.Descriptor instead.
 func (*AttrNames) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{5}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AttrNames) GetNames() []string {
@@ -457,14 +521,16 @@ type QueryResponse struct {
 	Points  []*Point   `protobuf:"bytes,2,rep,name=points,proto3" json:"points,omitempty"`
 	Columns *Columns   `protobuf:"bytes,3,opt,name=columns,proto3" json:"columns,omitempty"`
 	// In the last response only.
-	Stats         *Stats `protobuf:"bytes,4,opt,name=stats,proto3" json:"stats,omitempty"`
+	Stats *Stats `protobuf:"bytes,4,opt,name=stats,proto3" json:"stats,omitempty"`
+	// In the last response only: a line for each part that a partial answer lacks.
+	Missing       []string `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QueryResponse) Reset() {
 	*x = QueryResponse{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -476,7 +542,7 @@ func (x *QueryResponse) String() string {
 func (*QueryResponse) ProtoMessage() {}
 
 func (x *QueryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -489,7 +555,7 @@ func (x *QueryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResponse.ProtoReflect.Descriptor instead.
 func (*QueryResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{6}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *QueryResponse) GetAttrs() *AttrNames {
@@ -520,18 +586,26 @@ func (x *QueryResponse) GetStats() *Stats {
 	return nil
 }
 
+func (x *QueryResponse) GetMissing() []string {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
 // CountRequest asks for a number of points.
 type CountRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Stream        string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
 	Selection     *Selection             `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	Read          *ReadOptions           `protobuf:"bytes,3,opt,name=read,proto3" json:"read,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CountRequest) Reset() {
 	*x = CountRequest{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -543,7 +617,7 @@ func (x *CountRequest) String() string {
 func (*CountRequest) ProtoMessage() {}
 
 func (x *CountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -556,7 +630,7 @@ func (x *CountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountRequest.ProtoReflect.Descriptor instead.
 func (*CountRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{7}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CountRequest) GetStream() string {
@@ -573,18 +647,27 @@ func (x *CountRequest) GetSelection() *Selection {
 	return nil
 }
 
+func (x *CountRequest) GetRead() *ReadOptions {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
 // CountResponse gives a number of points.
 type CountResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Count         uint64                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
-	Stats         *Stats                 `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Count uint64                 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	Stats *Stats                 `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
+	// A line for each part that a partial answer lacks.
+	Missing       []string `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CountResponse) Reset() {
 	*x = CountResponse{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -596,7 +679,7 @@ func (x *CountResponse) String() string {
 func (*CountResponse) ProtoMessage() {}
 
 func (x *CountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -609,7 +692,7 @@ func (x *CountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountResponse.ProtoReflect.Descriptor instead.
 func (*CountResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{8}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CountResponse) GetCount() uint64 {
@@ -622,6 +705,13 @@ func (x *CountResponse) GetCount() uint64 {
 func (x *CountResponse) GetStats() *Stats {
 	if x != nil {
 		return x.Stats
+	}
+	return nil
+}
+
+func (x *CountResponse) GetMissing() []string {
+	if x != nil {
+		return x.Missing
 	}
 	return nil
 }
@@ -642,7 +732,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +744,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +757,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{9}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Stats) GetSubdomains() int64 {
@@ -732,28 +822,35 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\brejected\x18\x02 \x03(\v2\x14.octrail.v1.RejectedR\brejected\"6\n" +
 	"\bRejected\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04rows\x18\x02 \x03(\rR\x04rows\"\xf2\x01\n" +
+	"\x04rows\x18\x02 \x03(\rR\x04rows\"\x9f\x02\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
 	"\x05attrs\x18\x03 \x01(\v2\x15.octrail.v1.AttrNamesR\x05attrs\x12'\n" +
 	"\x05order\x18\x04 \x01(\x0e2\x11.octrail.v1.OrderR\x05order\x12\x19\n" +
 	"\x05limit\x18\x05 \x01(\x04H\x00R\x05limit\x88\x01\x01\x12\x1a\n" +
-	"\bcolumnar\x18\x06 \x01(\bR\bcolumnarB\b\n" +
-	"\x06_limit\"!\n" +
+	"\bcolumnar\x18\x06 \x01(\bR\bcolumnar\x12+\n" +
+	"\x04read\x18\a \x01(\v2\x17.octrail.v1.ReadOptionsR\x04readB\b\n" +
+	"\x06_limit\"=\n" +
+	"\vReadOptions\x12\x14\n" +
+	"\x05stale\x18\x01 \x01(\bR\x05stale\x12\x18\n" +
+	"\apartial\x18\x02 \x01(\bR\apartial\"!\n" +
 	"\tAttrNames\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05names\"\xbf\x01\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\xd9\x01\n" +
 	"\rQueryResponse\x12+\n" +
 	"\x05attrs\x18\x01 \x01(\v2\x15.octrail.v1.AttrNamesR\x05attrs\x12)\n" +
 	"\x06points\x18\x02 \x03(\v2\x11.octrail.v1.PointR\x06points\x12-\n" +
 	"\acolumns\x18\x03 \x01(\v2\x13.octrail.v1.ColumnsR\acolumns\x12'\n" +
-	"\x05stats\x18\x04 \x01(\v2\x11.octrail.v1.StatsR\x05stats\"[\n" +
+	"\x05stats\x18\x04 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
+	"\amissing\x18\x05 \x03(\tR\amissing\"\x88\x01\n" +
 	"\fCountRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
-	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\"N\n" +
+	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
+	"\x04read\x18\x03 \x01(\v2\x17.octrail.v1.ReadOptionsR\x04read\"h\n" +
 	"\rCountResponse\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x04R\x05count\x12'\n" +
-	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\"\xd1\x01\n" +
+	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
+	"\amissing\x18\x03 \x03(\tR\amissing\"\xd1\x01\n" +
 	"\x05Stats\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x01 \x01(\x03R\n" +
@@ -787,7 +884,7 @@ func file_octrail_v1_point_service_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_v1_point_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_octrail_v1_point_service_proto_goTypes = []any{
 	(Order)(0),            // 0: octrail.v1.Order
 	(*WriteRequest)(nil),  // 1: octrail.v1.WriteRequest
@@ -795,40 +892,43 @@ var file_octrail_v1_point_service_proto_goTypes = []any{
 	(*WriteResponse)(nil), // 3: octrail.v1.WriteResponse
 	(*Rejected)(nil),      // 4: octrail.v1.Rejected
 	(*QueryRequest)(nil),  // 5: octrail.v1.QueryRequest
-	(*AttrNames)(nil),     // 6: octrail.v1.AttrNames
-	(*QueryResponse)(nil), // 7: octrail.v1.QueryResponse
-	(*CountRequest)(nil),  // 8: octrail.v1.CountRequest
-	(*CountResponse)(nil), // 9: octrail.v1.CountResponse
-	(*Stats)(nil),         // 10: octrail.v1.Stats
-	(*Point)(nil),         // 11: octrail.v1.Point
-	(*Columns)(nil),       // 12: octrail.v1.Columns
-	(*Selection)(nil),     // 13: octrail.v1.Selection
+	(*ReadOptions)(nil),   // 6: octrail.v1.ReadOptions
+	(*AttrNames)(nil),     // 7: octrail.v1.AttrNames
+	(*QueryResponse)(nil), // 8: octrail.v1.QueryResponse
+	(*CountRequest)(nil),  // 9: octrail.v1.CountRequest
+	(*CountResponse)(nil), // 10: octrail.v1.CountResponse
+	(*Stats)(nil),         // 11: octrail.v1.Stats
+	(*Point)(nil),         // 12: octrail.v1.Point
+	(*Columns)(nil),       // 13: octrail.v1.Columns
+	(*Selection)(nil),     // 14: octrail.v1.Selection
 }
 var file_octrail_v1_point_service_proto_depIdxs = []int32{
-	11, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
-	12, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
+	12, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
+	13, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
 	2,  // 2: octrail.v1.WriteRequest.fence:type_name -> octrail.v1.Fence
 	4,  // 3: octrail.v1.WriteResponse.rejected:type_name -> octrail.v1.Rejected
-	13, // 4: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
-	6,  // 5: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
+	14, // 4: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
+	7,  // 5: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
 	0,  // 6: octrail.v1.QueryRequest.order:type_name -> octrail.v1.Order
-	6,  // 7: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
-	11, // 8: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
-	12, // 9: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
-	10, // 10: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
-	13, // 11: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	10, // 12: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
-	1,  // 13: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
-	5,  // 14: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
-	8,  // 15: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
-	3,  // 16: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
-	7,  // 17: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
-	9,  // 18: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
-	16, // [16:19] is the sub-list for method output_type
-	13, // [13:16] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	6,  // 7: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
+	7,  // 8: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
+	12, // 9: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
+	13, // 10: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
+	11, // 11: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
+	14, // 12: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	6,  // 13: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
+	11, // 14: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	1,  // 15: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
+	5,  // 16: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
+	9,  // 17: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
+	3,  // 18: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
+	8,  // 19: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
+	10, // 20: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
+	18, // [18:21] is the sub-list for method output_type
+	15, // [15:18] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_point_service_proto_init() }
@@ -845,7 +945,7 @@ func file_octrail_v1_point_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_point_service_proto_rawDesc), len(file_octrail_v1_point_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   10,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

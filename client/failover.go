@@ -1,0 +1,55 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
+
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+)
+
+// errWrongNode means that a node does not have the role for a call.
+var errWrongNode = errors.New("wrong node")
+
+// eachNode tries a call on one connection after another, from the one at a place,
+// until one can serve it or try says that it must not be made again. The place moves
+// past each that could not.
+func (c *Client) eachNode(place *atomic.Uint32, try func(*grpc.ClientConn) (again bool, err error)) (err error) {
+	first, count := place.Load(), uint32(len(c.conns))
+	for i := range count {
+		again, failure := try(c.conns[(first+i)%count])
+		isWrongNode := errors.Is(failure, errWrongNode)
+		if !isWrongNode && !errors.Is(failure, ErrUnavailable) {
+			return failure
+		}
+		if place.Store((first + i + 1) % count); err == nil || !isWrongNode { // the right node may be back soon
+			err = failure
+		}
+		if !again && !isWrongNode {
+			break
+		}
+	}
+	return err
+}
+
+// anyNode makes the calls that have one response, and turns their failures into this package's errors.
+type anyNode struct {
+	grpc.ClientConnInterface // nil: streams do not come this way
+	client                   *Client
+}
+
+func (n anyNode) Invoke(ctx context.Context, method string, request, response any, _ ...grpc.CallOption) error {
+	c := n.client
+	return c.eachNode(&c.reader, func(conn *grpc.ClientConn) (bool, error) {
+		var server peer.Peer
+		err := conn.Invoke(ctx, method, request, response, grpc.Peer(&server))
+		if server.Addr == nil { // every connection tries every address
+			return false, c.openError(ctx, err)
+		}
+		c.reached.Store(true)
+		return method != pb.StreamService_DropStream_FullMethodName, c.callError(ctx, err)
+	})
+}

@@ -1,0 +1,106 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/output"
+)
+
+type statusView struct {
+	Healthy  bool        `json:"healthy"`
+	Problems []string    `json:"problems"`
+	Nodes    []nodeView  `json:"nodes"`
+	Catalog  groupView   `json:"catalog"`
+	Groups   []groupView `json:"groups"`
+}
+
+type nodeView struct {
+	Name  string   `json:"name"`
+	Addr  string   `json:"addr"`
+	Zone  string   `json:"zone"`
+	State string   `json:"state"`
+	Roles []string `json:"roles"`
+}
+
+type groupView struct {
+	ID       uint64   `json:"id"`
+	Leader   string   `json:"leader"`
+	Replicas []string `json:"replicas"`
+	CaughtUp []string `json:"caught_up"`
+}
+
+func viewGroup(g client.Group) groupView {
+	return groupView{g.ID, g.Leader, list(g.Replicas), list(g.CaughtUp)}
+}
+
+func newStatusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "status",
+		Short:   "Show the nodes and groups, and whether all is well",
+		Example: "  octrail admin status\n  octrail admin status --addr 127.0.0.1:7430 --json",
+		Args:    arguments(),
+	}
+	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		return conn.use(func(ctx context.Context, c *client.Client) error {
+			status, err := c.Status(ctx)
+			if err != nil {
+				return err
+			}
+			if !*asJSON {
+				return printStatus(cmd.OutOrStdout(), status)
+			}
+			v := statusView{status.Healthy, list(status.Problems), []nodeView{}, viewGroup(status.Catalog), []groupView{}}
+			for _, n := range status.Nodes {
+				v.Nodes = append(v.Nodes, nodeView{n.Name, n.Addr, n.Zone, n.State, list(n.Roles)})
+			}
+			for _, g := range status.Groups {
+				v.Groups = append(v.Groups, viewGroup(g))
+			}
+			return printJSON(cmd.OutOrStdout(), v)
+		})
+	}
+	return cmd
+}
+
+func printStatus(w io.Writer, status client.Status) error {
+	t := output.NewTable(w)
+	if status.Healthy {
+		t.Row("healthy")
+	} else {
+		t.Row("unhealthy")
+	}
+	for _, problem := range status.Problems {
+		t.Row("  " + problem)
+	}
+	t.Row()
+	t.Row("node", "state", "addr", "zone", "roles")
+	for _, n := range status.Nodes {
+		t.Row(n.Name, n.State, cmp.Or(n.Addr, "-"), cmp.Or(n.Zone, "-"), strings.Join(n.Roles, ","))
+	}
+	t.Row()
+	t.Row("group", "leader", "replicas")
+	t.Row("catalog", cmp.Or(status.Catalog.Leader, "none"), listReplicas(status.Catalog))
+	for _, g := range status.Groups {
+		t.Row(fmt.Sprint(g.ID), cmp.Or(g.Leader, "none"), listReplicas(g))
+	}
+	return t.Flush()
+}
+
+func listReplicas(g client.Group) string {
+	names := slices.Clone(g.Replicas)
+	for i, name := range names {
+		if g.Leader != "" && !slices.Contains(g.CaughtUp, name) {
+			names[i] += " (behind)"
+		}
+	}
+	return strings.Join(names, ", ")
+}

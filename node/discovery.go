@@ -1,0 +1,178 @@
+package node
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
+
+	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/peerpb"
+)
+
+const (
+	helloWithin = time.Second
+	helloEvery  = 100 * time.Millisecond
+	remindEvery = 5 * time.Second // of what a start is waiting for
+)
+
+// discovery answers other nodes' greetings.
+type discovery struct {
+	peerpb.UnimplementedDiscoveryServiceServer
+	node *Node
+}
+
+func (d discovery) Hello(context.Context, *peerpb.HelloRequest) (*peerpb.HelloResponse, error) {
+	n := d.node
+	resp := &peerpb.HelloResponse{NodeId: n.id}
+	if id := n.clusterID.Load(); id != nil {
+		resp.ClusterId = *id
+	}
+	if g := n.gossip.Load(); g != nil && resp.ClusterId != "" {
+		resp.GossipAddr = g.Addr()
+	}
+	for _, member := range n.view().Members(0) {
+		resp.Nodes = append(resp.Nodes, catalog.EncodeNode(member))
+	}
+	return resp, nil
+}
+
+// greeting is what the node at a --listen address says of itself.
+type greeting struct {
+	addr string
+	*peerpb.HelloResponse
+	err error
+}
+
+func greetAll(ctx context.Context, addrs []string) []greeting {
+	greetings := make([]greeting, len(addrs))
+	var greeting sync.WaitGroup
+	for i, addr := range addrs {
+		greeting.Go(func() { greetings[i] = greet(ctx, addr) })
+	}
+	greeting.Wait()
+	return greetings
+}
+
+func greet(ctx context.Context, addr string) greeting {
+	ctx, cancel := context.WithTimeout(ctx, helloWithin)
+	defer cancel()
+	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	if err != nil {
+		return greeting{addr: addr, err: err}
+	}
+	defer conn.Close()
+	resp, err := peerpb.NewDiscoveryServiceClient(conn).Hello(ctx, new(peerpb.HelloRequest))
+	if status.Code(err) == codes.Unimplemented {
+		err = fmt.Errorf("%s is not an Octrail node", addr)
+	} else if err != nil {
+		err = fmt.Errorf("no node answers at %s, which must be the --listen address of one", addr)
+	}
+	return greeting{addr, resp, err}
+}
+
+// finding is which cluster a node belongs in.
+type finding struct {
+	cluster string
+	founds  bool       // it is to start that cluster
+	members []greeting // those that answered, and can be gossiped with
+}
+
+// findCluster waits until a new node knows which cluster to join or found. A node
+// that has one only checks that it is not being sent elsewhere.
+func (n *Node) findCluster(ctx context.Context, join []string) (finding, error) {
+	identity := n.directory.identity
+	if last := identity.GetAddr(); last != "" && last != n.self.Addr && n.listener != nil {
+		if g := greet(ctx, last); g.GetNodeId() == n.id && g.GetGossipAddr() != "" {
+			return finding{}, n.isCopy(last)
+		}
+	}
+	for reminded := time.Now(); ; {
+		greetings := greetAll(ctx, join)
+		if i := slices.IndexFunc(greetings, func(g greeting) bool { return g.GetNodeId() == n.id && g.GetGossipAddr() != "" }); i >= 0 {
+			return finding{}, n.isCopy(greetings[i].addr)
+		}
+		found, waiting, err := decide(n.id, identity.GetClusterId(), greetings)
+		if err != nil || waiting == nil {
+			return found, err
+		}
+		if time.Since(reminded) > remindEvery/5 {
+			reminded = time.Now().Add(remindEvery)
+			n.logger.Warn("waiting to join", "why", waiting)
+		}
+		if !pause(ctx, helloEvery) {
+			return found, errors.Join(ctx.Err(), waiting)
+		}
+	}
+}
+
+func (n *Node) isCopy(addr string) error {
+	return fmt.Errorf("%s is a copy of the data directory of the node that runs at %s; "+
+		"a new node starts on an empty directory, and gets its data from the others", n.directory.path, addr)
+}
+
+// decide says what a node makes of the answers from its --join list, or why it must ask again.
+//
+// Where all nodes share a list, the first on it founds the cluster, but only once
+// every other has said that it knows of none. Had its own disk been emptied, it
+// could otherwise start a second.
+func decide(self, cluster string, greetings []greeting) (found finding, waiting, err error) {
+	found.cluster = cluster
+	var source string // the address that the cluster was learnt from
+	for _, g := range greetings {
+		switch theirs := g.GetClusterId(); {
+		case theirs == "":
+			waiting = errors.Join(waiting, g.err)
+		case cluster != "" && theirs != cluster:
+			return found, nil, fmt.Errorf("the node at %s is of another cluster than this data directory, and clusters cannot be merged; "+
+				"take it out of --join, or join it with an empty directory", g.addr)
+		case found.cluster != "" && theirs != found.cluster:
+			return found, nil, fmt.Errorf("the nodes at %s and %s are of different clusters; --join only one of them", source, g.addr)
+		default:
+			if found.cluster, source = theirs, g.addr; g.GetGossipAddr() != "" {
+				found.members = append(found.members, g)
+			}
+		}
+	}
+	switch {
+	case cluster != "" || len(found.members) > 0:
+		return found, nil, nil
+	case found.cluster != "":
+		return found, fmt.Errorf("the node at %s is still starting", source), nil
+	case waiting == nil && (len(greetings) == 0 || greetings[0].GetNodeId() == self):
+		return finding{cluster: rand.Text(), founds: true}, nil, nil
+	case waiting == nil:
+		waiting = fmt.Errorf("the node at %s has no cluster yet; only the first on a --join list founds one", greetings[0].addr)
+	}
+	return found, waiting, nil
+}
+
+// checkReach refuses to join, from loopback, a node that is not on it: the cluster could never call back.
+func checkReach(own addrs, members []greeting) error {
+	for _, g := range members {
+		if theirs, err := netip.ParseAddrPort(g.GetGossipAddr()); err == nil && own.ip.IsLoopback() && !theirs.Addr().IsLoopback() {
+			return fmt.Errorf("the node at %s is not on loopback, and could not reach this one there; "+
+				"pass --listen an address that it can reach, and --insecure", g.addr)
+		}
+	}
+	return nil
+}
+
+// pause waits a while, and reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,93 @@
+package catalog
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/octrail/octrail/node/internal/storedpb"
+)
+
+// settleWithin is how long a change waits for the groups to carry it out: an
+// election or two. It is carried out later all the same.
+const settleWithin = 10 * time.Second
+
+// Found starts a cluster that keeps so many copies of its data, unless there is one already.
+func (c *Catalog) Found(ctx context.Context, clusterID string, founder Node, replicas int) error {
+	found := &storedpb.Found{ClusterId: clusterID, Node: EncodeNode(founder), Replicas: uint32(replicas)}
+	return c.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Found{Found: found}})
+}
+
+// Registration adds a node to a cluster, or updates the one with its id.
+type Registration struct {
+	Node      Node
+	Replicas  int    // the copies that it was told to expect, or 0
+	Returning bool   // it has been a member, and is refused if it no longer is
+	Replaces  string // the id of a node that is down, whose name and replicas it takes over
+}
+
+// Register needs no replica of the catalog, as a new node has none. It may fail with ErrRefused.
+func Register(ctx context.Context, cluster Cluster, r Registration) (index uint64, err error) {
+	register := &storedpb.Register{Node: EncodeNode(r.Node), Replicas: uint32(r.Replicas), Returning: r.Returning, Replaces: r.Replaces}
+	data, err := storedpb.Encode(&storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Register{Register: register}})
+	if err != nil {
+		return 0, err
+	}
+	return cluster.Submit(ctx, data)
+}
+
+// CreateShards adds those of the shards that overlap no other, and their stream if
+// it is new. It returns once all shards that meet the times [from, to) are active.
+func (c *Catalog) CreateShards(ctx context.Context, stream string, shards []Shard, from, to int64) (*View, error) {
+	if len(shards) > 0 {
+		create := &storedpb.CreateShards{Stream: stream, MaxFutureMicros: DefaultMaxFuture.Microseconds()}
+		for _, s := range shards {
+			create.Shards = append(create.Shards, encodeShard(s))
+		}
+		if err := c.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_CreateShards{CreateShards: create}}); err != nil {
+			return nil, err
+		}
+	}
+	return c.await(ctx, settleWithin, func(v *View) error {
+		for u := range v.unsettled.Ascend {
+			if u.stream == stream && u.Shape.From < to && from < u.Shape.To {
+				return fmt.Errorf("%w: group %d has not taken on a new shard", ErrUnavailable, u.Group)
+			}
+		}
+		return nil
+	})
+}
+
+// DropStream removes a stream, and returns once its groups have removed its points.
+func (c *Catalog) DropStream(ctx context.Context, name string) error {
+	view, err := c.Current(ctx)
+	if err != nil {
+		return err
+	}
+	if err := view.Require(name); err != nil {
+		return err
+	}
+	stream, _ := view.Stream(name)
+	drop := &storedpb.DropStream{Name: name, Created: stream.created}
+	if err := c.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_DropStream{DropStream: drop}}); err != nil {
+		return err
+	}
+	c.logger.Info("dropped a stream", "stream", name)
+	var subdomains []uint64
+	for shard := range view.AllShards(name) {
+		for _, sub := range shard.Subdomains {
+			subdomains = append(subdomains, sub.ID)
+		}
+	}
+	slices.Sort(subdomains)
+	_, err = c.await(ctx, settleWithin, func(v *View) error {
+		for u := range v.unsettled.Ascend {
+			if _, ours := slices.BinarySearch(subdomains, u.ID); ours || u.State == Dropping && u.ID > view.lastSubdomain {
+				return fmt.Errorf("%w: the stream is dropped, but group %d has yet to remove its points", ErrUnavailable, u.Group)
+			}
+		}
+		return nil
+	})
+	return err
+}

@@ -1,0 +1,114 @@
+package catalog
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/octrail/octrail/node/internal/peer"
+)
+
+// GroupID stands for the catalog itself where a group is named. No other has it.
+const GroupID = 0
+
+// Node is a server process.
+type Node struct {
+	ID, Name, Zone             string
+	Addr, PeerAddr, GossipAddr string // as at its last start
+	Roles                      Roles
+	Replaced                   bool // by another under its name, and kept only until it holds no replica
+}
+
+// Roles is a set of the things that a node does. The bits are stored.
+type Roles uint8
+
+// The roles.
+const (
+	Ingest Roles = 1 << iota
+	Storage
+	Coordinator
+	AllRoles = Ingest | Storage | Coordinator
+)
+
+// Names returns the name of each role in the set.
+func (r Roles) Names() (names []string) {
+	for bit, name := range [...]string{"ingest", "storage", "coordinator"} {
+		if r>>bit&1 != 0 {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+// Group is a Raft group, and where its replicas should be.
+type Group struct {
+	ID       uint64
+	Replicas []Replica // its home's first, and those that are leaving last
+	Version  uint64    // the index of the entry that last placed it
+	Settled  bool      // it has just these replicas, and all of them vote
+	Ready    bool      // it has been settled, and so may be given subdomains
+}
+
+// Replica is one copy of a group. No two in a cluster ever have the same number,
+// but for the catalog's, which are 0: a node has one of those for its life.
+type Replica struct {
+	Node    string
+	Number  uint64
+	Founder bool // it starts the group, as its lone voter
+	Leaving bool
+}
+
+// ID returns what Raft calls the replica, which is also its address.
+func (r Replica) ID() string { return peer.Address(r.Node, strconv.FormatUint(r.Number, 10)) }
+
+// On finds the group's replica on a node.
+func (g Group) On(node string) (Replica, bool) {
+	return find(g.Replicas, func(r Replica) bool { return r.Node == node })
+}
+
+// Nodes returns those whose replicas are not leaving, its home first.
+func (g Group) Nodes() (ids []string) {
+	for _, r := range g.Replicas {
+		if !r.Leaving {
+			ids = append(ids, r.Node)
+		}
+	}
+	return ids
+}
+
+// Node finds a node by its id.
+func (v *View) Node(id string) (Node, bool) {
+	return find(v.Nodes, func(n Node) bool { return n.ID == id })
+}
+
+// Members returns the nodes that have not been replaced, and have all of the given roles.
+func (v *View) Members(roles Roles) []Node {
+	return slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return n.Replaced || n.Roles&roles != roles })
+}
+
+// Name returns what people call a node.
+func (v *View) Name(id string) string {
+	if n, found := v.Node(id); found {
+		return n.Name
+	}
+	return id
+}
+
+// Group finds a group. For GroupID it gives the catalog's voters.
+func (v *View) Group(id uint64) (Group, bool) {
+	if id != GroupID {
+		return find(v.Groups, func(g Group) bool { return g.ID == id })
+	}
+	g := Group{Version: v.layout, Ready: true}
+	for _, node := range v.Voters {
+		g.Replicas = append(g.Replicas, Replica{Node: node})
+	}
+	return g, true
+}
+
+func find[T any](list []T, is func(T) bool) (found T, ok bool) {
+	i := slices.IndexFunc(list, is)
+	if i < 0 {
+		return found, false
+	}
+	return list[i], true
+}

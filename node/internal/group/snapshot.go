@@ -1,0 +1,95 @@
+package group
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/raftnode"
+	"github.com/octrail/octrail/node/internal/storedpb"
+)
+
+func (m *machine) Snapshot() (raftnode.Snapshot, error) {
+	state, err := storedpb.Encode(encodeOwnership(m.ownership))
+	if err != nil {
+		return nil, err
+	}
+	return &snapshot{machine: m, index: m.applied.Load(), state: state, checkpoint: m.store.Checkpoint()}, nil
+}
+
+type snapshot struct {
+	machine    *machine
+	index      uint64
+	state      []byte
+	checkpoint *lsmoctree.Checkpoint
+}
+
+func (s *snapshot) Save(ctx context.Context, dir string) ([]byte, error) {
+	if err := s.checkpoint.Save(ctx, dir); err != nil {
+		return nil, err
+	}
+	s.machine.saved.Store(s.index)
+	return s.state, nil
+}
+
+func (s *snapshot) Release() { s.checkpoint.Release() }
+
+func (m *machine) Restore(checkpoint string, state []byte) error {
+	owned, err := readOwnership(raftnode.Saved{Dir: checkpoint, State: state})
+	if err != nil {
+		return err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if err := m.closeStore(); err != nil {
+		return err
+	}
+	store, err := m.engine.Open(m.dir, checkpoint)
+	if err != nil {
+		return err
+	}
+	m.store, m.ownership = store, owned
+	for id := range m.active {
+		if store.Tree(id) == nil {
+			return fmt.Errorf("%s: %w: subdomain %d has no tree", checkpoint, envelope.ErrDamaged, id)
+		}
+	}
+	return nil
+}
+
+// closeStore lets go of every table, whose names the next store may have too.
+func (m *machine) closeStore() error {
+	if m.store == nil {
+		return nil
+	}
+	err := m.store.Close()
+	m.pins.releaseAll()
+	return err
+}
+
+// Copy keeps this replica's own tree for a subdomain that no entry has changed since.
+func (m *machine) Copy(ctx context.Context, to, own raftnode.Saved, fetch func(string, io.Writer) error) error {
+	theirs, err := readOwnership(to)
+	if err != nil {
+		return err
+	}
+	ours, err := readOwnership(own)
+	if err != nil {
+		return err
+	}
+	return m.engine.Copy(ctx, to.Dir, lsmoctree.Source{Fetch: fetch, Local: own.Dir, Same: func(id uint64) bool {
+		return theirs.active[id] != nil && ours.active[id] != nil && theirs.active[id].changed == ours.active[id].changed
+	}})
+}
+
+func readOwnership(saved raftnode.Saved) (ownership, error) {
+	var stored storedpb.GroupState
+	if saved.Dir != "" {
+		if err := storedpb.Decode(saved.State, &stored); err != nil {
+			return ownership{}, err
+		}
+	}
+	return decodeOwnership(&stored), nil
+}

@@ -1,0 +1,62 @@
+package raftnode
+
+import (
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// maxLag is how far behind a follower may be, and count as caught up. Under
+// writes, none is ever level with its leader.
+const maxLag = 2 * time.Second
+
+// followers is what a leader knows of how far the other replicas have got, which
+// raft keeps to itself. No guarantee rests on it, only the timing of changes.
+type followers struct {
+	mu   sync.Mutex
+	term uint64
+	of   map[raft.ServerID]*progress // those whose last call succeeded
+}
+
+type progress struct {
+	goal     uint64 // the commit index at goalAt
+	goalAt   time.Time
+	upToDate time.Time // it has all that was committed by then
+}
+
+// heard records the outcome of a call.
+func (f *followers) heard(id raft.ServerID, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse, err error, committed uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if req.Term > f.term {
+		f.term, f.of = req.Term, make(map[raft.ServerID]*progress)
+	}
+	if req.Term < f.term {
+		return
+	}
+	if err != nil || !resp.Success {
+		delete(f.of, id)
+		return
+	}
+	if isHeartbeat(req) { // it does not show that the logs match
+		return
+	}
+	p, now := f.of[id], time.Now()
+	if p == nil {
+		p = &progress{goal: committed, goalAt: now}
+		f.of[id] = p
+	}
+	switch matched := req.PrevLogEntry + uint64(len(req.Entries)); {
+	case matched >= committed:
+		*p = progress{goal: committed, goalAt: now, upToDate: now}
+	case matched >= p.goal:
+		*p = progress{goal: committed, goalAt: now, upToDate: p.goalAt}
+	}
+}
+
+func (f *followers) isCaughtUp(id raft.ServerID, term uint64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return term == f.term && f.of[id] != nil && time.Since(f.of[id].upToDate) < maxLag
+}

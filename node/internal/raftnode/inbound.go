@@ -1,0 +1,116 @@
+package raftnode
+
+import (
+	"errors"
+	"slices"
+
+	"github.com/hashicorp/raft"
+)
+
+// maxBacklogBytes bounds what a follower has queued for its state machine. Raft
+// bounds that queue only by count, at gigabytes of our entries.
+const maxBacklogBytes = 16 << 20
+
+// Consumer gives raft the calls that admitCalls lets through.
+func (t *transport) Consumer() <-chan raft.RPC { return t.admitted }
+
+// SetHeartbeatHandler keeps raft's shortcut for the heartbeats that change
+// nothing. One that changes the term or the role must not race with raft's loop.
+func (t *transport) SetHeartbeatHandler(handle func(raft.RPC)) {
+	t.NetworkTransport.SetHeartbeatHandler(func(call raft.RPC) {
+		h := t.host
+		<-h.started
+		if h.raft.State() == raft.Follower && h.raft.CurrentTerm() == call.Command.(*raft.AppendEntriesRequest).Term {
+			handle(call)
+		} else {
+			call.Respond(t.pass(call))
+		}
+	})
+}
+
+// admitCalls hands calls to raft, one at a time, until the replica stops.
+func (t *transport) admitCalls() {
+	for {
+		select {
+		case <-t.host.life.ctx.Done():
+			return
+		case call := <-t.NetworkTransport.Consumer():
+			call.Respond(t.admit(call))
+		}
+	}
+}
+
+func (t *transport) admit(call raft.RPC) (any, error) {
+	h := t.host
+	switch req := call.Command.(type) {
+	case *raft.AppendEntriesRequest:
+		return t.admitEntries(call, req)
+	case *raft.InstallSnapshotRequest:
+		// One of its own that finished later would take raft's last index back.
+		h.snapshotting.Lock()
+		defer h.snapshotting.Unlock()
+	case *raft.TimeoutNowRequest:
+		if h.resigned.Load() || h.mayLackEntries.Load() {
+			return nil, errors.New("this replica will not lead")
+		}
+	case *raft.RequestPreVoteRequest, *raft.RequestVoteRequest:
+		// Of two voters, the other has every committed entry, so electing it loses none.
+		if h.mayLackEntries.Load() && len(h.voters()) > 2 {
+			return nil, errMayLackEntries
+		}
+	}
+	return t.pass(call)
+}
+
+func (t *transport) admitEntries(call raft.RPC, req *raft.AppendEntriesRequest) (any, error) {
+	h := t.host
+	if err := h.fsm.await(h.life.ctx, func() bool { return h.backlogBytes() < maxBacklogBytes }); err != nil {
+		return nil, err
+	}
+	isLast := len(req.Entries) < entriesPerSync // of what the leader had
+	// Raft would commit all that it holds, though only this much is known to match.
+	req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
+	// A snapshot holds committed entries, which match any leader's. Raft would look
+	// for them in the log, miss them, and send the leader further back for ever.
+	if s := h.directory.snapshots.current(); s != nil && req.PrevLogEntry <= s.Index {
+		req.PrevLogEntry, req.PrevLogTerm = 0, 0
+		req.Entries = slices.DeleteFunc(req.Entries, func(entry *raft.Log) bool { return entry.Index <= s.Index })
+	}
+	resp, err := t.pass(call)
+	if appended, ok := resp.(*raft.AppendEntriesResponse); ok && appended.Success && isLast {
+		h.hasCaughtUp()
+	}
+	return resp, err
+}
+
+// pass hands a call to raft, and returns its answer.
+func (t *transport) pass(call raft.RPC) (any, error) {
+	life, answers := t.host.life, make(chan raft.RPCResponse, 1)
+	call.RespChan = answers
+	select {
+	case t.admitted <- call:
+	case <-life.ctx.Done():
+		return nil, life.err()
+	}
+	select {
+	case answer := <-answers:
+		return answer.Response, answer.Error
+	case <-life.ctx.Done():
+		return nil, life.err()
+	}
+}
+
+// backlogBytes returns the size of the entries that wait for the state machine.
+func (h *Host) backlogBytes() int64 {
+	return h.directory.log.bytesIn(h.fsm.applied.Load()+1, h.raft.AppliedIndex())
+}
+
+// hasCaughtUp notes that the log holds all that a leader's did a moment ago, and
+// so whatever was cut from it.
+func (h *Host) hasCaughtUp() {
+	h.caughtUp.Store(true)
+	if h.mayLackEntries.Load() && h.life.check(h.directory.removeKept()) == nil {
+		h.mayLackEntries.Store(false)
+		h.logger.Info("the leader has replaced what was cut from the log")
+	}
+}

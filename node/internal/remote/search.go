@@ -1,0 +1,59 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/node/internal/peerpb"
+	"github.com/octrail/octrail/point"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+	"github.com/octrail/octrail/query"
+)
+
+func (s server) Search(m *peerpb.SearchRequest, call peerpb.PeerService_SearchServer) error {
+	sel, err := wire.DecodeSelection(m.GetSelection())
+	if err != nil {
+		return err
+	}
+	stats, err := s.search(call.Context(), m.GetRead().GetGroup(), group.SearchRequest{
+		Read: decodeRead(m.GetRead()), Selection: sel, Limit: m.GetLimit(), Earliest: m.GetEarliest(),
+		Attrs: query.Attrs{Only: m.GetAttrs() != nil, Names: m.GetAttrs().GetNames()},
+	}, func(b *point.Batch) error {
+		return call.SendMsg(wire.Carrier{Message: new(peerpb.SearchResponse), Batches: []*point.Batch{b}})
+	})
+	if err != nil {
+		return err
+	}
+	return call.Send(&peerpb.SearchResponse{Stats: wire.EncodeStats(stats)})
+}
+
+// search reads no further ahead of emit than the call's window.
+func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (stats query.Stats, err error) {
+	m := &peerpb.SearchRequest{Read: EncodeRead(id, req.Read), Selection: wire.EncodeSelection(req.Selection), Limit: req.Limit, Earliest: req.Earliest}
+	if req.Attrs.Only {
+		m.Attrs = &pb.AttrNames{Names: req.Attrs.Names}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	call, err := c.client.Search(ctx, m)
+	for err == nil {
+		resp := new(peerpb.SearchResponse)
+		message := wire.Carrier{Message: resp}
+		if err = call.RecvMsg(&message); err != nil {
+			break
+		}
+		for _, b := range message.Batches {
+			if err := emit(b); err != nil {
+				return stats, err
+			}
+		}
+		stats.Add(wire.DecodeStats(resp.GetStats()))
+	}
+	if errors.Is(err, io.EOF) {
+		return stats, nil
+	}
+	return stats, decodeError(ctx, err)
+}

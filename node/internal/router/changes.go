@@ -1,0 +1,89 @@
+package router
+
+import (
+	"context"
+	"time"
+
+	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/node/internal/peerpb"
+	"github.com/octrail/octrail/node/internal/raftnode"
+)
+
+// purgeWithin is how long a drop waits for replicas to free their disks. One that
+// is slower does so by itself.
+const purgeWithin = 3 * time.Second
+
+// Write returns once the write is on its way to the group's leader, behind those
+// that came before. It keeps nothing of req.
+func (r *Router) Write(ctx context.Context, id uint64, req group.WriteRequest) (group.Pending, error) {
+	entry, err := group.WriteEntry(req)
+	if err != nil {
+		return nil, err
+	}
+	pending, err := onLeader(ctx, r, id, func(node string) (group.Pending, error) { return r.Nodes.Node(node).Propose(ctx, id, entry) })
+	if err != nil {
+		return nil, err
+	}
+	return func(ctx context.Context) (group.Result, error) {
+		result, err := pending(ctx)
+		if mayPass(err) {
+			r.failed(id)
+			err = r.unavailable(id, err)
+		}
+		return result, err
+	}, nil
+}
+
+// apply has a group apply an entry that may be repeated, and returns its index.
+func (r *Router) apply(ctx context.Context, id uint64, entry group.Entry) (uint64, error) {
+	result, err := onLeader(ctx, r, id, func(node string) (group.Result, error) {
+		pending, err := r.Nodes.Node(node).Propose(ctx, id, entry)
+		if err != nil {
+			return group.Result{}, err
+		}
+		return pending(ctx)
+	})
+	return result.Index, err
+}
+
+// Activate makes a group serve subdomains.
+func (r *Router) Activate(ctx context.Context, id uint64, subdomains map[uint64]lsmoctree.Shape) error {
+	entry, err := group.ActivateEntry(subdomains)
+	if err == nil {
+		_, err = r.apply(ctx, id, entry)
+	}
+	return err
+}
+
+// Drop removes subdomains for good, and gives the replicas a moment to take their
+// points out of their tables and logs.
+func (r *Router) Drop(ctx context.Context, id uint64, subdomains []uint64) error {
+	entry, err := group.DropEntry(subdomains)
+	if err != nil {
+		return err
+	}
+	index, err := r.apply(ctx, id, entry)
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, purgeWithin)
+		defer cancel()
+		_, _ = r.compactAt(ctx, id, index, nil)
+	}
+	return err
+}
+
+// Reshape has a group's leader take steps towards the wanted members.
+func (r *Router) Reshape(ctx context.Context, g catalog.Group, want raftnode.Members) (bool, error) {
+	req := &peerpb.ReshapeRequest{Group: g.ID, Version: g.Version, Voters: want.Voters, Nonvoters: want.Nonvoters, Leader: want.Leader}
+	resp, err := onLeader(ctx, r, g.ID, func(node string) (*peerpb.ReshapeResponse, error) { return r.Nodes.Node(node).Reshape(ctx, req) })
+	return resp.GetSettled(), err
+}
+
+// Submit has the catalog's leader apply an entry that may be repeated, or pass a barrier.
+func (r *Router) Submit(ctx context.Context, entry []byte) (uint64, error) {
+	resp, err := onLeader(ctx, r, catalog.GroupID, func(node string) (*peerpb.SubmitResponse, error) {
+		return r.Nodes.Node(node).Submit(ctx, &peerpb.SubmitRequest{Entry: entry})
+	})
+	return resp.GetIndex(), err
+}
