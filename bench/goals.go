@@ -81,6 +81,10 @@ func (f *figures) goals() []goal {
 	goals = append(goals,
 		goal{"small's p99 during ingest, ms, against its idle median", f.live.p99, f.octrail.queries["small"].median, atMost, 0, 20},
 		goal{"first answer after kill -9, s, against the ingest", f.recoverySeconds, f.killedIngestSeconds, atMost, 0, 0.2},
+		goal{"three replicas' ingest, points/s, against one node's", f.cluster.ingest, f.octrail.ingest, timesAsMuch, 0, 0.3},
+		goal{"points in the largest of three groups, against the mean", f.largestGroup, float64(f.points) / clusterNodes, atMost, 1.2, 0},
+		goal{"groups that a small query asks, against one", f.groupsAsked, 1, atMost, 1.5, 0},
+		goal{"peak resident MiB of one of three nodes, against --memory", f.clusterPeakMiB, defaultMemoryMiB, atMost, 1.5, 1.25},
 		goal{"lsmoctree's ingest, points/s, against the stand-in", f.engine.ingest, f.pebble.ingest, timesAsMuch, 0, 5},
 	)
 	for _, c := range allClasses() {

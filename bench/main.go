@@ -43,6 +43,7 @@ func allParts() []part {
 		{"import", (*bench).importFile},
 		{"memory", (*bench).smallMemory},
 		{"recovery", (*bench).recovery},
+		{"cluster", (*bench).cluster},
 		{"duckdb", (*bench).duckDB},
 		{"engine", (*bench).engine},
 		{"pebble", (*bench).pebble},

@@ -16,12 +16,14 @@ type figures struct {
 	notes            []string
 	points, fileRows int
 
-	octrail, smallMemory, engine, pebble storeFigures
-	duckDB                               []storeFigures // by sort order, as streamed first
+	octrail, smallMemory, cluster, engine, pebble storeFigures
+	duckDB                                        []storeFigures // by sort order, as streamed first
 
 	peakMiB    map[int]float64 // resident, by --memory, of all servers run with it
 	live       latency         // of small queries
 	liveIngest float64
+
+	clusterPeakMiB, largestGroup, groupsAsked float64 // the last two in points, and by a small query
 
 	recoverySeconds, killedIngestSeconds float64
 }
@@ -56,6 +58,7 @@ func (f *figures) stores() []storeFigures {
 	stores := []storeFigures{
 		named("Octrail", f.octrail),
 		named(fmt.Sprintf("Octrail, --memory %dMiB", smallMemoryMiB), f.smallMemory),
+		named("Octrail, three replicas", f.cluster),
 	}
 	stores = append(stores, f.duckDB...)
 	return append(stores, named("lsmoctree, in-process", f.engine), named("Pebble stand-in, in-process", f.pebble))

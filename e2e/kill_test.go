@@ -37,6 +37,17 @@ func fix(n int64) (id string, micros int64, lon, lat int32) {
 	return strconv.FormatInt(n%997, 10), micros, int32(n * 7919 % 5e6), int32(n * 104_729 % 3e6)
 }
 
+// next returns a batch that is about to be sent, of the points numbered from first.
+func (f *feed) next(first int64, rows int) *point.Batch {
+	b := new(point.Batch)
+	for row := range rows {
+		b.AppendFixed(fix(first + int64(row)))
+		b.AddAttr("n").Append(row, point.Int(first+int64(row)))
+	}
+	f.sent = max(f.sent, first+int64(rows))
+	return b
+}
+
 // writeUntilKilled writes without a pause, and kills the server once it has
 // acknowledged so many batches. With compact, the kill finds it merging too.
 func (f *feed) writeUntilKilled(s *store, batches, batchRows int, compact bool) {
@@ -49,16 +60,8 @@ func (f *feed) writeUntilKilled(s *store, batches, batchRows int, compact bool) 
 
 	running.Go(func() {
 		w := c.NewWriter(ctx, "feed", client.WriterOptions{})
-		var b point.Batch
-		for next, err := f.acked, error(nil); err == nil; {
-			b.Reset()
-			for row := range batchRows {
-				b.AppendFixed(fix(next))
-				b.AddAttr("n").Append(row, point.Int(next))
-				next++
-			}
-			f.sent = max(f.sent, next)
-			err = w.WriteBatch(&b, func(ack client.Ack) {
+		for next, err := f.acked, error(nil); err == nil; next += int64(batchRows) {
+			err = w.WriteBatch(f.next(next, batchRows), func(ack client.Ack) {
 				f.acked += int64(ack.Written)
 				if batches--; batches == 0 {
 					close(enough)
@@ -124,7 +127,7 @@ func (f *feed) check(ctx context.Context, c *client.Client) error {
 			return fmt.Errorf("point %d is lost, of %d acknowledged", n, f.acked)
 		}
 	}
-	count, _, err := c.Count(ctx, "feed", query.Selection{})
+	count, _, err := c.Count(ctx, "feed", query.Selection{}, client.ReadOptions{})
 	if err == nil && count != rows {
 		return fmt.Errorf("the count is %d, of %d points", count, rows)
 	}

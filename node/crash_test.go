@@ -41,7 +41,7 @@ type step struct {
 func script() []step {
 	r := rand.New(rand.NewPCG(1, 0))
 	write := func(stream string) step {
-		b := randomBatch(r, 40)
+		b := twin.RandomBatch(r, 40)
 		b.AppendFixed("rewritten", 0, 0, 0)
 		b.AddAttr("version").Append(b.Len()-1, point.Int(r.Int64()))
 		return step{"write " + stream, func(n *testNode) error { return n.write(stream, b) }, func(m map[string]*twin.Store) {

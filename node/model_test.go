@@ -27,58 +27,6 @@ import (
 	"github.com/octrail/octrail/query"
 )
 
-func randomMicros(r *rand.Rand) int64 {
-	const today, hour = 1_700_000_000_000_000, 3_600_000_000
-	switch r.IntN(20) {
-	case 0:
-		return point.MinTime + r.Int64N(3)
-	case 1:
-		return r.Int64N(3) - 1
-	}
-	return today + r.Int64N(300)*hour
-}
-
-func randomPosition(r *rand.Rand) (lon, lat int32) {
-	if r.IntN(10) == 0 {
-		return geo.MaxLon * (r.Int32N(3) - 1), geo.MaxLat * (r.Int32N(3) - 1)
-	}
-	return 1e9 + r.Int32N(4)*1e5, 4e8 + r.Int32N(4)*1e5
-}
-
-// randomBatch draws from few enough identities that rewrites are common.
-func randomBatch(r *rand.Rand, rows int) *point.Batch {
-	b := new(point.Batch)
-	for row := range rows {
-		lon, lat := randomPosition(r)
-		b.AppendFixed(fmt.Sprint(r.IntN(3)), randomMicros(r), lon, lat)
-		values := []point.Value{{}, point.Int(r.Int64N(10)), point.Float(r.Float64() * 10), point.Bool(true), point.Text(fmt.Sprint(r.Int()))}
-		b.AddAttr(fmt.Sprint("a", r.IntN(2))).Append(row, values[r.IntN(len(values))])
-	}
-	return b
-}
-
-func randomSelection(r *rand.Rand) (sel query.Selection) {
-	if r.IntN(2) == 0 {
-		west, south := randomPosition(r)
-		east, north := randomPosition(r)
-		sel.Box = &geo.Box{West: west, South: min(south, north), East: east, North: max(south, north)}
-	}
-	a, b := randomMicros(r), randomMicros(r)
-	if r.IntN(2) == 0 {
-		sel.From = new(time.UnixMicro(min(a, b)))
-	}
-	if r.IntN(2) == 0 {
-		sel.To = new(time.UnixMicro(max(a, b)))
-	}
-	if r.IntN(4) == 0 {
-		sel.IDs = []string{"1", "nobody"}
-	}
-	if r.IntN(4) == 0 {
-		sel.Where = []query.Filter{must(query.ParseFilter("a0 >= 5"))}
-	}
-	return sel
-}
-
 // agreesInOrder asks for plain rows or columns, ordered and perhaps limited.
 func (n *testNode) agreesInOrder(r *rand.Rand, stream string, model *twin.Store, sel query.Selection) error {
 	req := &pb.QueryRequest{Stream: stream, Selection: wire.EncodeSelection(sel), Order: pb.Order_ORDER_TIME, Columnar: r.IntN(2) == 0}
@@ -103,7 +51,7 @@ func TestNodeAgreesWithTheTwin(t *testing.T) {
 				stream := fmt.Sprint("s", r.IntN(2))
 				switch choice := r.IntN(20); {
 				case choice < 14:
-					b := randomBatch(r, 1+r.IntN(300))
+					b := twin.RandomBatch(r, 1+r.IntN(300))
 					req := &pb.WriteRequest{Stream: stream, Columns: wire.EncodeColumns(b)}
 					if choice < 4 {
 						req.Columns, req.Points = nil, wire.EncodeRows(b)
@@ -124,7 +72,7 @@ func TestNodeAgreesWithTheTwin(t *testing.T) {
 					check(t, n.stop())
 					n = startOn(t, fsys, Config{})
 				}
-				sel := randomSelection(r)
+				sel := twin.RandomSelection(r)
 				if model := models[stream]; model != nil {
 					check(t, n.agrees(stream, model, sel))
 					check(t, n.agreesInOrder(r, stream, model, sel))

@@ -57,8 +57,9 @@ func TestNodeServesOnItsPortsAndRemembersItsLabels(t *testing.T) {
 	defer conn.Close()
 	want := &pb.StatusResponse{
 		Healthy: true,
-		Nodes:   []*pb.Node{{Name: "one", Zone: "z", Addr: n.Addr(), State: pb.NodeState_NODE_STATE_UP}},
-		Groups:  []*pb.Group{{Id: 1, Leader: "one", Replicas: []string{"one"}}},
+		Nodes:   []*pb.Node{{Name: "one", Zone: "z", Addr: n.Addr(), State: pb.NodeState_NODE_STATE_UP, Roles: []string{"ingest", "storage", "coordinator"}}},
+		Groups:  []*pb.Group{{Id: 1, Leader: "one", Replicas: []string{"one"}, CaughtUp: []string{"one"}}},
+		Catalog: &pb.Group{Leader: "one", Replicas: []string{"one"}, CaughtUp: []string{"one"}},
 	}
 	if got := must(pb.NewAdminServiceClient(conn).Status(t.Context(), &pb.StatusRequest{})); !proto.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

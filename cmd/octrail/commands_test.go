@@ -107,9 +107,9 @@ func TestStreamAndAdminDescribeTheStore(t *testing.T) {
 		{"stream list --json", `\[` + stream + `\]`},
 		{"stream show ships", `(?s)name +ships\npoints +3\n.*\nbbox +-74.1,-10,179.5,40.7\nattributes +SOG, name\n.*`},
 		{"stream list", `name .*\nships +3 .*`},
-		{"admin status --json", `\{"healthy":true,"nodes":\[\{"name":".+","addr":"","zone":"","state":"up"\}\],` +
-			`"groups":\[\{"id":1,"leader":".+","replicas":\[".+"\]\}\]\}`},
-		{"admin status", `(?s)healthy\n.* up\n.*`},
+		{"admin status --json", `\{"healthy":true,"problems":\[\],"nodes":\[\{"name":".+","addr":"","zone":"","state":"up","roles":\[.+\]\}\],` +
+			`"catalog":\{.+\},"groups":\[\{"id":1,"leader":".+","replicas":\[".+"\],"caught_up":\[".+"\]\}\]\}`},
+		{"admin status", `(?s)healthy\n.*`},
 		{"admin subdomains ships --json", `\[\{"id":\d+,"from":".+Z","to":".+Z","hilbert_from":0,"hilbert_to":\d+,"group":1,"points":3,"bytes":\d+\}\]`},
 		{"admin subdomains ships", `id +from .*\n\d+ .* 0-\d+ +1 +3 .*`},
 		{"admin verify --json", `\{"tables":1,"bytes":\d+,"problems":\[\]\}`},
@@ -143,7 +143,7 @@ func TestDamageFailsVerifyAndAnExportButNotADrop(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if got := expect(t, exitFailed, "admin verify --data store", "the store is damaged"); !strings.Contains(got, ".sst") {
+	if got := expect(t, exitFailed, "admin verify --data store", "the store fails its checks"); !strings.Contains(got, ".sst") {
 		t.Errorf("verify names no table: %q", got)
 	}
 	expect(t, exitFailed, "query ships -o out.csv --data store", "damaged")

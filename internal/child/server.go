@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"regexp"
 	"sync"
@@ -69,6 +70,9 @@ func (s *Server) Stop() error {
 	}
 	return nil
 }
+
+// Signal sends the server a signal, such as one to pause it.
+func (s *Server) Signal(signal os.Signal) error { return s.cmd.Process.Signal(signal) }
 
 // Kill is kill -9, and waits. It does nothing to a server that has exited.
 func (s *Server) Kill() {

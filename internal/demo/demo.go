@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -28,6 +29,7 @@ const (
 // Options describes a demo.
 type Options struct {
 	Vehicles int
+	Nodes    int  // more than one are processes of this program
 	Keep     bool // go on serving until the context ends
 }
 
@@ -38,6 +40,9 @@ func Run(ctx context.Context, out io.Writer, options Options) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	if options.Nodes > 1 {
+		return runCluster(ctx, out, dir, options)
+	}
 	server, err := node.Start(ctx, node.Config{Dir: dir, Listen: "127.0.0.1:0"})
 	if err != nil {
 		return err
@@ -54,22 +59,33 @@ func Run(ctx context.Context, out io.Writer, options Options) (err error) {
 	if err := d.streamFleet(ctx, options.Vehicles); err != nil {
 		return err
 	}
+	if err := d.askAll(ctx); err != nil {
+		return err
+	}
+	return keep(ctx, out, options, []string{server.Addr()}, server.Failed())
+}
+
+func (d *demo) askAll(ctx context.Context) error {
 	for _, q := range questions() {
 		if err := d.ask(ctx, q); err != nil {
 			return fmt.Errorf("%s: %w", q.command(), err)
 		}
 	}
-	fmt.Fprintln(out, "\nEvery answer equals a brute-force scan of what was sent.")
+	fmt.Fprintln(d.out, "\nEvery answer equals a brute-force scan of what was sent.")
+	return nil
+}
+
+// keep ends the demo, or goes on serving if that was asked for.
+func keep(ctx context.Context, out io.Writer, options Options, addrs []string, failed <-chan error) error {
 	if !options.Keep {
-		fmt.Fprintln(out, "To ask your own questions: octrail demo --keep")
+		fmt.Fprintln(out, "To ask your own questions, run the demo with --keep.")
 		return nil
 	}
-
-	fmt.Fprintf(out, whatToTry, server.Addr(), stream)
+	fmt.Fprintf(out, whatToTry, strings.Join(addrs, ","), stream)
 	select {
 	case <-ctx.Done():
 		return nil
-	case err := <-server.Failed():
+	case err := <-failed:
 		return err
 	}
 }
@@ -88,6 +104,9 @@ type demo struct {
 	out    io.Writer
 	client *client.Client
 	twin   twin.Store
+
+	midway      func()        // called, if set, when half of the fleet has been acknowledged
+	longestWait time.Duration // between two acknowledgements
 }
 
 func (d *demo) streamFleet(ctx context.Context, vehicles int) error {
@@ -98,8 +117,15 @@ func (d *demo) streamFleet(ctx context.Context, vehicles int) error {
 
 	start := time.Now()
 	w := d.client.NewWriter(ctx, stream, client.WriterOptions{})
-	for _, b := range batches {
-		if w.WriteBatch(b, nil) != nil {
+	lastAck := start
+	for i, b := range batches {
+		acked := func(client.Ack) {
+			d.longestWait, lastAck = max(d.longestWait, time.Since(lastAck)), time.Now()
+			if i == len(batches)/2 && d.midway != nil {
+				d.midway()
+			}
+		}
+		if w.WriteBatch(b, acked) != nil {
 			break // Close says why
 		}
 	}

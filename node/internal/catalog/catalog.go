@@ -126,6 +126,9 @@ func (c *Catalog) throughLeader(ctx context.Context, entry []byte) error {
 			return err
 		}
 	}
+	if err := c.Err(); err != nil {
+		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	}
 	index, err := c.cluster.Submit(ctx, entry)
 	if err != nil {
 		return err

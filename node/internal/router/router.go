@@ -77,6 +77,9 @@ func (r *Router) leader(ctx context.Context, id uint64) (node string) {
 	if replica := r.Nodes.OwnLeader(id); replica != "" {
 		return peer.NodeOf(replica)
 	}
+	if r.isAlone(id) { // if its replica has stopped, that will say why
+		return r.Self
+	}
 	r.update(id, func(s *standing) {
 		if time.Since(s.heardAt) < trustFor {
 			node = s.leader
@@ -129,6 +132,11 @@ func (r *Router) holders(id uint64) (nodes []string) {
 	return nodes
 }
 
+// isAlone reports whether this node has a group to itself, so that no other could lead it.
+func (r *Router) isAlone(id uint64) bool {
+	return slices.Equal(r.holders(id), []string{r.Self}) && (id != catalog.GroupID || len(r.View().Nodes) == 1)
+}
+
 // final marks an error after which a call must not be made again.
 type final struct{ error }
 
@@ -151,8 +159,7 @@ func onLeader[T any](ctx context.Context, r *Router, id uint64, call func(node s
 			return result, err
 		}
 		_, isFinal := errors.AsType[final](err)
-		isAlone := id != catalog.GroupID && slices.Equal(r.holders(id), []string{r.Self}) && errors.Is(err, group.ErrUnavailable)
-		if outOfPatience := r.failed(id); isFinal || isAlone || outOfPatience {
+		if outOfPatience := r.failed(id); isFinal || r.isAlone(id) && !errors.Is(err, group.ErrNotLeader) || outOfPatience {
 			return result, cmp.Or(ctx.Err(), r.unavailable(id, err))
 		}
 		select {

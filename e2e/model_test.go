@@ -1,0 +1,109 @@
+package e2e
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/twin"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+func TestEveryLayoutAgreesWithTheTwin(t *testing.T) {
+	storage := []string{"--roles", "storage"}
+	for name, flags := range map[string][][]string{
+		"one node":    {nil},
+		"three nodes": {nil, nil, nil},
+		"split roles": {{"--roles", "ingest"}, {"--roles", "coordinator"}, storage, storage, storage},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := model{cluster: newCluster(t, flags...), r: rand.New(rand.NewPCG(*seed, 1)), streams: make(map[string]*twin.Store)}
+			m.client = m.connect()
+			for step := range 120 {
+				stream := fmt.Sprint("s", m.r.IntN(3))
+				if err := cmp.Or(m.change(t.Context(), stream), m.check(t.Context(), stream)); err != nil {
+					t.Fatalf("seed %d, step %d: %v", *seed, step, err)
+				}
+			}
+			m.verify()
+			if len(flags) > 1 && m.mostGroups < 3 {
+				t.Errorf("seed %d: no query met more than %d groups", *seed, m.mostGroups)
+			}
+		})
+	}
+}
+
+type model struct {
+	*cluster
+	client     *client.Client
+	r          *rand.Rand
+	streams    map[string]*twin.Store
+	mostGroups int64
+}
+
+func (m *model) change(ctx context.Context, stream string) (err error) {
+	switch choice := m.r.IntN(40); {
+	case choice < 30:
+		b, w := twin.RandomBatch(m.r, 1+m.r.IntN(400)), m.client.NewWriter(ctx, stream, client.WriterOptions{})
+		m.streams[stream] = cmp.Or(m.streams[stream], new(twin.Store))
+		m.streams[stream].Write(b)
+		return errors.Join(w.WriteBatch(b, nil), w.Close())
+	case choice < 32:
+		_, err = m.client.Compact(ctx, "")
+	case choice < 35 && m.streams[stream] != nil:
+		delete(m.streams, stream)
+		err = m.client.DropStream(ctx, stream)
+	case choice == 35:
+		node := m.r.IntN(len(m.Nodes))
+		m.Kill(node)
+		m.restart(node)
+		m.client = m.connect()
+	}
+	return err
+}
+
+func (m *model) check(ctx context.Context, stream string) error {
+	sel, plain := twin.RandomSelection(m.r), m.streams[stream]
+	count, stats, err := m.client.Count(ctx, stream, sel, client.ReadOptions{})
+	if plain == nil {
+		if !errors.Is(err, client.ErrNotFound) {
+			return fmt.Errorf("a stream that does not exist counts %d: %w", count, err)
+		}
+		return nil
+	}
+	want := plain.Select(sel)
+	if m.mostGroups = max(m.mostGroups, stats.Groups); err != nil || count != int64(len(want)) {
+		return errors.Join(fmt.Errorf("counted %d, want %d", count, len(want)), err)
+	}
+	got, err := collect(ctx, m.client, stream, sel, client.QueryOptions{})
+	if err := cmp.Or(err, plain.Check(sel, got)); err != nil {
+		return err
+	}
+	limit := m.r.IntN(2 * (len(want) + 1))
+	got, err = collect(ctx, m.client, stream, sel, client.QueryOptions{Order: client.ByTime, Limit: &limit})
+	if err == nil && !slices.EqualFunc(got, want[:min(limit, len(want))], func(a, b point.Point) bool { return reflect.DeepEqual(a, b) }) {
+		err = fmt.Errorf("the first %d points in order are wrong", limit)
+	}
+	return err
+}
+
+func collect(ctx context.Context, c *client.Client, stream string, sel query.Selection, options client.QueryOptions) (points []point.Point, err error) {
+	result, err := c.Query(ctx, stream, sel, options)
+	if err != nil {
+		return nil, err
+	}
+	for p, err := range result.Points() {
+		if err != nil {
+			return points, err
+		}
+		points = append(points, p)
+	}
+	return points, nil
+}
