@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -234,8 +233,8 @@ func TestANodeWithoutARoleNamesOneThatHasIt(t *testing.T) {
 	c := member("a")
 	c.Roles = []string{"ingest"}
 	ingester := startOn(t, memfs.New(), c)
-	if got := must(http.Get("http://" + ingester.HTTPAddr() + "/readyz")); got.Body.Close() != nil || got.StatusCode != http.StatusOK {
-		t.Errorf("/readyz gives %v", got.Status)
+	if why := ingester.whyUnready(); why != "" {
+		t.Error(why)
 	}
 	wantStatus(t, ingester.write("s", onePoint("a", 0)), codes.Unavailable, "storage role")
 	c = member("b", ingester)

@@ -109,7 +109,7 @@ func TestStreamAndAdminDescribeTheStore(t *testing.T) {
 		{"stream list", `name .*\nships +3 .*`},
 		{"admin status --json", `\{"healthy":true,"problems":\[\],"nodes":\[\{"name":".+","addr":"","zone":"","state":"up","roles":\[.+\]\}\],` +
 			`"catalog":\{.+\},"groups":\[\{"id":1,"leader":".+","replicas":\[".+"\],"caught_up":\[".+"\]\}\]\}`},
-		{"admin status", `(?s)healthy\n.*`},
+		{"admin status", `(?s)healthy\n.* up .*`},
 		{"admin subdomains ships --json", `\[\{"id":\d+,"from":".+Z","to":".+Z","hilbert_from":0,"hilbert_to":\d+,"group":1,"points":3,"bytes":\d+\}\]`},
 		{"admin subdomains ships", `id +from .*\n\d+ .* 0-\d+ +1 +3 .*`},
 		{"admin verify --json", `\{"tables":1,"bytes":\d+,"problems":\[\]\}`},

@@ -6,12 +6,16 @@ import (
 	"slices"
 	"time"
 
+	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
 // settleWithin is how long a change waits for the groups to carry it out: an
 // election or two. It is carried out later all the same.
 const settleWithin = 10 * time.Second
+
+// usuallySettled is how long that takes when all is well.
+const usuallySettled = 500 * time.Millisecond
 
 // Found starts a cluster that keeps so many copies of its data, unless there is one already.
 func (c *Catalog) Found(ctx context.Context, clusterID string, founder Node, replicas int) error {
@@ -49,14 +53,23 @@ func (c *Catalog) CreateShards(ctx context.Context, stream string, shards []Shar
 			return nil, err
 		}
 	}
-	return c.await(ctx, settleWithin, func(v *View) error {
-		for u := range v.unsettled.Ascend {
-			if u.stream == stream && u.Shape.From < to && from < u.Shape.To {
-				return fmt.Errorf("%w: group %d has not taken on a new shard", ErrUnavailable, u.Group)
+	var waiting unsettled
+	allActive := func(v *View) error {
+		for waiting = range v.unsettled.Ascend {
+			if waiting.stream == stream && waiting.Shape.From < to && from < waiting.Shape.To {
+				return fmt.Errorf("%w: group %d has not taken on a new shard", ErrUnavailable, waiting.Group)
 			}
 		}
 		return nil
-	})
+	}
+	if view, err := c.await(ctx, usuallySettled, allActive); err == nil || ctx.Err() != nil {
+		return view, err
+	}
+	// Doing what the reconciler is trying to is harmless, and tells why it cannot.
+	if err := c.cluster.Activate(ctx, waiting.Group, map[uint64]lsmoctree.Shape{waiting.ID: waiting.Shape}); err != nil {
+		return nil, err
+	}
+	return c.await(ctx, settleWithin, allActive)
 }
 
 // DropStream removes a stream, and returns once its groups have removed its points.
