@@ -72,16 +72,17 @@ func newStatusCommand() *cobra.Command {
 }
 
 func printStatus(w io.Writer, status client.Status) error {
-	t := output.NewTable(w)
-	if status.Healthy {
-		t.Row("healthy")
-	} else {
-		t.Row("unhealthy")
+	lines := []string{"healthy"}
+	if !status.Healthy {
+		lines[0] = "unhealthy"
 	}
 	for _, problem := range status.Problems {
-		t.Row("  " + problem)
+		lines = append(lines, output.Escape(problem))
 	}
-	t.Row()
+	if _, err := fmt.Fprint(w, strings.Join(lines, "\n  "), "\n\n"); err != nil {
+		return err
+	}
+	t := output.NewTable(w)
 	t.Row("node", "state", "addr", "zone", "roles")
 	for _, n := range status.Nodes {
 		t.Row(n.Name, n.State, cmp.Or(n.Addr, "-"), cmp.Or(n.Zone, "-"), strings.Join(n.Roles, ","))
