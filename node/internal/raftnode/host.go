@@ -136,6 +136,7 @@ func newHost(c Config, d *directory) *Host {
 		reshaping:        make(chan struct{}, 1),
 		stopped:          make(chan struct{}),
 	}
+	d.snapshots.failed = life.stop
 	h.mayLackEntries.Store(len(d.kept) > 0)
 	h.transport = newTransport(h, newRaftLogger(h.logger, life))
 	return h
@@ -164,6 +165,7 @@ func (h *Host) startRaft() (err error) {
 	config.ElectionTimeout = config.HeartbeatTimeout
 	config.LeaderLeaseTimeout = heartbeatTimeout
 	config.SnapshotThreshold = math.MaxUint64 // see takeSnapshots
+	config.TrailingLogs = math.MaxUint64      // see trySnapshot
 	config.NoSnapshotRestoreOnStart = true    // raft would drop the error, so restore does it
 	config.ShutdownOnRemove = false           // the owner closes it
 

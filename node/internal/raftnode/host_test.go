@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"log/slog"
 	"math"
@@ -18,8 +19,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/hashicorp/raft"
-
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/internal/vfs/memfs"
@@ -29,12 +28,16 @@ import (
 // in a file and their number in the state.
 type list struct {
 	fs      vfs.FS
+	mu      sync.Mutex // for held
 	items   []string
+	onCopy  func() error
 	onApply func(item string) error
 	onSave  func() error
 }
 
 func (l *list) Restore(dir string, state []byte) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.items = nil; dir == "" {
 		return nil
 	}
@@ -51,6 +54,8 @@ func (l *list) Apply(_ uint64, data []byte) (any, error) {
 			return nil, err
 		}
 	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.items = append(l.items, string(data))
 	return len(l.items), nil
 }
@@ -70,14 +75,39 @@ func (l *list) Save(_ context.Context, dir string) ([]byte, error) {
 
 func (*list) Release() {}
 
+func (l *list) Copy(_ context.Context, to, _ Saved, fetch func(string, io.Writer) error) error {
+	var items bytes.Buffer
+	if err := fetch("items", &items); err != nil {
+		return err
+	}
+	if err := vfs.WriteFile(l.fs, filepath.Join(to.Dir, "items"), items.Bytes()); err != nil || l.onCopy == nil {
+		return err
+	}
+	return l.onCopy()
+}
+
+func (l *list) held() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return slices.Clone(l.items)
+}
+
 func testConfig(fsys vfs.FS) (Config, *list) {
 	machine := &list{fs: fsys}
-	return Config{Dir: testDir, ID: "a", FS: fsys, StateMachine: machine}, machine
+	return Config{Dir: testDir, ID: "a", FS: fsys, Network: newWires().end("a"), StateMachine: machine}, machine
+}
+
+// found opens a replica, and first founds its group if need be.
+func found(ctx context.Context, c Config) (*Host, error) {
+	if err := Create(c.FS, c.Dir, c.ID, true); err != nil {
+		return nil, err
+	}
+	return Open(ctx, c)
 }
 
 func mustOpen(tb testing.TB, c Config) *Host {
 	tb.Helper()
-	h, err := Open(tb.Context(), c)
+	h, err := found(tb.Context(), c)
 	must(tb, err)
 	tb.Cleanup(func() { must(tb, h.Close()) })
 	return h
@@ -117,7 +147,7 @@ func propose(ctx context.Context, h *Host, from, to int, acknowledged func(int))
 func workload(ctx context.Context, fsys vfs.FS, acknowledged func(int)) error {
 	for start := 0; start < 30; start += 10 {
 		c, _ := testConfig(fsys)
-		h, err := Open(ctx, c)
+		h, err := found(ctx, c)
 		if err != nil {
 			return err
 		}
@@ -144,7 +174,7 @@ func workload(ctx context.Context, fsys vfs.FS, acknowledged func(int)) error {
 func checkHolds(t *testing.T, fsys vfs.FS, atLeast int, when any) {
 	t.Helper()
 	c, machine := testConfig(fsys)
-	h, err := Open(t.Context(), c)
+	h, err := found(t.Context(), c)
 	if err != nil {
 		t.Fatalf("%+v: %v", when, err)
 	}
@@ -252,7 +282,7 @@ func TestQueuedProposalsShareSyncs(t *testing.T) {
 			return nil
 		})
 		must(t, propose(t.Context(), h, 0, 1000, nil))
-		if syncs > 6 {
+		if syncs > 1000/entriesPerSync+3 {
 			t.Errorf("1000 proposals took %d syncs", syncs)
 		}
 	})
@@ -353,8 +383,8 @@ func TestSnapshotsFollowTheBytesApplied(t *testing.T) {
 			_, err := h.Propose(t.Context(), make([]byte, 1000)).Wait(t.Context())
 			must(t, err)
 			time.Sleep(5 * time.Minute) // of the bubble's time, for raft's own timer to pass
-			if saves.Load() != int64(n/10) {
-				t.Fatalf("%d snapshots after %d kB", saves.Load(), n)
+			if synctest.Wait(); saves != n/10 {
+				t.Fatalf("%d snapshots after %d kB", saves, n)
 			}
 		}
 	})
@@ -416,8 +446,10 @@ func TestReplicaWithAPartMissingOrDamagedDoesNotOpen(t *testing.T) {
 		"bad snapshot meta":   {withFile(t, disk, meta, flipped(readFile(t, disk, meta), 200)), envelope.ErrDamaged},
 	} {
 		config, _ := testConfig(c.image)
-		if _, err := Open(t.Context(), config); !errors.Is(err, c.want) {
-			t.Errorf("%s: got %v, want %v", name, err, c.want)
+		for _, open := range []func(context.Context, Config) (*Host, error){Open, found} {
+			if _, err := open(t.Context(), config); !errors.Is(err, c.want) {
+				t.Errorf("%s: got %v, want %v", name, err, c.want)
+			}
 		}
 	}
 	config, _ := testConfig(disk)
@@ -447,51 +479,13 @@ func TestPossibleLossIsReportedUntilTheFileIsDeleted(t *testing.T) {
 	}
 }
 
-func TestFollowerCatchesUpFromASnapshotAndThenReadsNeedABarrier(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, _ := testConfig(memfs.New())
-		_, leaderSide := raft.NewInmemTransport("a")
-		_, followerSide := raft.NewInmemTransport("b")
-		leaderSide.Connect("b", followerSide)
-		c.Transport = leaderSide
-		h := mustOpen(t, c)
-		must(t, errors.Join(propose(t.Context(), h, 0, 5, nil), h.Snapshot(t.Context())))
-
-		d, err := openDirectory(memfs.New(), testDir)
-		must(t, err)
-		machine, config := &counter{}, raft.DefaultConfig()
-		follower := newHost(Config{StateMachine: machine}, d)
-		config.LocalID, config.Logger = "b", newRaftLogger(slog.New(slog.DiscardHandler), follower.life)
-		r, err := raft.NewRaft(config, follower.fsm, d.log, d.stable, d.snapshots, followerSide)
-		must(t, err)
-		must(t, h.raft.AddNonvoter("b", "b", 0, 0).Error())
-		must(t, propose(t.Context(), h, 5, 8, nil))
-		time.Sleep(time.Second) // of the bubble's time
-		must(t, h.raft.AddVoter("b", "b", 0, 0).Error())
-
-		before := h.LogBytes()
-		must(t, h.Barrier(t.Context()))
-		if h.LogBytes() == before {
-			t.Error("one voter of two read without a barrier")
-		}
-		must(t, errors.Join(h.Close(), r.Shutdown().Error()))
-		if machine.restored != "5" || machine.applied != 3 {
-			t.Errorf("the follower has %+v", machine)
-		}
-	})
-}
-
-// counter follows a list by its small state alone, which is all that raft sends.
+// counter is a state machine that keeps no entries.
 type counter struct {
 	StateMachine
-	restored string
-	applied  int
+	applied int
 }
 
-func (c *counter) Restore(_ string, state []byte) error {
-	c.restored = string(state)
-	return nil
-}
+func (*counter) Restore(string, []byte) error { return nil }
 
 func (c *counter) Apply(uint64, []byte) (any, error) {
 	c.applied++
@@ -501,7 +495,9 @@ func (c *counter) Apply(uint64, []byte) (any, error) {
 func BenchmarkPropose(b *testing.B) {
 	for _, size := range []int{100, 200_000} {
 		b.Run(fmt.Sprint(size, " bytes"), func(b *testing.B) {
-			h := mustOpen(b, Config{Dir: b.TempDir(), ID: "a", StateMachine: &counter{}, SnapshotBytes: math.MaxInt64})
+			c, _ := testConfig(vfs.OS())
+			c.Dir, c.StateMachine, c.SnapshotBytes = b.TempDir(), &counter{}, math.MaxInt64
+			h := mustOpen(b, c)
 			data := make([]byte, size)
 			b.SetBytes(int64(size))
 			var last *Future

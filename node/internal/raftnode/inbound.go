@@ -55,7 +55,9 @@ func (t *transport) admit(call raft.RPC) (any, error) {
 		}
 	case *raft.RequestPreVoteRequest, *raft.RequestVoteRequest:
 		// Of two voters, the other has every committed entry, so electing it loses none.
-		if h.mayLackEntries.Load() && len(h.voters()) > 2 {
+		// This replica counts as one whatever its log says: its promotion may have been cut.
+		others := slices.DeleteFunc(h.voters(), func(id raft.ServerID) bool { return id == h.id })
+		if h.mayLackEntries.Load() && len(others) > 1 {
 			return nil, errMayLackEntries
 		}
 	}
@@ -67,7 +69,8 @@ func (t *transport) admitEntries(call raft.RPC, req *raft.AppendEntriesRequest) 
 	if err := h.fsm.await(h.life.ctx, func() bool { return h.backlogBytes() < maxBacklogBytes }); err != nil {
 		return nil, err
 	}
-	isLast := len(req.Entries) < entriesPerSync // of what the leader had
+	// A heartbeat comes this way if it arrived before raft had started.
+	isLast := !isHeartbeat(req) && len(req.Entries) < entriesPerSync // of what the leader had
 	// Raft would commit all that it holds, though only this much is known to match.
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
 	// A snapshot holds committed entries, which match any leader's. Raft would look

@@ -27,7 +27,9 @@ type slogSink struct {
 func (s *slogSink) Accept(_ string, raftLevel hclog.Level, message string, args ...any) {
 	level := slog.LevelDebug
 	if raftLevel == hclog.Error && strings.Contains(message, "snapshot") && s.life.err() == nil {
-		level = slog.LevelWarn
+		if cause := fmt.Sprint(args...); !isTooEarly(cause) && !isNothingNew(cause) {
+			level = slog.LevelWarn
+		}
 	}
 	ctx := context.Background()
 	if !s.logger.Enabled(ctx, level) {

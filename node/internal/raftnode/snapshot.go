@@ -12,6 +12,9 @@ import (
 // commitWait is how long a follower waits to hear that its last entries are committed.
 const commitWait = time.Second
 
+// membersWait is how long a snapshot waits for a change of members to be applied.
+const membersWait = 5 * time.Second
+
 // Snapshot saves a new snapshot, even if nothing was applied since the last.
 // When it returns, the older snapshot is gone, and so is every byte of the log
 // that was committed before the call. If ctx ends, the work goes on unwatched.
@@ -34,49 +37,61 @@ func (h *Host) takeSnapshots() {
 		case <-h.life.ctx.Done():
 			return
 		case f := <-h.snapshotRequests:
-			f.finish(nil, h.takeSnapshot(0))
+			f.finish(nil, h.takeSnapshot(false))
 		case <-h.fsm.snapshotDue:
 			if h.fsm.wantsSnapshot() {
 				// A failure either stops the replica or passes, and then the next entry asks again.
-				_ = h.takeSnapshot(h.entriesForLaggards())
+				_ = h.takeSnapshot(len(h.servers()) > 1)
 			}
 		}
 	}
 }
 
-// entriesForLaggards returns how many entries to keep past a snapshot: those since
-// the one before. A follower that was sent that one can then go on from the log.
-func (h *Host) entriesForLaggards() uint64 {
-	if len(h.servers()) == 1 {
-		return 0
-	}
-	if s := h.directory.snapshots.current(); s != nil {
-		return max(h.raft.LastIndex(), s.Index) - s.Index
-	}
-	return h.raft.LastIndex()
-}
-
-func (h *Host) takeSnapshot(keptEntries uint64) error {
+func (h *Host) takeSnapshot(keepForLaggards bool) error {
 	// Once all in the sealed segments is applied, the snapshot frees them whole
 	// however many entries arrive meanwhile.
 	last := h.directory.log.seal()
-	if h.logBarrier(h.life.ctx) != nil && keptEntries == 0 {
+	if h.logBarrier(h.life.ctx) != nil && !keepForLaggards {
 		h.awaitFollowing(last)
 	}
-	h.snapshotting.Lock()
-	defer h.snapshotting.Unlock()
-	config := h.raft.ReloadableConfig()
-	config.TrailingLogs = keptEntries
-	err := h.raft.ReloadConfig(config)
-	if err == nil {
-		err = h.raft.Snapshot().Error()
-	}
-	// A follower that has applied nothing since it opened has its snapshot already.
-	// Raft keeps only the text of a cause.
-	if err == nil || strings.Contains(err.Error(), raft.ErrNothingNewToSnapshot.Error()) {
-		return h.life.err()
+	ctx, cancel := context.WithTimeout(h.life.ctx, membersWait)
+	defer cancel()
+	err := h.trySnapshot(keepForLaggards)
+	for err != nil && isTooEarly(err.Error()) && pause(ctx, membersWait/100) {
+		err = h.trySnapshot(keepForLaggards)
 	}
 	return cmp.Or(h.life.err(), err)
+}
+
+// trySnapshot saves a snapshot and deletes the log that it holds. For laggards it
+// keeps the log from the last entry of the snapshot before, so that a follower that
+// was sent that one can go on. Raft could only keep a count of entries from the end.
+func (h *Host) trySnapshot(keepForLaggards bool) error {
+	h.snapshotting.Lock()
+	defer h.snapshotting.Unlock()
+	d := h.directory
+	before := d.snapshots.current()
+	switch err := h.raft.Snapshot().Error(); {
+	case err != nil && isNothingNew(err.Error()):
+		return nil
+	case err != nil:
+		return err
+	case !keepForLaggards:
+		return h.life.check(d.log.DeleteRange(0, d.snapshots.current().Index))
+	case before != nil:
+		return h.life.check(d.log.DeleteRange(0, before.Index-1))
+	}
+	return nil
+}
+
+// isTooEarly knows raft's refusal while a committed change of members is yet to be
+// applied. It goes by the text, which is all that raft keeps of a cause.
+func isTooEarly(cause string) bool { return strings.Contains(cause, "cannot take snapshot now") }
+
+// isNothingNew knows raft's answer to a follower that has applied nothing since it
+// opened, and so has its snapshot already.
+func isNothingNew(cause string) bool {
+	return strings.Contains(cause, raft.ErrNothingNewToSnapshot.Error())
 }
 
 // awaitFollowing gives a follower a moment to apply the entries up to an index.

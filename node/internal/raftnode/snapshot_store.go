@@ -78,8 +78,9 @@ func (m *snapshotMeta) forRaft() *raft.SnapshotMeta {
 // It knows only the newest. The log that an older one would need is gone, so
 // falling back to it, as raft does when offered several, would lose data.
 type snapshotStore struct {
-	fs  vfs.FS
-	dir string
+	fs     vfs.FS
+	dir    string
+	failed func(error) // hears that the disk failed under a leader's snapshot, which raft would only try again
 
 	mu       sync.Mutex
 	newest   *snapshotMeta  // nil if there is none
@@ -91,7 +92,7 @@ type snapshotStore struct {
 }
 
 func openSnapshots(fsys vfs.FS, dir string) (*snapshotStore, error) {
-	s := &snapshotStore{fs: fsys, dir: dir, pins: make(map[string]int)}
+	s := &snapshotStore{fs: fsys, dir: dir, failed: func(error) {}, pins: make(map[string]int)}
 	paths, err := listSuffix(fsys, dir, snapshotSuffix)
 	if err != nil || len(paths) == 0 {
 		return s, err
@@ -204,17 +205,21 @@ func (s *snapshotStore) stage(index uint64, fill func(dir string) error) error {
 	return nil
 }
 
-// takeStaged moves the gathered files of a snapshot to dir.
-func (s *snapshotStore) takeStaged(index uint64, dir string) error {
+// publishStaged makes a snapshot of the gathered files.
+func (s *snapshotStore) publishStaged(m *snapshotMeta) error {
 	if !s.staging.TryLock() {
 		return errors.New("another snapshot is being copied")
 	}
 	defer s.staging.Unlock()
-	if s.staged != index {
-		return fmt.Errorf("the files of the snapshot at %d have not been copied", index)
+	if s.staged != m.Index {
+		return fmt.Errorf("the files of the snapshot at %d have not been copied", m.Index)
 	}
 	s.staged = 0
-	return s.fs.Rename(filepath.Join(s.dir, incomingName), dir)
+	err := s.publish(m, filepath.Join(s.dir, incomingName))
+	if err != nil && !errors.Is(err, errOvertaken) {
+		s.failed(err)
+	}
+	return err
 }
 
 // Create touches no file, so that every disk error comes from the sink.
@@ -231,13 +236,22 @@ func (s *snapshotStore) Create(_ raft.SnapshotVersion, index, term uint64, confi
 	return &snapshotSink{store: s, meta: m, dir: s.path(m) + temporarySuffix}, nil
 }
 
-// publish gives a finished directory its name, which is the moment at which the
-// snapshot exists.
+var errOvertaken = errors.New("there is a newer one")
+
+// publish adds SNAPSHOT to a directory and gives it its name, which is the moment
+// at which the snapshot exists.
 func (s *snapshotStore) publish(m *snapshotMeta, dir string) error {
+	data, err := m.encode()
+	if err != nil {
+		return err
+	}
+	if err := vfs.WriteFile(s.fs, filepath.Join(dir, snapshotMetaName), data); err != nil {
+		return err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.newest != nil && m.Index < s.newest.Index {
-		return fmt.Errorf("snapshot %s is older than %s", m.name(), s.newest.name())
+		return fmt.Errorf("snapshot %s: %w, %s", m.name(), errOvertaken, s.newest.name())
 	}
 	if err := s.fs.Rename(dir, s.path(m)); err != nil {
 		return err
@@ -281,19 +295,10 @@ func (s *snapshotSink) Close() error {
 }
 
 func (s *snapshotSink) finish() error {
-	data, err := s.meta.encode()
-	if err != nil {
-		return err
+	if s.own {
+		return s.store.publish(s.meta, s.dir)
 	}
-	if !s.own {
-		if err := s.store.takeStaged(s.meta.Index, s.dir); err != nil {
-			return err
-		}
-	}
-	if err := vfs.WriteFile(s.store.fs, filepath.Join(s.dir, snapshotMetaName), data); err != nil {
-		return err
-	}
-	return s.store.publish(s.meta, s.dir)
+	return s.store.publishStaged(s.meta)
 }
 
 func (s *snapshotSink) Cancel() error { return s.store.fs.RemoveAll(s.dir) }

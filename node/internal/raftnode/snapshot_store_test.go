@@ -11,12 +11,13 @@ import (
 	"github.com/octrail/octrail/internal/vfs/memfs"
 )
 
-func saveSnapshot(t *testing.T, d *directory, index, term uint64, state string) {
+func saveSnapshot(t *testing.T, d *directory, index, term uint64, state string) error {
 	t.Helper()
+	must(t, d.snapshots.stage(index, func(string) error { return nil }))
 	sink, err := d.snapshots.Create(1, index, term, raft.Configuration{}, 1, nil)
 	must(t, err)
 	_, err = io.WriteString(sink, state)
-	must(t, errors.Join(err, sink.Close(), sink.Close()))
+	return errors.Join(err, sink.Close(), sink.Close())
 }
 
 func TestOnlyTheNewestSnapshotIsKept(t *testing.T) {
@@ -24,10 +25,13 @@ func TestOnlyTheNewestSnapshotIsKept(t *testing.T) {
 	for _, step := range []struct {
 		index       uint64
 		state, want string
-	}{{9, "first", "first"}, {9, "same\nindex", "same\nindex"}, {10, "later", "later"}, {8, "overtaken", "later"}} {
+		err         error
+	}{{9, "first", "first", nil}, {9, "same\nindex", "same\nindex", nil}, {10, "later", "later", nil}, {8, "overtaken", "later", errOvertaken}} {
 		d, err := openDirectory(disk, testDir)
 		must(t, err)
-		saveSnapshot(t, d, step.index, 1, step.state)
+		if err := saveSnapshot(t, d, step.index, 1, step.state); !errors.Is(err, step.err) {
+			t.Fatalf("saving %q: %v", step.state, err)
+		}
 		disk = disk.Crash(nil)
 		reopened, err := openSnapshots(disk, testDir)
 		must(t, err)
@@ -37,6 +41,22 @@ func TestOnlyTheNewestSnapshotIsKept(t *testing.T) {
 			if got := string(store.current().State); got != step.want || len(names) != 1 {
 				t.Fatalf("after %q the newest is %q, in %v", step.state, got, names)
 			}
+		}
+	}
+}
+
+func TestLeadersSnapshotIsRefusedUnlessItsFilesAreCopied(t *testing.T) {
+	d, err := openDirectory(memfs.New(), testDir)
+	must(t, err)
+	for _, c := range []struct {
+		index uint64
+		err   error
+	}{{8, nil}, {9, errDisk}} {
+		staged := d.snapshots.stage(c.index, func(string) error { return c.err })
+		sink, err := d.snapshots.Create(1, 9, 1, raft.Configuration{}, 1, nil)
+		must(t, err)
+		if !errors.Is(staged, c.err) || sink.Close() == nil || d.snapshots.current() != nil {
+			t.Errorf("the snapshot at 9 was taken after copying %+v", c)
 		}
 	}
 }
@@ -57,7 +77,7 @@ func TestLogIsFittedToTheSnapshotOnOpening(t *testing.T) {
 		must(t, disk.RemoveAll(paths[0]))
 		d, err := openDirectory(disk, testDir)
 		must(t, err)
-		saveSnapshot(t, d, c.index, c.term, "state")
+		must(t, saveSnapshot(t, d, c.index, c.term, "state"))
 		err = d.restore(&counter{})
 		if c.left < 0 {
 			if !errors.Is(err, envelope.ErrDamaged) {
