@@ -60,6 +60,7 @@ func (s *stream) write(weight int64, times ...int64) {
 	}
 	for _, shard := range planned {
 		got := s.shards[s.find(shard.From)]
+		got.Expected = shard.Expected
 		if shard.Points *= weight; got != shard || got.Points == 0 {
 			s.t.Fatalf("planned %+v, which got %+v", shard, got)
 		}
@@ -198,5 +199,24 @@ func TestNeighboursForceAShortShard(t *testing.T) {
 func TestInvalidTimesGetNoShard(t *testing.T) {
 	if got := PlanShards(nil, []int64{math.MinInt64, point.MinTime - 1, point.MaxTime + 1, math.MaxInt64}); len(got) > 0 {
 		t.Errorf("got %+v", got)
+	}
+}
+
+func TestTrialShardIsTheShortestThatHoldsItsTime(t *testing.T) {
+	for _, at := range []int64{point.MinTime, -1, 0, date(2026, 10, 5), point.MaxTime} {
+		s := PlanTrial(at)
+		if at < s.From || at >= s.To || s.From != max(at>>shortest<<shortest, point.MinTime) || s.To != min((at>>shortest+1)<<shortest, point.MaxTime+1) {
+			t.Errorf("%d got %+v", at, s)
+		}
+	}
+}
+
+func TestShardExpectsItsLengthAtTheRateSeen(t *testing.T) {
+	times := make([]int64, 1000)
+	for i := range times {
+		times[i] = 1<<50 + int64(i)*1000
+	}
+	if got := PlanShards(nil, times); len(got) != 1 || got[0].Expected != (got[0].To-got[0].From)/1000 {
+		t.Errorf("a point a millisecond got %+v", got)
 	}
 }
