@@ -92,11 +92,11 @@ func (v *View) place(m *storedpb.Place) {
 	v.Nodes = slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return slices.Contains(m.GetForget(), n.ID) })
 	for _, wanted := range m.GetGroups() {
 		switch i := slices.IndexFunc(v.Groups, func(g Group) bool { return g.ID == wanted.GetGroup() }); {
-		case i < 0:
+		case i < 0 && len(wanted.GetNodes()) > 0:
 			v.addGroup(wanted.GetNodes())
 		case len(wanted.GetNodes()) > 0:
 			v.moveGroup(&v.Groups[i], wanted.GetNodes())
-		case !v.Groups[i].Ready:
+		case i >= 0 && !v.Groups[i].Ready:
 			v.Groups = slices.Delete(v.Groups, i, i+1)
 		}
 	}

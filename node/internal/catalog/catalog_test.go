@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 
 	"google.golang.org/protobuf/proto"
 
@@ -18,6 +19,8 @@ import (
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs/memfs"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/peer"
+	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
@@ -29,6 +32,11 @@ func shard(from, to int64) Shard {
 func create(stream string, s Shard) *storedpb.CatalogEntry {
 	m := &storedpb.CreateShards{Stream: stream, Shards: []*storedpb.Shard{encodeShard(s)}, MaxFutureMicros: 5}
 	return &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_CreateShards{CreateShards: m}}
+}
+
+func drop(v *View, name string) *storedpb.CatalogEntry {
+	stream, _ := v.Stream(name)
+	return &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_DropStream{DropStream: &storedpb.DropStream{Name: name, Created: stream.created}}}
 }
 
 func must[T any](v T, err error) T {
@@ -68,7 +76,7 @@ func rowsOf(v *View) (rows []row) {
 }
 
 // randomEntry returns an entry, and the twin after it.
-func randomEntry(r *rand.Rand, twin []row, lastID *uint64) (*storedpb.CatalogEntry, []row) {
+func randomEntry(r *rand.Rand, v *View, twin []row, lastID *uint64) (*storedpb.CatalogEntry, []row) {
 	twin, stream := slices.Clone(twin), fmt.Sprint("s", r.IntN(3))
 	switch choice := r.IntN(20); {
 	case choice < 10:
@@ -85,7 +93,7 @@ func randomEntry(r *rand.Rand, twin []row, lastID *uint64) (*storedpb.CatalogEnt
 				twin[i].stream, twin[i].state = "", Dropping
 			}
 		}
-		return &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_DropStream{DropStream: stream}}, twin
+		return drop(v, stream), twin
 	}
 	// Any id in any state, as a delayed or repeated report would name.
 	activated, dropped := r.Uint64N(*lastID+2), r.Uint64N(*lastID+2)
@@ -110,7 +118,7 @@ func TestViewsAgreeWithASliceAndStayFrozen(t *testing.T) {
 			entry  *storedpb.CatalogEntry
 		)
 		for index := range uint64(150) {
-			entry, twin = randomEntry(r, twin, &lastID)
+			entry, twin = randomEntry(r, m.view.Load(), twin, &lastID)
 			must(m.Apply(index, must(storedpb.Encode(entry))))
 			if r.IntN(10) == 0 {
 				if err := m.Restore("dir", must(must(m.Snapshot()).Save(t.Context(), "dir"))); err != nil {
@@ -136,6 +144,16 @@ func TestViewsAgreeWithASliceAndStayFrozen(t *testing.T) {
 				t.Fatalf("seed %d: got %v, want %v", seed, got, want)
 			}
 		}
+	}
+}
+
+func TestARepeatedDropSparesANewStreamOfThatName(t *testing.T) {
+	m := founded(1)
+	m.do(create("s", shard(0, 8)))
+	first := drop(m.view.Load(), "s")
+	m.do(first, create("s", shard(0, 8)), first)
+	if got, want := rowsOf(m.view.Load()), []row{{"", 0, 8, 1, Dropping}, {"s", 0, 8, 2, Creating}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
 	}
 }
 
@@ -173,12 +191,16 @@ func TestEntriesFromANewerVersionAreRefused(t *testing.T) {
 
 // flakyGroup holds subdomains, and fails every call while down is set.
 type flakyGroup struct {
+	Cluster // nil: a lone node needs no more of it
+
 	mu     sync.Mutex
 	down   error
 	active map[uint64]lsmoctree.Shape
 }
 
-func (g *flakyGroup) Activate(_ context.Context, shapes map[uint64]lsmoctree.Shape) error {
+func (*flakyGroup) IsUp(string) bool { return true }
+
+func (g *flakyGroup) Activate(_ context.Context, _ uint64, shapes map[uint64]lsmoctree.Shape) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.down == nil {
@@ -187,7 +209,7 @@ func (g *flakyGroup) Activate(_ context.Context, shapes map[uint64]lsmoctree.Sha
 	return g.down
 }
 
-func (g *flakyGroup) Drop(_ context.Context, ids []uint64) error {
+func (g *flakyGroup) Drop(_ context.Context, _ uint64, ids []uint64) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.down == nil {
@@ -196,52 +218,52 @@ func (g *flakyGroup) Drop(_ context.Context, ids []uint64) error {
 	return g.down
 }
 
-func openReconciled(t *testing.T, fsys *memfs.FS, g Group) *Catalog {
-	c := must(Open(t.Context(), Options{Dir: "catalog", NodeID: "n", FS: fsys, Logger: slog.New(slog.DiscardHandler)}))
-	var running sync.WaitGroup
-	running.Go(func() { c.Reconcile(t.Context(), func(uint64) Group { return g }) })
-	t.Cleanup(func() {
-		running.Wait()
-		if err := c.Close(); err != nil {
-			t.Error(err)
-		}
-	})
+func open(t *testing.T, fsys *memfs.FS, g *flakyGroup) *Catalog {
+	must(0, raftnode.Create(fsys, "catalog", Replica{Node: "a"}.ID(), true))
+	c := must(Open(t.Context(), Options{
+		Dir: "catalog", NodeID: "a", FS: fsys, Network: peer.New("cluster", nil), Cluster: g, Logger: slog.New(slog.DiscardHandler),
+	}))
+	t.Cleanup(func() { must(0, c.Close()) })
+	must(0, c.Found(t.Context(), "cluster", node("a"), 1))
 	return c
 }
 
 func TestReconcilerFinishesAfterACrashWhatAGroupHadNotDone(t *testing.T) {
-	fsys, g := memfs.New(), &flakyGroup{active: make(map[uint64]lsmoctree.Shape)}
-	c := openReconciled(t, fsys, g)
-	must(c.CreateShards(t.Context(), "old", []Shard{shard(0, 8)}))
+	synctest.Test(t, func(t *testing.T) {
+		fsys, g := memfs.New(), &flakyGroup{active: make(map[uint64]lsmoctree.Shape)}
+		c := open(t, fsys, g)
+		must(c.CreateShards(t.Context(), "old", []Shard{shard(0, 8)}, 0, 8))
 
-	errDown := errors.New("down")
-	g.mu.Lock()
-	g.down = errDown
-	g.mu.Unlock()
-	if err := c.DropStream(t.Context(), "old"); !errors.Is(err, errDown) {
-		t.Fatalf("drop: got %v", err)
-	}
-	if _, err := c.CreateShards(t.Context(), "new", []Shard{shard(8, 16)}); !errors.Is(err, errDown) {
-		t.Fatalf("create: got %v", err)
-	}
+		g.mu.Lock()
+		g.down = errors.New("down")
+		g.mu.Unlock()
+		if err := c.DropStream(t.Context(), "old"); !errors.Is(err, ErrUnavailable) || !strings.Contains(err.Error(), "group 1 has yet to remove") {
+			t.Fatalf("drop: got %v", err)
+		}
+		if _, err := c.CreateShards(t.Context(), "new", []Shard{shard(8, 16)}, 8, 16); !errors.Is(err, g.down) {
+			t.Fatalf("create: got %v", err)
+		}
 
-	recovered := &flakyGroup{active: maps.Clone(g.active)}
-	view := must(openReconciled(t, fsys.Crash(nil), recovered).CreateShards(t.Context(), "new", nil))
-	if got, want := rowsOf(view), []row{{"new", 8, 16, 2, Active}}; !slices.Equal(got, want) {
-		t.Errorf("the catalog has %v, want %v", got, want)
-	}
-	if want := map[uint64]lsmoctree.Shape{2: {From: 8, To: 16, CubeLevel: 7}}; !maps.Equal(recovered.active, want) {
-		t.Errorf("the group has %v, want %v", recovered.active, want)
-	}
+		recovered := &flakyGroup{active: maps.Clone(g.active)}
+		view := must(open(t, fsys.Crash(nil), recovered).CreateShards(t.Context(), "new", nil, 8, 16))
+		if got, want := rowsOf(view), []row{{"new", 8, 16, 2, Active}}; !slices.Equal(got, want) {
+			t.Errorf("the catalog has %v, want %v", got, want)
+		}
+		if want := map[uint64]lsmoctree.Shape{2: {From: 8, To: 16, CubeLevel: 7}}; !maps.Equal(recovered.active, want) {
+			t.Errorf("the group has %v, want %v", recovered.active, want)
+		}
+	})
 }
 
 func FuzzStateSurvivesASnapshot(f *testing.F) {
 	f.Add(must(storedpb.Encode(create("s", shard(0, 8)))))
-	f.Add(must(storedpb.Encode(&storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_DropStream{DropStream: "s"}})))
+	f.Add(must(storedpb.Encode(&storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_DropStream{DropStream: &storedpb.DropStream{Name: "s", Created: 2}}})))
+	f.Add(must(storedpb.Encode(registration(Registration{Node: node("b")}))))
+	f.Add(must(storedpb.Encode(placement(&storedpb.Place{Layout: 1, Groups: []*storedpb.Wanted{{Group: 1, Nodes: []string{"b"}}, {}}}))))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		m := emptyMachine()
-		must(m.Apply(1, must(storedpb.Encode(create("s", shard(4, 16))))))
-		if _, err := m.Apply(2, data); err != nil {
+		m := founded(3)
+		m.do(create("s", shard(4, 16)))
+		if _, err := m.Apply(3, data); err != nil {
 			return
 		}
 		state := encodeView(m.view.Load())
