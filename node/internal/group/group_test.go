@@ -15,8 +15,12 @@ import (
 	"github.com/octrail/octrail/internal/fleet"
 	"github.com/octrail/octrail/internal/vfs/memfs"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/peer"
+	"github.com/octrail/octrail/node/internal/raftnode"
+	"github.com/octrail/octrail/node/internal/sorter"
 	"github.com/octrail/octrail/node/internal/storedpb"
 	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
 )
 
 func must[T any](v T, err error) T {
@@ -33,15 +37,37 @@ func check(t *testing.T, err error) {
 	}
 }
 
-// open returns a group that has been told to serve subdomains 1 and 2.
-func open(t *testing.T, fsys *memfs.FS) *Group {
+func openReplica(t *testing.T, fsys *memfs.FS, founder bool) *Group {
 	engine := lsmoctree.NewEngine(lsmoctree.Options{Memory: 32 << 20, FS: fsys})
-	g := must(Open(t.Context(), Options{ID: 1, NodeID: "n", Dir: "g", FS: fsys, Engine: engine, Logger: slog.New(slog.DiscardHandler)}))
+	check(t, raftnode.Create(fsys, DurableDir("g"), "n/1", founder))
+	g := must(Open(t.Context(), Options{
+		ID: 1, Replica: "n/1", Dir: "g", FS: fsys, Engine: engine, Sorting: must(sorter.NewSpace(fsys, "scratch", 0)),
+		Network: peer.New("cluster", nil), Logger: slog.New(slog.DiscardHandler),
+	}))
 	t.Cleanup(func() { check(t, errors.Join(g.Close(), engine.Close())) })
-	shape := lsmoctree.FitShape(0, 1<<40, version(0))
-	check(t, g.Activate(t.Context(), map[uint64]lsmoctree.Shape{1: shape, 2: shape}))
 	return g
 }
+
+// open returns a group that has been told to serve subdomains 1 and 2.
+func open(t *testing.T, fsys *memfs.FS) *Group {
+	g := openReplica(t, fsys, true)
+	apply(t, g, must(ActivateEntry(shapes(1, 2))))
+	return g
+}
+
+func shapes(subdomains ...uint64) map[uint64]lsmoctree.Shape {
+	all := make(map[uint64]lsmoctree.Shape)
+	for _, id := range subdomains {
+		all[id] = lsmoctree.FitShape(0, 1<<40, version(0))
+	}
+	return all
+}
+
+func apply(t *testing.T, g *Group, entry Entry) (index uint64) {
+	return must(g.Propose(t.Context(), entry)(t.Context())).Index
+}
+
+func of(subdomains ...uint64) Read { return Read{Subdomains: subdomains} }
 
 // version returns one and the same point, with an attribute that tells its writes apart.
 func version(n int64) *point.Batch {
@@ -57,13 +83,13 @@ func write(t *testing.T, g *Group, f Fence, n int64, subdomains ...uint64) error
 	for _, id := range subdomains {
 		req.Parts = append(req.Parts, Part{Subdomain: id, Points: version(n)})
 	}
-	_, err := must(g.Write(t.Context(), req))(t.Context())
+	_, err := g.Propose(t.Context(), must(WriteEntry(req)))(t.Context())
 	return err
 }
 
 // stored returns the version of the point in a subdomain, or 0 if it has none.
 func stored(t *testing.T, g *Group, subdomain uint64) (n int64) {
-	must(g.Search(t.Context(), SearchRequest{Subdomains: []uint64{subdomain}, Limit: math.MaxInt64}, func(b *point.Batch) error {
+	must(g.Search(t.Context(), SearchRequest{Read: of(subdomain), Limit: math.MaxInt64}, func(b *point.Batch) error {
 		n = b.Point(0).Attrs["v"].Int()
 		return nil
 	}))
@@ -73,7 +99,7 @@ func stored(t *testing.T, g *Group, subdomain uint64) (n int64) {
 // eachRecovery runs a check on the group as it is, after replaying its log, and from a snapshot.
 func eachRecovery(t *testing.T, fsys *memfs.FS, g *Group, run func(*testing.T, *Group)) {
 	replayed := fsys.Crash(nil)
-	must(g.Compact(t.Context(), nil))
+	must(g.Compact(t.Context(), 0, nil))
 	restored := fsys.Crash(nil)
 	t.Run("live", func(t *testing.T) { run(t, g) })
 	t.Run("replayed", func(t *testing.T) { run(t, open(t, replayed)) })
@@ -128,18 +154,18 @@ func TestADroppedSubdomainNeverComesBack(t *testing.T) {
 	fsys := memfs.New()
 	g := open(t, fsys)
 	check(t, write(t, g, Fence{}, 1, 1, 2))
-	check(t, g.Drop(t.Context(), []uint64{1, 3})) // 3 before its Activate arrives
+	apply(t, g, must(DropEntry([]uint64{1, 3}))) // 3 before its Activate arrives
 	eachRecovery(t, fsys, g, func(t *testing.T, g *Group) {
-		shape := lsmoctree.FitShape(0, 1<<40, version(0))
-		check(t, g.Activate(t.Context(), map[uint64]lsmoctree.Shape{1: shape, 2: shape, 3: shape}))
+		apply(t, g, must(ActivateEntry(shapes(1, 2, 3))))
 		for _, id := range []uint64{1, 3} {
-			_, _, countErr := g.Count(t.Context(), CountRequest{Subdomains: []uint64{2, id}})
+			_, _, countErr := g.Count(t.Context(), of(2, id), query.Selection{})
 			if writeErr := write(t, g, Fence{}, 2, id); !errors.Is(writeErr, ErrStale) || !errors.Is(countErr, ErrStale) {
 				t.Errorf("subdomain %d: got %v and %v", id, writeErr, countErr)
 			}
 		}
-		if got, want := must(g.Loads(t.Context(), []uint64{2})), (Load{Written: 1, First: 5e6, Last: 5e6}); got[0] != want {
-			t.Errorf("the other subdomain has %v, want %v", got, want)
+		want := Loads{Subdomains: []Load{{}, {Written: 1, First: 5e6, Last: 5e6}}, Written: 1, Active: 1}
+		if got := must(g.Loads(t.Context(), of(1, 2))); !reflect.DeepEqual(got, want) {
+			t.Errorf("the loads are %v, want %v", got, want)
 		}
 	})
 }
@@ -174,7 +200,7 @@ func TestQueuedWritesShareASyncAndKeepTheirOrder(t *testing.T) {
 	var all []Pending
 	for i := range uint64(n) {
 		req := WriteRequest{Fence: Fence{Writer: 1, Sequence: i}, Parts: []Part{{Subdomain: 1, Points: version(int64(i))}}}
-		all = append(all, must(g.Write(t.Context(), req)))
+		all = append(all, g.Propose(t.Context(), must(WriteEntry(req))))
 	}
 	close(queued)
 	for _, pending := range all {
@@ -200,16 +226,19 @@ func TestAFailedSyncStopsTheReplica(t *testing.T) {
 	}
 	fsys.SetHook(nil)
 	<-g.Done()
-	if _, _, err := g.Count(t.Context(), CountRequest{Subdomains: []uint64{1}}); !errors.Is(err, ErrUnavailable) || g.Leader() != "" {
+	if _, _, err := g.Count(t.Context(), Read{Stale: true}, query.Selection{}); !errors.Is(err, ErrUnavailable) {
+		t.Errorf("a stale read: got %v", err)
+	}
+	if _, _, err := g.Count(t.Context(), of(1), query.Selection{}); !errors.Is(err, ErrUnavailable) || g.Leader() != "" {
 		t.Errorf("afterwards: got %v, with leader %q", err, g.Leader())
 	}
 }
 
 func TestAnEntryFromANewerVersionStopsTheReplica(t *testing.T) {
 	g := open(t, memfs.New())
-	data := must(encodeWrite(WriteRequest{}))
+	data := must(WriteEntry(WriteRequest{}))
 	data[0]++
-	_, err := g.raft.Propose(t.Context(), data).Wait(t.Context())
+	_, err := g.Host.Propose(t.Context(), data).Wait(t.Context())
 	if !errors.Is(err, envelope.ErrNewer) || !strings.Contains(fmt.Sprint(g.Err()), "version 2") {
 		t.Errorf("got %v, and the replica has %v", err, g.Err())
 	}
@@ -217,7 +246,7 @@ func TestAnEntryFromANewerVersionStopsTheReplica(t *testing.T) {
 
 func FuzzWriteEntryDecodesToWhatEncodesAlike(f *testing.F) {
 	for b := range (fleet.Config{Rows: 20, Objects: 4, Attrs: true}).Batches(10) {
-		f.Add(must(encodeWrite(WriteRequest{Fence: Fence{1, 2, 3}, Parts: []Part{{Subdomain: 4, Points: b}}})))
+		f.Add([]byte(must(WriteEntry(WriteRequest{Fence: Fence{1, 2, 3}, Parts: []Part{{Subdomain: 4, Points: b}}}))))
 	}
 	decode := func(data []byte) (WriteRequest, error) {
 		var entry storedpb.GroupEntry
@@ -232,7 +261,7 @@ func FuzzWriteEntryDecodesToWhatEncodesAlike(f *testing.F) {
 		if err != nil {
 			return
 		}
-		again := must(decode(must(encodeWrite(req))))
+		again := must(decode(must(WriteEntry(req))))
 		if again.Fence != req.Fence || len(again.Parts) != len(req.Parts) {
 			t.Fatalf("%v became %v", req, again)
 		}

@@ -49,7 +49,7 @@ type Loads struct {
 // Search calls emit with batches, in no set order, that are good until it
 // returns. It stops at the first error, and reports its work either way.
 func (g *Group) Search(ctx context.Context, req SearchRequest, emit func(*point.Batch) error) (stats query.Stats, err error) {
-	if req.Earliest {
+	if req.Earliest && req.Limit > 0 {
 		sorted := g.sorting.NewSorter(req.Limit)
 		defer sorted.Close()
 		req.Limit, req.Earliest = math.MaxInt64, false
