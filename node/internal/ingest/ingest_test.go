@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -17,7 +18,10 @@ import (
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/node/internal/peer"
+	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/scheduler"
 )
 
 func must[T any](v T, err error) T {
@@ -27,55 +31,95 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-// recorder is a group that notes where each id went, and refuses those that end in "!".
-type recorder struct {
-	id    uint64
-	mu    *sync.Mutex
-	where map[string][2]uint64 // group and subdomain
+// cluster has a real catalog, and groups that note where each id went and refuse
+// those that end in "!". Node i is home to group i.
+type cluster struct {
+	catalog *catalog.Catalog
+	nodes   map[string]*Ingester
+	down    []uint64 // groups
+	asked   func()   // if set, called when a group is asked for its loads
+
+	mu      sync.Mutex
+	where   map[string][2]uint64 // group and subdomain
+	written map[uint64]group.Load
 }
 
-func (recorder) Activate(context.Context, map[uint64]lsmoctree.Shape) error { return nil }
-func (recorder) Drop(context.Context, []uint64) error                       { return nil }
-func (recorder) Loads(_ context.Context, ids []uint64) ([]group.Load, error) {
-	return make([]group.Load, len(ids)), nil
+func (*cluster) IsUp(string) bool                                                   { return true }
+func (*cluster) Activate(context.Context, uint64, map[uint64]lsmoctree.Shape) error { return nil }
+func (*cluster) Drop(context.Context, uint64, []uint64) error                       { return nil }
+
+func (*cluster) Reshape(context.Context, catalog.Group, raftnode.Members) (bool, error) {
+	return true, nil
 }
 
-func (g recorder) Write(_ context.Context, req group.WriteRequest) (group.Pending, error) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	resp := group.WriteResponse{Rejected: make([][]point.Rejection, len(req.Parts))}
+func (c *cluster) Submit(ctx context.Context, entry []byte) (uint64, error) {
+	return c.catalog.Lead(ctx, entry)
+}
+
+func (c *cluster) Sample(_ context.Context, node string, subdomain uint64) scheduler.Sample {
+	return c.nodes[node].Sample(subdomain)
+}
+
+func (c *cluster) Loads(_ context.Context, id uint64, subdomains []uint64) (loads group.Loads, err error) {
+	if slices.Contains(c.down, id) {
+		return loads, fmt.Errorf("group %d is %w", id, group.ErrUnavailable)
+	}
+	if c.asked != nil {
+		c.asked()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, sub := range subdomains {
+		loads.Subdomains, loads.Written = append(loads.Subdomains, c.written[sub]), loads.Written+c.written[sub].Written
+	}
+	return loads, nil
+}
+
+func (c *cluster) Write(_ context.Context, id uint64, req group.WriteRequest) (group.Pending, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	result := group.Result{Rejected: make([][]point.Rejection, len(req.Parts))}
 	for i, part := range req.Parts {
-		for row := range part.Points.Len() {
-			if id := part.Points.Point(row).ID; id[len(id)-1] == '!' {
-				resp.Rejected[i] = append(resp.Rejected[i], point.Rejection{Row: row, Reason: point.TooManyNames})
-			} else {
-				g.where[id] = [2]uint64{g.id, part.Subdomain}
+		for row, micros := range part.Points.Time {
+			object := part.Points.Point(row).ID
+			if object[len(object)-1] == '!' {
+				result.Rejected[i] = append(result.Rejected[i], point.Rejection{Row: row, Reason: point.TooManyNames})
+				continue
 			}
+			load := cmp.Or(c.written[part.Subdomain], group.Load{First: micros, Last: micros})
+			c.written[part.Subdomain] = group.Load{Written: load.Written + 1, First: min(load.First, micros), Last: max(load.Last, micros)}
+			c.where[object] = [2]uint64{id, part.Subdomain}
 		}
 	}
-	return func(context.Context) (group.WriteResponse, error) { return resp, nil }, nil
+	return func(context.Context) (group.Result, error) { return result, nil }, nil
 }
 
 const now = 1 << 44
 
-func newIngester(t *testing.T) (*Ingester, map[string][2]uint64) {
-	var (
-		mu      sync.Mutex
-		running sync.WaitGroup
-	)
-	where := make(map[string][2]uint64)
-	c := must(catalog.Open(t.Context(), catalog.Options{Dir: "c", NodeID: "n", FS: memfs.New(), Logger: slog.New(slog.DiscardHandler)}))
-	running.Go(func() { c.Reconcile(t.Context(), func(uint64) catalog.Group { return recorder{} }) })
-	t.Cleanup(func() {
-		running.Wait()
-		must(0, c.Close())
-	})
-	must(0, c.Found(t.Context(), "cluster", catalog.Placement{Group: 1}))
-	return &Ingester{
-		Catalog: c,
-		Group:   func(id uint64) Group { return recorder{id, &mu, where} },
-		Now:     func() time.Time { return time.UnixMicro(now) },
-	}, where
+// newCluster returns the nodes "1", "2" and "3", whose clocks stand still.
+func newCluster(t *testing.T) *cluster {
+	c := &cluster{nodes: make(map[string]*Ingester), where: make(map[string][2]uint64), written: make(map[uint64]group.Load)}
+	fsys := memfs.New()
+	must(0, raftnode.Create(fsys, "c", catalog.Replica{Node: "1"}.ID(), true))
+	c.catalog = must(catalog.Open(t.Context(), catalog.Options{
+		Dir: "c", NodeID: "1", FS: fsys, Network: peer.New("cluster", func(string) string { return "" }), Cluster: c, Logger: slog.New(slog.DiscardHandler),
+	}))
+	t.Cleanup(func() { must(0, c.catalog.Close()) })
+	for _, id := range []string{"1", "2", "3"} {
+		n := catalog.Node{ID: id, Name: id, Roles: catalog.AllRoles}
+		must(0, c.catalog.Found(t.Context(), "cluster", n, 1))
+		must(catalog.Register(t.Context(), c, catalog.Registration{Node: n}))
+		c.nodes[id] = New(c.catalog, c)
+		c.nodes[id].Now = func() time.Time { return time.UnixMicro(now) }
+	}
+	c.await(func(v *catalog.View) bool { return len(v.Groups) == 3 && v.Groups[1].Ready && v.Groups[2].Ready })
+	return c
+}
+
+func (c *cluster) await(holds func(*catalog.View) bool) {
+	for view := c.catalog.View(); !holds(view); view = c.catalog.View() {
+		<-view.Superseded()
+	}
 }
 
 // cutShard is the times [0, 1024), cut in space and, on one side, in time.
@@ -129,8 +173,9 @@ func mixedRequest(r *rand.Rand, prefix string) (req Request, want []point.Reject
 
 func TestRacingWritersRouteEveryPointAndKeepRowNumbers(t *testing.T) {
 	for seed := range uint64(10) {
-		in, where := newIngester(t)
-		must(in.Catalog.CreateShards(t.Context(), "s", []catalog.Shard{cutShard()}))
+		c := newCluster(t)
+		in, where := c.nodes["1"], c.where
+		must(in.Catalog.CreateShards(t.Context(), "s", []catalog.Shard{cutShard()}, 0, 1024))
 		good := make([]*point.Batch, 8)
 		var writers sync.WaitGroup
 		for i := range good {
@@ -163,7 +208,7 @@ func TestRacingWritersRouteEveryPointAndKeepRowNumbers(t *testing.T) {
 }
 
 func TestABatchWithNoGoodPointCreatesNoStream(t *testing.T) {
-	in, _ := newIngester(t)
+	in := newCluster(t).nodes["1"]
 	b := new(point.Batch)
 	b.AppendFixed("", 0, 0, 0)
 	b.AppendFixed("a", point.MaxTime, 0, 0)

@@ -168,10 +168,17 @@ func (in *Ingester) CutAhead(ctx context.Context) {
 	}
 }
 
+// isLast reports whether a shard's stream is still there, with no shard just after it.
+func isLast(view *catalog.View, shard catalog.Shard) bool {
+	still, found := view.ShardAt(shard.Stream, shard.From)
+	_, followed := view.ShardAt(shard.Stream, shard.To)
+	return found && still.Subdomains[0].ID == shard.Subdomains[0].ID && !followed
+}
+
 func (in *Ingester) cutAfter(ctx context.Context, last catalog.Shard) error {
 	view := in.Catalog.View()
-	if still, found := view.ShardAt(last.Stream, last.From); !found || still.Subdomains[0].ID != last.Subdomains[0].ID {
-		return nil // its stream was dropped
+	if !isLast(view, last) {
+		return nil
 	}
 	s, err := in.survey(ctx, view, last.Stream)
 	if err != nil {
@@ -181,6 +188,9 @@ func (in *Ingester) cutAfter(ctx context.Context, last catalog.Shard) error {
 	for _, next := range scheduler.PlanShards(s.shards, []int64{last.To}) {
 		shape := lsmoctree.Shape{From: next.From, To: next.To, CubeLevel: last.Subdomains[0].Shape.CubeLevel}
 		shards = append(shards, s.cut(next, shape, in.gatherSamples(ctx, view, last)))
+	}
+	if !isLast(in.Catalog.View(), last) { // asking can take seconds, and a new shard would undo a drop
+		return nil
 	}
 	_, err = in.Catalog.CreateShards(ctx, last.Stream, shards, last.To, last.To+1)
 	return err
