@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -75,14 +76,14 @@ type reading struct {
 func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.Selection, options ReadOptions,
 	answer func(*reading, []catalog.Shard) error,
 ) (outcome Outcome, err error) {
-	var missing []string
+	var noCatalog error // why a partial answer makes do with the quick view
 	refresh := func(ctx context.Context) (*catalog.View, error) {
-		if options.Stale || missing != nil {
+		if options.Stale || noCatalog != nil {
 			return c.Catalog.View(), nil
 		}
 		view, err := c.Catalog.Current(ctx)
 		if options.Partial && errors.Is(err, catalog.ErrUnavailable) {
-			missing = []string{fmt.Sprint("any shard that this node has not heard of: ", err)}
+			noCatalog = err
 			return c.Catalog.View(), nil
 		}
 		return view, err
@@ -94,7 +95,9 @@ func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.S
 		}
 	}
 	err = untilSettled(ctx, view, refresh, func(view *catalog.View) error {
-		if err := view.Require(stream); err != nil {
+		if err := view.Require(stream); errors.Is(err, catalog.ErrNoStream) {
+			return cmp.Or(noCatalog, err) // the stream may be newer than the view
+		} else if err != nil {
 			return err
 		}
 		r := &reading{Coordinator: c, ReadOptions: options}
@@ -102,7 +105,9 @@ func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.S
 		outcome = r.outcome
 		return err
 	})
-	outcome.Missing = append(missing, outcome.Missing...)
+	if noCatalog != nil {
+		outcome.Missing = slices.Insert(outcome.Missing, 0, fmt.Sprint("any shard that this node has not heard of: ", noCatalog))
+	}
 	return outcome, err
 }
 

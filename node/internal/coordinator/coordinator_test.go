@@ -8,7 +8,7 @@ import (
 	"math/rand/v2"
 	"reflect"
 	"slices"
-	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -20,9 +20,14 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/peer"
+	"github.com/octrail/octrail/node/internal/raftnode"
+	"github.com/octrail/octrail/node/internal/remote"
+	"github.com/octrail/octrail/node/internal/router"
 	"github.com/octrail/octrail/node/internal/sorter"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
+	"github.com/octrail/octrail/scheduler"
 )
 
 func must[T any](v T, err error) T {
@@ -46,25 +51,40 @@ type fixture struct {
 	twin     twin.Store
 }
 
+// local is a node that holds the groups from 1 up.
+type local struct {
+	catalog atomic.Pointer[catalog.Catalog]
+	groups  map[uint64]*group.Group
+}
+
+func (l *local) Catalog() *catalog.Catalog    { return l.catalog.Load() }
+func (l *local) Group(id uint64) *group.Group { return l.groups[id] }
+func (*local) VerifyFiles() []error           { return nil }
+func (*local) Sample(uint64) scheduler.Sample { return scheduler.Sample{} }
+
 func newFixture(t *testing.T) *fixture {
-	fsys, logger := memfs.New(), slog.New(slog.DiscardHandler)
-	engine := lsmoctree.NewEngine(lsmoctree.Options{Memory: 32 << 20, FS: fsys})
-	c := must(catalog.Open(t.Context(), catalog.Options{Dir: "catalog", NodeID: "n", FS: fsys, Logger: logger}))
-	all := make([]*group.Group, groups)
-	for id := range uint64(groups) {
-		all[id] = must(group.Open(t.Context(), group.Options{ID: id, NodeID: "n", Dir: fmt.Sprint(id), FS: fsys, Engine: engine, Logger: logger}))
+	fsys, logger, network := memfs.New(), slog.New(slog.DiscardHandler), peer.New("cluster", nil)
+	engine, sorting := lsmoctree.NewEngine(lsmoctree.Options{Memory: 32 << 20, FS: fsys}), must(sorter.NewSpace(fsys, "scratch", 0))
+	t.Cleanup(func() { must(0, engine.Close()) })
+	l := &local{groups: make(map[uint64]*group.Group)}
+	for id := uint64(1); id <= groups; id++ {
+		dir, replica := fmt.Sprint(id), catalog.Replica{Node: "n", Number: id}.ID()
+		must(0, raftnode.Create(fsys, group.DurableDir(dir), replica, true))
+		l.groups[id] = must(group.Open(t.Context(), group.Options{
+			ID: id, Replica: replica, Dir: dir, FS: fsys, Engine: engine, Sorting: sorting, Network: network, Logger: logger,
+		}))
+		t.Cleanup(func() { must(0, l.groups[id].Close()) })
 	}
-	var running sync.WaitGroup
-	running.Go(func() { c.Reconcile(t.Context(), func(id uint64) catalog.Group { return all[id] }) })
-	t.Cleanup(func() {
-		running.Wait()
-		must(0, errors.Join(all[0].Close(), all[1].Close(), all[2].Close(), c.Close(), engine.Close()))
-	})
-	f := &fixture{
-		Coordinator: &Coordinator{Catalog: c, Group: func(id uint64) Group { return all[id] }, Sorting: must(sorter.NewSpace(fsys, "scratch", 0))},
-		catalog:     c,
-		ingester:    &ingest.Ingester{Catalog: c, Group: func(id uint64) ingest.Group { return all[id] }, Now: time.Now},
+	r := &router.Router{
+		Self: "n", Nodes: remote.Start("n", l, network),
+		View: func() *catalog.View { return l.Catalog().View() }, Up: func() []string { return []string{"n"} },
 	}
+	must(0, raftnode.Create(fsys, "catalog", catalog.Replica{Node: "n"}.ID(), true))
+	c := must(catalog.Open(t.Context(), catalog.Options{Dir: "catalog", NodeID: "n", FS: fsys, Network: network, Cluster: r, Logger: logger}))
+	l.catalog.Store(c)
+	t.Cleanup(func() { must(0, errors.Join(c.Close(), r.Nodes.Close())) })
+	must(0, c.Found(t.Context(), "cluster", catalog.Node{ID: "n", Name: "n", Roles: catalog.AllRoles}, 1))
+	f := &fixture{Coordinator: &Coordinator{Catalog: c, Groups: r, Replicas: r, Sorting: sorting}, catalog: c, ingester: ingest.New(c, r)}
 	f.fill(t, 1)
 	return f
 }
@@ -89,24 +109,24 @@ func (f *fixture) fill(t *testing.T, seed uint64) {
 		shard := catalog.Shard{From: i * shardMicros, To: (i + 1) * shardMicros}
 		for id := range uint64(groups) {
 			shard.Subdomains = append(shard.Subdomains, catalog.Subdomain{
-				Shape: lsmoctree.FitShape(shard.From, shard.To, b), Hilbert: hilbert.Range{From: cuts[id], To: cuts[id+1]}, Group: id,
+				Shape: lsmoctree.FitShape(shard.From, shard.To, b), Hilbert: hilbert.Range{From: cuts[id], To: cuts[id+1]}, Group: id + 1,
 			})
 		}
-		must(f.catalog.CreateShards(t.Context(), "s", []catalog.Shard{shard}))
+		must(f.catalog.CreateShards(t.Context(), "s", []catalog.Shard{shard}, shard.From, shard.To))
 	}
 	must(must(f.ingester.Write(t.Context(), ingest.Request{Stream: "s", Points: b}))(t.Context()))
 	f.twin = twin.Store{}
 	f.twin.Write(b)
 }
 
-func (f *fixture) query(ctx context.Context, q Query) (attrs []string, points []point.Point, stats query.Stats, err error) {
-	stats, err = f.Query(ctx, q, func(names []string) { attrs = names }, func(b *point.Batch) error {
+func (f *fixture) query(ctx context.Context, q Query) (attrs []string, points []point.Point, outcome Outcome, err error) {
+	outcome, err = f.Query(ctx, q, func(names []string) { attrs = names }, func(b *point.Batch) error {
 		for row := range b.Len() {
 			points = append(points, b.Point(row))
 		}
 		return nil
 	})
-	return attrs, points, stats, err
+	return attrs, points, outcome, err
 }
 
 func TestAnswersFromSeveralGroupsAgreeWithTheTwin(t *testing.T) {
@@ -127,8 +147,8 @@ func TestAnswersFromSeveralGroupsAgreeWithTheTwin(t *testing.T) {
 		if err := errors.Join(err, f.twin.Check(sel, got)); err != nil || stats.PointsReturned != int64(len(want)) {
 			t.Fatalf("seed %d: %v, with %+v", seed, err, stats)
 		}
-		if count, _, err := f.Count(t.Context(), "s", sel); err != nil || count != int64(len(want)) {
-			t.Fatalf("seed %d: counted %d and %v, want %d", seed, count, err, len(want))
+		if count, err := f.Count(t.Context(), "s", sel, ReadOptions{}); err != nil || count.PointsReturned != int64(len(want)) {
+			t.Fatalf("seed %d: counted %d and %v, want %d", seed, count.PointsReturned, err, len(want))
 		}
 		_, got, _, err = f.query(t.Context(), Query{Stream: "s", Selection: sel, Limit: int64(limit)})
 		if err != nil || len(got) != min(limit, len(want)) {
@@ -165,7 +185,7 @@ func TestAStaleViewNeverGivesAnOldAnswer(t *testing.T) {
 	f.Catalog = lagging{f.catalog, f.catalog.View()}
 	covered := query.Selection{From: new(time.UnixMicro(0)), To: new(time.UnixMicro(shardMicros))}
 	must(0, f.catalog.DropStream(t.Context(), "s"))
-	if _, _, err := f.Count(t.Context(), "s", covered); !errors.Is(err, catalog.ErrNoStream) {
+	if _, err := f.Count(t.Context(), "s", covered, ReadOptions{}); !errors.Is(err, catalog.ErrNoStream) {
 		t.Errorf("after the drop: got %v", err)
 	}
 	f.fill(t, 2)

@@ -2,8 +2,9 @@
 // into the subdomains that it meets, asks each of their groups once, and puts
 // the answers together.
 //
-// An answer is whole or it is an error, unless it was asked to be partial. Points are passed on as they are found,
-// at the pace of whoever takes them, so an answer of any size needs bounded
-// memory. The package reaches the catalog and the groups only through its
-// interfaces, and does not know where they run, nor how an answer is sent.
+// An answer is whole or it is an error, unless it was asked to be partial. Points
+// are passed on as they are found, at the pace of whoever takes them, so an answer
+// of any size needs bounded memory. The package reaches the catalog and the groups
+// only through its interfaces, and does not know where they run, nor how an answer
+// is sent.
 package coordinator
