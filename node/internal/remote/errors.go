@@ -25,9 +25,9 @@ func errorKinds() []errorKind {
 		{codes.NotFound, group.ErrStale},
 		{codes.Aborted, group.ErrSuperseded},
 		{codes.InvalidArgument, catalog.ErrRefused},
-		{codes.DataLoss, envelope.ErrDamaged},
 		{codes.OutOfRange, group.ErrUnavailable},
 		{codes.AlreadyExists, catalog.ErrUnavailable},
+		{codes.DataLoss, envelope.ErrDamaged}, // last: a replica that damage has stopped is unavailable, and another may serve
 	}
 }
 

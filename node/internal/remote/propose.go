@@ -134,6 +134,9 @@ func (c *connection) propose(ctx context.Context, id uint64, entry group.Entry) 
 		case resp := <-answer:
 			return decodeResult(ctx, resp)
 		case <-p.failed:
+			if len(answer) > 0 { // it came first
+				return decodeResult(ctx, <-answer)
+			}
 			return group.Result{}, errConnectionLost
 		case <-ctx.Done():
 			return group.Result{}, ctx.Err()

@@ -55,7 +55,7 @@ func (r *Router) Compact(ctx context.Context, id uint64, subdomains []uint64) (b
 func (r *Router) compactAt(ctx context.Context, id, index uint64, subdomains []uint64) (int64, error) {
 	g, _ := r.View().Group(id)
 	nodes := slices.DeleteFunc(g.Nodes(), func(node string) bool { return !r.IsUp(node) })
-	bytes, errs := make([]int64, len(nodes)), make([]error, len(nodes))
+	bytes, errs := make([]int64, max(len(nodes), 1)), make([]error, len(nodes))
 	var running sync.WaitGroup
 	for i, node := range nodes {
 		running.Go(func() {
@@ -64,7 +64,7 @@ func (r *Router) compactAt(ctx context.Context, id, index uint64, subdomains []u
 		})
 	}
 	running.Wait()
-	return slices.Max(append(bytes, 0)), errors.Join(errs...)
+	return slices.Max(bytes), errors.Join(errs...)
 }
 
 // onNode says where an error came from, unless there is only one place.

@@ -1,0 +1,157 @@
+package router
+
+import (
+	"context"
+	"errors"
+	"math"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/node/internal/peer"
+	"github.com/octrail/octrail/node/internal/peerpb"
+	"github.com/octrail/octrail/node/internal/remote"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+// empty is a node with no replica.
+type empty struct{ remote.Local }
+
+func (empty) Catalog() *catalog.Catalog { return nil }
+func (empty) Group(uint64) *group.Group { return nil }
+
+// newRouter returns that of node "a", for which group 1 is on "b" and on "c", which is down.
+func newRouter(t *testing.T, addrOfB string) *Router {
+	view := &catalog.View{
+		Nodes: []catalog.Node{{ID: "a"}, {ID: "b", Name: "bravo"}, {ID: "c", Name: "charlie"}}, Voters: []string{"b", "c"},
+		Groups: []catalog.Group{{ID: 1, Replicas: []catalog.Replica{{Node: "b"}, {Node: "c"}}}},
+	}
+	nodes := remote.Start("a", empty{}, peer.New("cluster", func(node string) string { return map[string]string{"b": addrOfB}[node] }))
+	t.Cleanup(func() { must(0, nodes.Close()) })
+	return &Router{Self: "a", Nodes: nodes, View: func() *catalog.View { return view }, Up: func() []string { return []string{"a", "b"} }}
+}
+
+// flaky is a leader whose first call of substance breaks off.
+type flaky struct {
+	peerpb.UnimplementedPeerServiceServer
+	midway bool // a search sends a point first
+	calls  atomic.Int32
+}
+
+func (f *flaky) fail() error {
+	if f.calls.Add(1) == 1 {
+		return status.Error(codes.Unavailable, "")
+	}
+	return nil
+}
+
+func (*flaky) Leader(context.Context, *peerpb.LeaderRequest) (*peerpb.LeaderResponse, error) {
+	return &peerpb.LeaderResponse{Replica: "b/1"}, nil
+}
+
+func (f *flaky) Search(_ *peerpb.SearchRequest, call peerpb.PeerService_SearchServer) error {
+	err := f.fail()
+	if err == nil || f.midway {
+		b := new(point.Batch)
+		b.AppendFixed("a", 0, 0, 0)
+		must(0, call.SendMsg(wire.Carrier{Message: new(peerpb.SearchResponse), Batches: []*point.Batch{b}}))
+	}
+	return err
+}
+
+func (f *flaky) Propose(call peerpb.PeerService_ProposeServer) error {
+	for {
+		if _, err := call.Recv(); err != nil {
+			return err
+		}
+		if err := f.fail(); err != nil {
+			return err
+		}
+		must(0, call.Send(new(peerpb.ProposeResponse)))
+	}
+}
+
+// start runs it as node "b".
+func (f *flaky) start(t *testing.T) *Router {
+	l, network := must(net.Listen("tcp", "127.0.0.1:0")), peer.New("cluster", nil)
+	server := grpc.NewServer(grpc.ForceServerCodecV2(wire.NewCodec(new(wire.Buffers))), grpc.WaitForHandlers(true))
+	peerpb.RegisterPeerServiceServer(server, f)
+	calls := network.Listen(peer.Address("b", "calls"))
+	var serving sync.WaitGroup
+	serving.Go(func() { network.Serve(l) })
+	serving.Go(func() { _ = server.Serve(calls) }) // the calls fail if this does
+	t.Cleanup(func() {
+		server.Stop()
+		must(0, l.Close())
+		serving.Wait()
+	})
+	return newRouter(t, l.Addr().String())
+}
+
+func TestASearchIsRepeatedOnlyIfItHasNotBegunToAnswer(t *testing.T) {
+	for midway, want := range map[bool]error{false: nil, true: group.ErrUnavailable} {
+		points := 0
+		_, err := (&flaky{midway: midway}).start(t).Search(t.Context(), 1, group.SearchRequest{Limit: math.MaxInt64}, func(b *point.Batch) error {
+			points += b.Len()
+			return nil
+		})
+		if !errors.Is(err, want) || points != 1 {
+			t.Errorf("failing midway: %v; got %d points and %v", midway, points, err)
+		}
+	}
+}
+
+func TestAWriteThatHasLeftIsNotSentAgain(t *testing.T) {
+	leader := new(flaky)
+	_, err := must(leader.start(t).Write(t.Context(), 1, group.WriteRequest{}))(t.Context())
+	if !errors.Is(err, group.ErrUnavailable) || leader.calls.Load() != 1 {
+		t.Errorf("got %v after %d calls", err, leader.calls.Load())
+	}
+}
+
+func TestAChangeThatMayBeRepeatedIsSentAgain(t *testing.T) {
+	leader := new(flaky)
+	if err := leader.start(t).Activate(t.Context(), 1, nil); err != nil || leader.calls.Load() != 2 {
+		t.Errorf("got %v after %d calls", err, leader.calls.Load())
+	}
+}
+
+func TestCallsShareOneWaitForALeaderAndThenNameWhoIsDown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, began := newRouter(t, ""), time.Now()
+		const why = "unavailable: 1 of its 2 nodes cannot be reached (charlie)"
+		for _, read := range []group.Read{{}, {}, {Stale: true}} {
+			_, _, err := r.Count(t.Context(), 1, read, query.Selection{})
+			if waited := time.Since(began); !errors.Is(err, group.ErrUnavailable) || !strings.HasSuffix(err.Error(), why) || waited/patience != 1 {
+				t.Errorf("%+v: got %v after %v", read, err, waited)
+			}
+		}
+		if _, err := r.Submit(t.Context(), nil); !errors.Is(err, catalog.ErrUnavailable) || !strings.HasSuffix(err.Error(), why) {
+			t.Errorf("the catalog: got %v", err)
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), patience/2)
+		defer cancel()
+		if _, err := r.Loads(ctx, 1, nil); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("a later call should wait anew, until its caller gives up: got %v", err)
+		}
+	})
+}
