@@ -57,10 +57,13 @@ type Config struct {
 
 // Client talks to an Octrail server. It is safe for concurrent use.
 type Client struct {
-	// conns has a connection for each address, which goes on to the addresses after
-	// it if that one does not answer. It is made when it is first used.
-	conns []*grpc.ClientConn
-	// reader and writer are the places in conns that last served each kind of call.
+	// There are two connections for each address, made when they are first used. The
+	// roaming one goes on to the addresses after it if that one does not answer, and
+	// stays wherever it lands. That could leave all of them at nodes without some
+	// role, so once such a node is met the client is pinned to the direct ones.
+	roaming, direct []*grpc.ClientConn
+	pinned          atomic.Bool
+	// reader and writer are the places among them that last served each kind of call.
 	reader, writer atomic.Uint32
 	closed         atomic.Bool
 
@@ -99,22 +102,29 @@ func New(config Config) (*Client, error) {
 		}))
 	}
 	for first := range addrs {
-		var state resolver.State
-		for _, addr := range slices.Concat(addrs[first:], addrs[:first]) {
-			state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
-		}
-		nodes := manual.NewBuilderWithScheme("octrail")
-		nodes.InitialState(state)
-		conn, err := grpc.NewClient("octrail:///nodes", append(slices.Clip(options), grpc.WithResolvers(nodes))...)
-		if err != nil {
+		roaming, roamingErr := connect(slices.Concat(addrs[first:], addrs[:first]), options)
+		direct, directErr := connect(addrs[first:first+1], options)
+		if err := errors.Join(roamingErr, directErr); err != nil {
 			return nil, errors.Join(err, c.Close())
 		}
-		c.conns = append(c.conns, conn)
+		c.roaming, c.direct = append(c.roaming, roaming), append(c.direct, direct)
 	}
+	c.pinned.Store(len(addrs) == 1)
 	c.points = pb.NewPointServiceClient(anyNode{client: c})
 	c.streams = pb.NewStreamServiceClient(anyNode{client: c})
 	c.admin = pb.NewAdminServiceClient(anyNode{client: c})
 	return c, nil
+}
+
+// connect returns a connection to the first of some addresses that answers.
+func connect(addrs []string, options []grpc.DialOption) (*grpc.ClientConn, error) {
+	var state resolver.State
+	for _, addr := range addrs {
+		state.Addresses = append(state.Addresses, resolver.Address{Addr: addr, ServerName: addr})
+	}
+	nodes := manual.NewBuilderWithScheme("octrail")
+	nodes.InitialState(state)
+	return grpc.NewClient("octrail:///nodes", append(slices.Clip(options), grpc.WithResolvers(nodes))...)
 }
 
 func isHostPort(addr string) bool {
@@ -145,11 +155,11 @@ func transportOptions(buffers *wire.Buffers) []grpc.DialOption {
 	}
 }
 
-// Close ends the connection. Calls in progress fail with ErrClosed, so close
+// Close ends the connections. Calls in progress fail with ErrClosed, so close
 // each Writer first.
 func (c *Client) Close() error {
 	c.closed.Store(true)
-	for _, conn := range c.conns {
+	for _, conn := range slices.Concat(c.roaming, c.direct) {
 		_ = conn.Close() // fails only if it is closed already
 	}
 	return nil

@@ -43,7 +43,7 @@ func TestAnswersAgreeWithTheTwin(t *testing.T) {
 	} {
 		want := stored.Select(sel)
 		must(t, stored.Check(sel, ask(t, c, sel, client.QueryOptions{})))
-		if count, stats, err := c.Count(t.Context(), "s", sel); err != nil || int(count) != len(want) || stats.PointsReturned != count {
+		if count, stats, err := c.Count(t.Context(), "s", sel, client.ReadOptions{}); err != nil || int(count) != len(want) || stats.PointsReturned != count {
 			t.Errorf("%+v: counted %d, %+v, %v; want %d", sel, count, stats, err, len(want))
 		}
 		want = want[:min(len(want), 7)]
@@ -147,6 +147,25 @@ func TestAnAnswerThatIsNotWholeEndsWithAnError(t *testing.T) {
 	}
 }
 
+func TestAPartialAnswerComesWithWhatItLacks(t *testing.T) {
+	c := fake{count: func() error { return nil }, query: func(call pb.PointService_QueryServer) error {
+		return call.Send(&pb.QueryResponse{Columns: wire.EncodeColumns(fixes(t, 0, 2, 0))})
+	}}.start(t)
+	options := client.ReadOptions{Stale: true, Partial: true}
+	result, err := c.Query(t.Context(), "s", query.Selection{}, client.QueryOptions{ReadOptions: options})
+	must(t, err)
+	points, queryErr := drain(t, result)
+	count, _, countErr := c.Count(t.Context(), "s", query.Selection{}, options)
+	for _, err := range []error{queryErr, countErr} {
+		if partial, _ := errors.AsType[*client.PartialError](err); partial == nil || !slices.Equal(partial.Missing, []string{"this", "that"}) {
+			t.Errorf("got %v", err)
+		}
+	}
+	if points != 2 || count != 2 {
+		t.Errorf("got %d points and a count of %d", points, count)
+	}
+}
+
 func TestLeavingTheLoopOrClosingEndsTheQueryOnTheServer(t *testing.T) {
 	ended := make(chan struct{}, 1)
 	untilCancelled := func(call pb.PointService_QueryServer) error {
@@ -171,7 +190,7 @@ func TestEachStatusBecomesItsKindOfError(t *testing.T) {
 		codes.ResourceExhausted: client.ErrExhausted, codes.DataLoss: client.ErrDamaged, codes.Internal: nil,
 	} {
 		c := fake{count: func() error { return status.Error(code, "the server's words") }}.start(t)
-		_, _, err := c.Count(t.Context(), "s", query.Selection{})
+		_, _, err := c.Count(t.Context(), "s", query.Selection{}, client.ReadOptions{})
 		wantError(t, err, kind, "the server's words")
 	}
 	c := fake{}.start(t)
@@ -224,8 +243,8 @@ func TestTheFirstAddressThatAnswersIsUsed(t *testing.T) {
 	must(t, err)
 	fake{count: func() error { return nil }}.serve(t, l)
 
-	_, _, err = connect(t, client.Config{Addrs: []string{wrong, l.Addr().String()}}).Count(t.Context(), "s", query.Selection{})
+	_, _, err = connect(t, client.Config{Addrs: []string{wrong, l.Addr().String()}}).Count(t.Context(), "s", query.Selection{}, client.ReadOptions{})
 	must(t, err)
-	_, _, err = connect(t, client.Config{Addrs: []string{wrong}}).Count(t.Context(), "s", query.Selection{})
+	_, _, err = connect(t, client.Config{Addrs: []string{wrong}}).Count(t.Context(), "s", query.Selection{}, client.ReadOptions{})
 	wantError(t, err, client.ErrUnavailable, "cannot reach "+wrong)
 }

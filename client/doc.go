@@ -1,8 +1,8 @@
 // Package client is the Go client of an Octrail server.
 //
-// A [Client] is one connection, safe for concurrent use. Points go in through
-// [Client.Write] or, for a feed or a bulk load, a [Writer], and come out through
-// [Client.Query] and [Client.Count].
+// A [Client] reaches one cluster, and is safe for concurrent use. Points go in
+// through [Client.Write] or, for a feed or a bulk load, a [Writer], and come out
+// through [Client.Query] and [Client.Count].
 //
 // It keeps three things true. Writes are retried, in order, so the later write
 // of an identity wins within one Writer. A rejected point is always reported.

@@ -97,7 +97,7 @@ func (c *Client) openError(ctx context.Context, err error) error {
 	if strings.Contains(cause, "HTTP/1") {
 		cause = "that port speaks HTTP, not gRPC"
 	}
-	return &failure{ErrUnavailable, fmt.Sprintf("cannot reach %s: is `octrail serve` running? (%s)", c.target, cause)}
+	return &failure{errUnreached, fmt.Sprintf("cannot reach %s: is `octrail serve` running? (%s)", c.target, cause)}
 }
 
 // RejectedError counts the rejected points that no callback was there to hear

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 
 	"google.golang.org/grpc"
@@ -11,24 +12,40 @@ import (
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
-// errWrongNode means that a node does not have the role for a call.
-var errWrongNode = errors.New("wrong node")
+var (
+	// errWrongNode means that a node does not have the role for a call.
+	errWrongNode = errors.New("wrong node")
+	// errUnreached means that a call got no connection, and so was not sent.
+	errUnreached = fmt.Errorf("%w: no connection", ErrUnavailable)
+)
 
 // eachNode tries a call on one connection after another, from the one at a place,
-// until one can serve it or try says that it must not be made again. The place moves
-// past each that could not.
+// until one can serve it or try says that a node that has had it must be the last.
+// The place moves past each that could not.
 func (c *Client) eachNode(place *atomic.Uint32, try func(*grpc.ClientConn) (again bool, err error)) (err error) {
-	first, count := place.Load(), uint32(len(c.conns))
+	conns, pinned := c.roaming, c.pinned.Load()
+	if pinned {
+		conns = c.direct
+	}
+	first, count := place.Load(), uint32(len(conns))
 	for i := range count {
-		again, failure := try(c.conns[(first+i)%count])
+		again, failure := try(conns[(first+i)%count])
 		isWrongNode := errors.Is(failure, errWrongNode)
-		if !isWrongNode && !errors.Is(failure, ErrUnavailable) {
+		switch {
+		case isWrongNode && !pinned:
+			c.pinned.Store(true)
+			return c.eachNode(place, try)
+		case isWrongNode:
+			again = true
+		case errors.Is(failure, errUnreached):
+			again = pinned // a roaming connection has tried every address
+		case !errors.Is(failure, ErrUnavailable):
 			return failure
 		}
 		if place.Store((first + i + 1) % count); err == nil || !isWrongNode { // the right node may be back soon
 			err = failure
 		}
-		if !again && !isWrongNode {
+		if !again {
 			break
 		}
 	}
@@ -46,7 +63,7 @@ func (n anyNode) Invoke(ctx context.Context, method string, request, response an
 	return c.eachNode(&c.reader, func(conn *grpc.ClientConn) (bool, error) {
 		var server peer.Peer
 		err := conn.Invoke(ctx, method, request, response, grpc.Peer(&server))
-		if server.Addr == nil { // every connection tries every address
+		if server.Addr == nil {
 			return false, c.openError(ctx, err)
 		}
 		c.reached.Store(true)

@@ -102,23 +102,43 @@ func (s *store) dial(ctx context.Context) (net.Conn, error) { return s.node.Load
 // fake is a server whose calls a test scripts.
 type fake struct {
 	pb.UnimplementedPointServiceServer
+	pb.UnimplementedStreamServiceServer
 	write func(pb.PointService_WriteServer) error
 	query func(pb.PointService_QueryServer) error
 	count func() error
+	drop  func() error
 }
 
 func (f fake) Write(call pb.PointService_WriteServer) error { return f.write(call) }
 
-func (f fake) Query(_ *pb.QueryRequest, call pb.PointService_QueryServer) error { return f.query(call) }
+func (f fake) Query(r *pb.QueryRequest, call pb.PointService_QueryServer) error {
+	if err := f.query(call); err != nil || missing(r.GetRead()) == nil {
+		return err
+	}
+	return call.Send(&pb.QueryResponse{Stats: new(pb.Stats), Missing: missing(r.GetRead())})
+}
 
-func (f fake) Count(context.Context, *pb.CountRequest) (*pb.CountResponse, error) {
-	return new(pb.CountResponse), f.count()
+func (f fake) Count(_ context.Context, r *pb.CountRequest) (*pb.CountResponse, error) {
+	return &pb.CountResponse{Count: 2, Missing: missing(r.GetRead())}, f.count()
+}
+
+func (f fake) DropStream(context.Context, *pb.DropStreamRequest) (*pb.DropStreamResponse, error) {
+	return new(pb.DropStreamResponse), f.drop()
+}
+
+// missing is what a fake leaves out of an answer that is both stale and partial.
+func missing(read *pb.ReadOptions) []string {
+	if read.GetStale() && read.GetPartial() {
+		return []string{"this", "that"}
+	}
+	return nil
 }
 
 // serve keeps gRPC's default limit of 4 MiB for a request.
 func (f fake) serve(t *testing.T, l net.Listener) {
 	server := grpc.NewServer(grpc.WaitForHandlers(true))
 	pb.RegisterPointServiceServer(server, f)
+	pb.RegisterStreamServiceServer(server, f)
 	go func() { _ = server.Serve(l) }() // the calls fail if this does
 	t.Cleanup(server.Stop)
 }

@@ -107,7 +107,9 @@ func TestAWriterRunsAheadOfAcknowledgementsButOnlySoFar(t *testing.T) {
 }
 
 func TestARetryResumesAtTheFirstUnacknowledgedBatchInANewEpoch(t *testing.T) {
-	for name, ending := range map[string]error{"unavailable": status.Error(codes.Unavailable, "restarting"), "ended early": nil} {
+	for name, ending := range map[string]error{
+		"unavailable": status.Error(codes.Unavailable, "restarting"), "aborted": status.Error(codes.Aborted, "overtaken"), "ended early": nil,
+	} {
 		t.Run(name, func(t *testing.T) {
 			first, again := make(chan *pb.WriteRequest, 3), make(chan *pb.WriteRequest, 3)
 			var calls atomic.Int32
@@ -264,7 +266,7 @@ func TestRejectionsKeepTheirRowsWhoeverFindsThem(t *testing.T) {
 	var ack client.Ack
 	w := c.NewWriter(t.Context(), "s", client.WriterOptions{})
 	must(t, err, w.WriteBatch(&b, func(a client.Ack) { ack = a }), w.Close())
-	count, _, err := c.Count(t.Context(), "s", query.Selection{})
+	count, _, err := c.Count(t.Context(), "s", query.Selection{}, client.ReadOptions{})
 	must(t, err)
 	if good := len(points) - len(want); !slices.Equal(got, want) || !slices.Equal(ack.Rejected, want) || ack.Written != good || int(count) != good {
 		t.Errorf("%d and %d rejected, %d written, %d stored; want %d and %d", len(got), len(ack.Rejected), ack.Written, count, len(want), good)
@@ -345,7 +347,7 @@ func TestCloseStoresEveryPointThatWriteAccepted(t *testing.T) {
 		})
 	}
 	producers.Wait()
-	count, _, err := c.Count(t.Context(), "s", query.Selection{})
+	count, _, err := c.Count(t.Context(), "s", query.Selection{}, client.ReadOptions{})
 	must(t, err, w.Close())
 	if count != accepted.Load() {
 		t.Errorf("%d points are stored of %d", count, accepted.Load())
