@@ -82,8 +82,8 @@ func start(ctx context.Context, c Config, fsys vfs.FS) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{logger: c.Logger, failed: make(chan error, 1)}
-	n.replicas.node = n
+	n := &Node{failed: make(chan error, 1)}
+	n.logger, n.replicas.node = slog.New(namingHandler{c.Logger.Handler(), n}), n
 	n.unready.Store(new("starting"))
 	if err := n.start(ctx, c, fsys); err != nil {
 		return nil, errors.Join(err, n.Close())
