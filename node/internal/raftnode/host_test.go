@@ -383,8 +383,8 @@ func TestSnapshotsFollowTheBytesApplied(t *testing.T) {
 			_, err := h.Propose(t.Context(), make([]byte, 1000)).Wait(t.Context())
 			must(t, err)
 			time.Sleep(5 * time.Minute) // of the bubble's time, for raft's own timer to pass
-			if synctest.Wait(); saves != n/10 {
-				t.Fatalf("%d snapshots after %d kB", saves, n)
+			if synctest.Wait(); saves.Load() != int64(n/10) {
+				t.Fatalf("%d snapshots after %d kB", saves.Load(), n)
 			}
 		}
 	})
