@@ -28,19 +28,14 @@ type duckTable[T int32 | int64] struct {
 }
 
 func (b *bench) duckDB(ctx context.Context, dir string) error {
-	conn, err := openDuck(filepath.Join(dir, "streamed.db"))
-	if err != nil {
-		return err
-	}
-	defer conn.close()
 	b.figures.note("DuckDB %s, in-process, through duckdb-go %s.", duckdb.LibraryVersion(), moduleVersion("github.com/duckdb/duckdb-go/v2"))
 
 	microsPer := commonUnit(b.points.Time, 1e6)
 	positionsPer := commonUnit(b.points.Lat, commonUnit(b.points.Lon, geo.UnitsPerDegree/100))
 	if max(slices.Max(b.points.Time), -slices.Min(b.points.Time))/microsPer <= math.MaxInt32 {
-		return duckTable[int32]{conn, "INTEGER", microsPer, positionsPer}.measure(ctx, b, dir)
+		return duckTable[int32]{nil, "INTEGER", microsPer, positionsPer}.measure(ctx, b, dir)
 	}
-	return duckTable[int64]{conn, "BIGINT", microsPer, positionsPer}.measure(ctx, b, dir)
+	return duckTable[int64]{nil, "BIGINT", microsPer, positionsPer}.measure(ctx, b, dir)
 }
 
 // commonUnit returns the greatest power of ten, up to unit, that divides all values.
@@ -54,10 +49,32 @@ func commonUnit[T int32 | int64](values []T, unit int64) int64 {
 }
 
 func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
-	ingest, err := d.ingest(b.points)
+	inNewDatabase := func(load func(isLast bool) (float64, error)) (float64, error) {
+		return medianRate(dir, func(isLast bool) (_ float64, err error) {
+			if d.duckConn, err = openDuck(filepath.Join(dir, "streamed.db")); err != nil {
+				return 0, err
+			}
+			defer d.close()
+			return load(isLast)
+		})
+	}
+	ingest, err := inNewDatabase(func(isLast bool) (float64, error) {
+		perSecond, err := d.ingest(b.points)
+		if err == nil && isLast {
+			err = d.queryInEachOrder(ctx, b, dir)
+		}
+		return perSecond, err
+	})
 	if err != nil {
 		return err
 	}
+	streamed := &b.figures.duckDB[0]
+	streamed.ingest = ingest
+	streamed.imported, err = inNewDatabase(func(bool) (float64, error) { return d.importFile(b, dir) })
+	return err
+}
+
+func (d duckTable[T]) queryInEachOrder(ctx context.Context, b *bench, dir string) (err error) {
 	hour, cell := 3600e6/d.microsPer, geo.UnitsPerDegree/50/d.positionsPer
 	for _, order := range []struct{ name, database, by string }{
 		{"as streamed", "streamed", ""},
@@ -82,10 +99,7 @@ func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
 		}
 		b.figures.duckDB = append(b.figures.duckDB, f)
 	}
-	streamed := &b.figures.duckDB[0]
-	streamed.ingest = ingest
-	streamed.imported, err = d.importFile(b, dir)
-	return err
+	return nil
 }
 
 func (d duckTable[T]) ingest(points *point.Batch) (float64, error) {

@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"iter"
 	"math"
+	"os"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -101,6 +103,25 @@ func rate(n int, do func() error) (float64, error) {
 	start := time.Now()
 	err := do()
 	return float64(n) / time.Since(start).Seconds(), err
+}
+
+// loads is how often a load is timed. One alone varies by a fifth on a shared machine.
+const loads = 3
+
+// medianRate times a load several times, each into an empty dir. The last may go on to use what it stored.
+func medianRate(dir string, load func(isLast bool) (perSecond float64, err error)) (float64, error) {
+	var rates [loads]float64
+	for i := range rates {
+		err := errors.Join(os.RemoveAll(dir), os.Mkdir(dir, 0o700))
+		if err == nil {
+			rates[i], err = load(i == loads-1)
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	slices.Sort(rates[:])
+	return rates[loads/2], nil
 }
 
 // diskBytes adds up the files at or under path, each at its length or the space

@@ -91,42 +91,54 @@ func (b *bench) smallMemory(ctx context.Context, dir string) error {
 	return b.loadAndQuery(ctx, dir, smallMemoryMiB, &b.figures.smallMemory)
 }
 
-func (b *bench) loadAndQuery(ctx context.Context, dir string, memoryMiB int, f *storeFigures) error {
-	return b.serve(ctx, dir, memoryMiB, func(s server) (err error) {
-		if f.ingest, err = s.ingest(ctx, b.points); err != nil {
-			return err
-		}
-		if f.fresh, err = timeClasses(ctx, b.probes, s.answer); err != nil {
-			return fmt.Errorf("straight after ingest: %w", err)
-		}
-		if _, err = s.Compact(ctx, ""); err != nil {
-			return err
-		}
-		if f.bytes, err = diskBytes(dir); err != nil {
-			return err
-		}
-		if f.queries, err = timeClasses(ctx, b.probes, s.answer); err != nil {
-			return fmt.Errorf("after compact: %w", err)
-		}
-		return s.checkHolds(ctx, b.points.Len())
+func (b *bench) loadAndQuery(ctx context.Context, dir string, memoryMiB int, f *storeFigures) (err error) {
+	f.ingest, err = medianRate(dir, func(isLast bool) (perSecond float64, err error) {
+		err = b.serve(ctx, dir, memoryMiB, func(s server) (err error) {
+			if perSecond, err = s.ingest(ctx, b.points); err == nil && isLast {
+				err = b.query(ctx, s, dir, f)
+			}
+			return errors.Join(err, s.checkHolds(ctx, b.points.Len()))
+		})
+		return perSecond, err
 	})
+	return err
 }
 
-func (b *bench) importFile(ctx context.Context, dir string) error {
-	return b.serve(ctx, dir, defaultMemoryMiB, func(s server) (err error) {
-		b.figures.octrail.imported, err = rate(b.figures.fileRows, func() error {
-			output, err := exec.CommandContext(ctx, b.binary, "import", stream, b.dataFile, "--addr", s.process.Addr).CombinedOutput()
+func (b *bench) query(ctx context.Context, s server, dir string, f *storeFigures) (err error) {
+	if f.fresh, err = timeClasses(ctx, b.probes, s.answer); err != nil {
+		return fmt.Errorf("straight after ingest: %w", err)
+	}
+	if _, err = s.Compact(ctx, ""); err != nil {
+		return err
+	}
+	if f.bytes, err = diskBytes(dir); err != nil {
+		return err
+	}
+	if f.queries, err = timeClasses(ctx, b.probes, s.answer); err != nil {
+		return fmt.Errorf("after compact: %w", err)
+	}
+	return nil
+}
+
+func (b *bench) importFile(ctx context.Context, dir string) (err error) {
+	b.figures.octrail.imported, err = medianRate(dir, func(bool) (perSecond float64, err error) {
+		err = b.serve(ctx, dir, defaultMemoryMiB, func(s server) (err error) {
+			perSecond, err = rate(b.figures.fileRows, func() error {
+				output, err := exec.CommandContext(ctx, b.binary, "import", stream, b.dataFile, "--addr", s.process.Addr).CombinedOutput()
+				if err != nil {
+					return fmt.Errorf("%w\n%s", err, output)
+				}
+				return nil
+			})
 			if err != nil {
-				return fmt.Errorf("%w\n%s", err, output)
+				return err
 			}
-			return nil
+			_, err = timePass(ctx, b.probes, s.answer)
+			return errors.Join(err, s.checkHolds(ctx, b.points.Len()))
 		})
-		if err != nil {
-			return err
-		}
-		_, err = timePass(ctx, b.probes, s.answer)
-		return errors.Join(err, s.checkHolds(ctx, b.points.Len()))
+		return perSecond, err
 	})
+	return err
 }
 
 // recovery times a start after kill -9 at the last acknowledgement of an ingest.
