@@ -20,8 +20,8 @@ type Batch struct {
 	Lon, Lat []int32  // 1e-7 degrees
 	Attrs    []Column // ascending by name
 
-	// recent remembers places in IDs. An entry is checked before it is trusted,
-	// so it is never cleared, and a collision costs only a repeated id.
+	// recent remembers places in IDs, each plus 1. An entry is checked before it is
+	// trusted, and one that is lost costs only a repeated id.
 	recent []uint32
 	seed   maphash.Seed
 }
@@ -52,6 +52,7 @@ func (b *Batch) Size() int {
 // Reset empties the batch and keeps its memory for reuse.
 func (b *Batch) Reset() {
 	clear(b.IDs)
+	clear(b.recent)
 	b.IDs, b.ID, b.Time, b.Lon, b.Lat, b.Attrs = b.IDs[:0], b.ID[:0], b.Time[:0], b.Lon[:0], b.Lat[:0], nil
 }
 
@@ -197,12 +198,19 @@ func gather[T any](dst, src []T, rows []uint32) []T {
 
 // intern returns a place of id in the dictionary. Equal ids should come with equal hints.
 func (b *Batch) intern(id string, hint uint32) uint32 {
-	slot := &b.recent[hint&uint32(len(b.recent)-1)]
-	if int(*slot) >= len(b.IDs) || b.IDs[*slot] != id {
-		*slot = uint32(len(b.IDs))
-		b.IDs = append(b.IDs, id)
+	const tries = 3
+	var slot *uint32
+	for try := range uint32(tries) {
+		if slot = &b.recent[(hint+try)&uint32(len(b.recent)-1)]; *slot == 0 {
+			break
+		}
+		if place := *slot - 1; int(place) < len(b.IDs) && b.IDs[place] == id {
+			return place
+		}
 	}
-	return *slot
+	b.IDs = append(b.IDs, id)
+	*slot = uint32(len(b.IDs))
+	return *slot - 1
 }
 
 func (b *Batch) growRecent(want int) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -82,6 +83,9 @@ func addMappingFlags(flags *pflag.FlagSet, o *importer.Options) {
 	flags.StringVar(&o.Encoding, "encoding", "", "the encoding `E` of text that is not UTF-8, such as windows-1252")
 }
 
+// importGCPercent suits a small heap through which a whole file passes as garbage.
+const importGCPercent = 400
+
 func (r *importRequest) run(stream string, paths []string) error {
 	if err := noEmptyFlags(r.cmd.Flags()); err != nil {
 		return err
@@ -96,6 +100,7 @@ func (r *importRequest) run(stream string, paths []string) error {
 	if err != nil {
 		return err
 	}
+	debug.SetGCPercent(importGCPercent)
 	var report importer.Report
 	var took time.Duration
 	importTo := func(ctx context.Context, w importer.Writer) (err error) {

@@ -234,6 +234,23 @@ func FuzzSplitterAgreesWithEncodingCSV(f *testing.F) {
 	})
 }
 
+func FuzzSplittingByWordsChangesNothing(f *testing.F) {
+	for _, seed := range []string{"7659,2008-02-02 13:30:45,116.35203,39.84086", `a,,b,c ,d,e,f,g,h`, `abc,def,"g,h",ijk,lmn,`, "a,b,\tc,-,\xac,e,f,g"} {
+		f.Add(seed, byte(','))
+		f.Add(strings.ReplaceAll(seed, ",", "\t"), byte('\t'))
+	}
+	f.Fuzz(func(t *testing.T, line string, delimiter byte) {
+		if delimiter == '"' {
+			return
+		}
+		got, want := splitter{delimiter: delimiter}, splitter{delimiter: delimiter}
+		got.start(line)
+		if want.split(line); !slices.Equal(got.cells, want.cells) || got.fault != want.fault || got.open != want.open {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+	})
+}
+
 func FuzzSplitterReadsWhatEncodingCSVWrites(f *testing.F) {
 	f.Add(" a", "b\"\n,", "")
 	f.Fuzz(func(t *testing.T, a, b, c string) {

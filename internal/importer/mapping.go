@@ -22,7 +22,6 @@ type mapping struct {
 	mark     byte // the decimal mark of attributes
 	attrs    []attr
 	unnamed  []int // columns left out for want of a name
-	ids      strings.Builder
 }
 
 type coordinate struct {
@@ -75,8 +74,9 @@ func (m *mapping) settleMark(s *sample) byte {
 	return '.'
 }
 
-// add appends a record's point to a batch, or says why it cannot. The limits on
-// ids and attributes are left to the Writer.
+// add appends a record's point to a batch, or says why it cannot. It gives each row
+// an id of its own in b.IDs, and leaves b.ID to the queue. The limits on ids and
+// attributes are left to the Writer.
 func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 	text := m.id.text(cells)
 	id, reason := m.id.parse(text)
@@ -109,10 +109,7 @@ func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 	if !ok {
 		return &refusal{point.LatRange, cells[m.lat.column], positionHint(lonDegrees, latDegrees)}
 	}
-	known := len(b.IDs)
-	if b.AppendFixed(id, micros, lon, lat); len(b.IDs) > known {
-		b.IDs[known] = m.copyID(id)
-	}
+	b.IDs, b.Time, b.Lon, b.Lat = append(b.IDs, id), append(b.Time, micros), append(b.Lon, lon), append(b.Lat, lat)
 	for i := range m.attrs {
 		a := &m.attrs[i]
 		if v := a.value(cells[a.column], m.mark); v.Kind() != point.KindAbsent {
@@ -120,16 +117,6 @@ func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 		}
 	}
 	return nil
-}
-
-// copyID puts a batch's ids side by side, where they stay in the processor's cache.
-func (m *mapping) copyID(id string) string {
-	if m.ids.Cap()-m.ids.Len() < len(id) {
-		m.ids.Reset()
-		m.ids.Grow(blockBytes)
-	}
-	m.ids.WriteString(id)
-	return m.ids.String()[m.ids.Len()-len(id):]
 }
 
 // joinTime gives no time for half of one, which would pass for midnight.

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/octrail/octrail/point"
 )
@@ -49,11 +50,11 @@ type queue struct {
 	rejects *rejectsFile // or nil
 	report  Report
 
-	batch     point.Batch
-	open      *receipt
-	sent      []*receipt // oldest first
-	sentBytes int
-	spare     []*receipt
+	batch, numbered point.Batch
+	open            *receipt
+	sent            []*receipt // oldest first
+	sentBytes       int
+	spare           []*receipt
 }
 
 func newQueue(w Writer, rejects *rejectsFile) *queue {
@@ -94,7 +95,7 @@ func (q *queue) send() error {
 		if len(r.rows) == 0 {
 			r.acked <- nil
 		} else {
-			err = q.w.WriteBatch(&q.batch, func(rejected []point.Rejection) { r.acked <- rejected })
+			err = q.w.WriteBatch(q.numberIDs(), func(rejected []point.Rejection) { r.acked <- rejected })
 		}
 		q.batch.Reset()
 		q.open, q.sent, q.sentBytes = q.newReceipt(), append(q.sent, r), q.sentBytes+r.bytes
@@ -106,6 +107,23 @@ func (q *queue) send() error {
 		return err
 	}
 	return q.drain()
+}
+
+// numberIDs returns the open batch with a dictionary of its ids. Done for all rows
+// at once, with the ids copied side by side, that stays in the processor's cache.
+func (q *queue) numberIDs() *point.Batch {
+	from, to := &q.batch, &q.numbered
+	to.Reset()
+	var text strings.Builder
+	for row, id := range from.IDs {
+		known := len(to.IDs)
+		if to.AppendFixed(id, from.Time[row], from.Lon[row], from.Lat[row]); len(to.IDs) > known {
+			text.WriteString(id)
+			to.IDs[known] = text.String()[text.Len()-len(id):]
+		}
+	}
+	to.Attrs = from.Attrs
+	return to
 }
 
 // drain waits for the outcome of all that was sent. If the Writer has failed, it

@@ -1,6 +1,8 @@
 package importer
 
 import (
+	"encoding/binary"
+	"math/bits"
 	"strings"
 
 	"github.com/octrail/octrail/point"
@@ -32,7 +34,25 @@ type splitter struct {
 // start splits the first line of a row.
 func (s *splitter) start(line string) {
 	s.cells, s.fault, s.open, s.quoted = s.cells[:0], "", false, s.quoted[:0]
-	s.split(line)
+	s.split(s.splitPlain(line))
+}
+
+// splitPlain takes the cells that begin a line and need no more than cutting, up to
+// the last but one, and returns the rest. It looks at eight bytes at a time.
+func (s *splitter) splitPlain(line string) string {
+	const ones, lows = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
+	start, delimiters := 0, ones*uint64(s.delimiter)
+	for at := 0; at+8 <= len(line) && len(line) < maxCells && s.delimiter != ' '; at += 8 {
+		differences := binary.LittleEndian.Uint64([]byte(line[at:at+8])) ^ delimiters
+		for found := ^(differences&lows + lows | differences | lows); found != 0; found &= found - 1 {
+			end := at + bits.TrailingZeros64(found)/8
+			if end > start && (line[start] <= '"' || line[end-1] <= ' ') {
+				return line[start:]
+			}
+			s.cells, start = append(s.cells, line[start:end]), end+1
+		}
+	}
+	return line[start:]
 }
 
 // resume goes on with an open row, given the end of its last line and its next.
