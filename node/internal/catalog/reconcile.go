@@ -59,8 +59,6 @@ type rest struct {
 func (c *Catalog) reconcile(ctx context.Context) {
 	r := &reconciler{Catalog: c, done: make(chan struct{}, 1), running: make(map[job]bool), rests: make(map[job]rest)}
 	defer r.workers.Wait()
-	retry := time.NewTicker(retryEvery)
-	defer retry.Stop()
 	for {
 		view := c.View()
 		if c.Leader() == c.replica && view.ClusterID != "" {
@@ -71,9 +69,22 @@ func (c *Catalog) reconcile(ctx context.Context) {
 			return
 		case <-view.Superseded():
 		case <-r.done:
-		case <-retry.C:
+		case <-time.After(r.untilDue()):
 		}
 	}
+}
+
+// untilDue returns how long it is until a job has rested, or leadership should be looked at.
+func (r *reconciler) untilDue() time.Duration {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	wait := reviewEvery
+	for j, rest := range r.rests {
+		if left := time.Until(rest.until); left > -retryEvery && !r.running[j] {
+			wait = min(wait, max(left, retryEvery/10))
+		}
+	}
+	return wait
 }
 
 func (r *reconciler) startJobs(ctx context.Context, view *View) {

@@ -117,7 +117,7 @@ func (h *Host) ask(id raft.ServerID, term, after uint64) {
 		Term:      term,
 	}
 	var resp raft.AppendEntriesResponse
-	confirmed := h.transport.AppendEntries(id, raft.ServerAddress(id), &req, &resp) == nil && resp.Success
+	confirmed := h.transport.deliver(id, raft.ServerAddress(id), &req, &resp) == nil && resp.Success
 	if !confirmed {
 		pause(h.life.ctx, redialEvery)
 	}

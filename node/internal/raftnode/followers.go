@@ -23,6 +23,7 @@ type progress struct {
 	goal     uint64 // the commit index at goalAt
 	goalAt   time.Time
 	upToDate time.Time // it has all that was committed by then
+	told     uint64    // the commit index that it was last told, if it was then up to date
 }
 
 // heard records the outcome of a call.
@@ -49,7 +50,7 @@ func (f *followers) heard(id raft.ServerID, req *raft.AppendEntriesRequest, resp
 	}
 	switch matched := req.PrevLogEntry + uint64(len(req.Entries)); {
 	case matched >= committed:
-		*p = progress{goal: committed, goalAt: now, upToDate: now}
+		*p = progress{goal: committed, goalAt: now, upToDate: now, told: req.LeaderCommitIndex}
 	case matched >= p.goal:
 		*p = progress{goal: committed, goalAt: now, upToDate: p.goalAt}
 	}
@@ -59,4 +60,12 @@ func (f *followers) isCaughtUp(id raft.ServerID, term uint64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return term == f.term && f.of[id] != nil && time.Since(f.of[id].upToDate) < maxLag
+}
+
+// knows reports whether a call would only repeat the last one, which succeeded.
+func (f *followers) knows(id raft.ServerID, req *raft.AppendEntriesRequest) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	p := f.of[id]
+	return req.Term == f.term && p != nil && len(req.Entries) == 0 && p.told == req.LeaderCommitIndex && p.told == req.PrevLogEntry
 }

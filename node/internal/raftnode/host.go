@@ -76,6 +76,7 @@ type Host struct {
 	caughtUpTerm atomic.Uint64 // the last term in which a barrier passed
 	polls        polls
 	followers    followers
+	activity     activity
 	reshaping    chan struct{} // holds a token during Reshape
 
 	// As a follower.

@@ -99,6 +99,7 @@ func (h *Host) submit(submitted chan<- *Future) {
 		case <-h.life.ctx.Done():
 			return
 		case f := <-h.queued:
+			h.activity.begin()
 			f.inRaft, f.submit = f.submit(), nil
 			submitted <- f
 		}
@@ -119,6 +120,7 @@ func (h *Host) collect(submitted <-chan *Future) {
 			result, err = nil, cmp.Or(h.life.err(), err)
 		}
 		f.inRaft = nil // it holds the entry
+		h.activity.end()
 		h.pending.Release(f.weight)
 		f.finish(result, err)
 	}

@@ -47,11 +47,22 @@ func newTransport(h *Host, logger hclog.Logger) *transport {
 	})}
 }
 
-// AppendEntries keeps trying to deliver entries. Told of each failure, raft would
-// back off for ten seconds, which a replica that has come back would have to wait.
+// AppendEntries holds back the calls that say nothing new; see idle.go.
 func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	h := t.host
 	<-h.started
+	if isHeartbeat(req) {
+		pause(h.life.ctx, heartbeatPause)
+	} else if h.followers.knows(id, req) {
+		h.activity.rest(h.life.ctx, func() bool { return h.raft.LastIndex() == req.PrevLogEntry })
+	}
+	return t.deliver(id, to, req, resp)
+}
+
+// deliver keeps trying, but for a heartbeat. Told of each failure, raft would back
+// off for ten seconds, which a replica that has come back would have to wait.
+func (t *transport) deliver(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
+	h := t.host
 	for {
 		err := t.NetworkTransport.AppendEntries(id, to, req, resp)
 		h.followers.heard(id, req, resp, err, h.raft.CommitIndex())
