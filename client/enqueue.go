@@ -1,8 +1,6 @@
 package client
 
 import (
-	"slices"
-
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
@@ -15,7 +13,7 @@ const rejectionBytes = 24
 // is the bytes that acked keeps alive. The caller holds intake.
 func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
 	// Rows that are plainly bad stay here: protobuf would refuse their whole
-	// batch for one that is not UTF-8.
+	// batch for an attribute that is not UTF-8.
 	rows, withheld := b.Len(), b.Check()
 	var refused []point.Rejection // by their rows among those not withheld
 	next := 0
@@ -45,25 +43,11 @@ func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
 		}
 	}
 	return w.window.push(w.ctx, &request{held: held + len(withheld)*rejectionBytes, acked: func([]point.Rejection) {
-		rejected := mergeRejections(withheld, refused)
+		rejected := wire.CombineRejected(withheld, refused)
 		w.outcome.Lock()
 		defer w.outcome.Unlock()
 		w.totals.Written += int64(rows - len(rejected))
 		w.totals.Rejected += int64(len(rejected))
 		acked(Ack{Written: rows - len(rejected), Rejected: rejected})
 	}})
-}
-
-// mergeRejections returns, in order and by their rows in the whole batch, the
-// rejections of two passes, the second of which saw only what the first left.
-func mergeRejections(first, second []point.Rejection) []point.Rejection {
-	merged := slices.Grow([]point.Rejection(nil), len(first)+len(second))
-	skipped := 0
-	for _, r := range second {
-		for ; skipped < len(first) && first[skipped].Row <= r.Row+skipped; skipped++ {
-			merged = append(merged, first[skipped])
-		}
-		merged = append(merged, point.Rejection{Row: r.Row + skipped, Reason: r.Reason})
-	}
-	return append(merged, first[skipped:]...)
 }

@@ -72,7 +72,10 @@ func (c *Client) callError(ctx context.Context, err error) error {
 	case codes.Aborted:
 		return &failure{errAborted, s.Message()}
 	case codes.Unavailable:
-		return &failure{ErrUnavailable, fmt.Sprintf("%s cannot serve: %s", c.target, s.Message())}
+		if strings.HasPrefix(s.Message(), "error reading from server") || strings.HasPrefix(s.Message(), "keepalive ping") {
+			return &failure{ErrUnavailable, fmt.Sprintf("the connection to %s was lost (%s)", c.target, s.Message())}
+		}
+		return &failure{ErrUnavailable, s.Message()}
 	case codes.ResourceExhausted:
 		return &failure{ErrExhausted, s.Message()}
 	case codes.DataLoss:
@@ -96,6 +99,8 @@ func (c *Client) openError(ctx context.Context, err error) error {
 	cause := strings.Trim(chain[len(chain)-1], `"`)
 	if strings.Contains(cause, "HTTP/1") {
 		cause = "that port speaks HTTP, not gRPC"
+	} else if strings.Contains(cause, "frame too large") {
+		cause = "that port does not speak gRPC; give the node's --listen address"
 	}
 	return &failure{errUnreached, fmt.Sprintf("cannot reach %s: is `octrail serve` running? (%s)", c.target, cause)}
 }

@@ -28,26 +28,30 @@ func (c *Client) eachNode(place *atomic.Uint32, try func(*grpc.ClientConn) (agai
 		conns = c.direct
 	}
 	first, count := place.Load(), uint32(len(conns))
+	var refusal error // from a node without the role
 	for i := range count {
-		again, failure := try(conns[(first+i)%count])
-		isWrongNode := errors.Is(failure, errWrongNode)
+		again, outcome := try(conns[(first+i)%count])
+		isWrongNode := errors.Is(outcome, errWrongNode)
 		switch {
 		case isWrongNode && !pinned:
 			c.pinned.Store(true)
 			return c.eachNode(place, try)
 		case isWrongNode:
-			again = true
-		case errors.Is(failure, errUnreached):
+			again, refusal = true, outcome
+		case errors.Is(outcome, errUnreached):
 			again = pinned // a roaming connection has tried every address
-		case !errors.Is(failure, ErrUnavailable):
-			return failure
+		case !errors.Is(outcome, ErrUnavailable):
+			return outcome
 		}
 		if place.Store((first + i + 1) % count); err == nil || !isWrongNode { // the right node may be back soon
-			err = failure
+			err = outcome
 		}
 		if !again {
 			break
 		}
+	}
+	if refusal != nil && errors.Is(err, errUnreached) {
+		return &failure{errUnreached, fmt.Sprintf("a node cannot be reached, and the others refuse: %v", refusal)}
 	}
 	return err
 }

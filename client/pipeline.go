@@ -25,6 +25,9 @@ const (
 	longestPause = 500 * time.Millisecond
 )
 
+// stallAfter is longer than an election.
+const stallAfter = 3 * time.Second
+
 // fence is a writer's name and its latest epoch. Each call has a higher epoch
 // than the last, so whatever an abandoned call still delivers is refused, and
 // cannot undo a later write.
@@ -38,6 +41,7 @@ type pipeline struct {
 	client   *Client
 	window   *window
 	retryFor time.Duration
+	onStall  func(error) // or nil
 	fence    *fence
 }
 
@@ -50,6 +54,7 @@ func (p *pipeline) run(ctx context.Context) error {
 
 	var giveUp time.Time
 	var pause time.Duration
+	var hasTold bool
 	for {
 		var progressed bool
 		err := p.client.eachNode(&p.client.writer, func(conn *grpc.ClientConn) (_ bool, err error) {
@@ -61,10 +66,14 @@ func (p *pipeline) run(ctx context.Context) error {
 			return err
 		}
 		if progressed || giveUp.IsZero() {
-			giveUp, pause = time.Now().Add(p.retryFor), firstPause
+			giveUp, pause, hasTold = time.Now().Add(p.retryFor), firstPause, false
 		}
 		if !time.Now().Before(giveUp) {
 			return fmt.Errorf("gave up writing after %v: %w", p.retryFor, err)
+		}
+		if p.onStall != nil && !hasTold && p.retryFor-time.Until(giveUp) >= stallAfter {
+			hasTold = true
+			p.onStall(err)
 		}
 		select {
 		case <-time.After(min(pause/2+rand.N(pause/2), time.Until(giveUp))):

@@ -149,6 +149,9 @@ func (r *Result) Batches() iter.Seq2[*point.Batch, error] {
 				return
 			}
 		}
+		if errors.Is(err, ErrUnavailable) {
+			err = fmt.Errorf("the answer was cut short, so ask again: %w", err)
+		}
 		if err != nil {
 			yield(nil, err)
 		}

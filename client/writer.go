@@ -31,6 +31,9 @@ type WriterOptions struct {
 	// RetryFor is how long the Writer keeps trying while the server is
 	// unavailable. Zero means 30 seconds.
 	RetryFor time.Duration
+
+	// OnStall hears why, once, when the Writer has been trying for three seconds.
+	OnStall func(error)
 }
 
 // Ack acknowledges a batch: every row of it is now either durable or rejected.
@@ -87,7 +90,7 @@ func (c *Client) NewWriter(ctx context.Context, stream string, options WriterOpt
 	if err := checkNames(stream); err != nil {
 		w.stop(err)
 	}
-	p := pipeline{client: c, window: &w.window, retryFor: cmp.Or(options.RetryFor, defaultRetryFor)}
+	p := pipeline{client: c, window: &w.window, retryFor: cmp.Or(options.RetryFor, defaultRetryFor), onStall: options.OnStall}
 	w.running.Go(func() { w.stop(p.run(w.ctx)) })
 	return w
 }
@@ -252,7 +255,7 @@ func (c *Client) Write(ctx context.Context, stream string, points ...point.Point
 		}
 	}
 	w := c.NewWriter(ctx, stream, WriterOptions{})
-	_ = w.WriteBatch(&b, func(ack Ack) { rejected = mergeRejections(rejected, ack.Rejected) }) // Close meets the same failure
+	_ = w.WriteBatch(&b, func(ack Ack) { rejected = wire.CombineRejected(rejected, ack.Rejected) }) // Close meets the same failure
 	if err := w.Close(); err != nil {
 		return nil, err
 	}

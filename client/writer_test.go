@@ -204,7 +204,14 @@ func TestAWriterGivesUpAfterRetryFor(t *testing.T) {
 	for given, want := range map[time.Duration]time.Duration{0: 30 * time.Second, time.Second: time.Second} {
 		synctest.Test(t, func(t *testing.T) {
 			c := fake{write: func(pb.PointService_WriteServer) error { return status.Error(codes.Unavailable, "no leader") }}.start(t)
-			w, began := c.NewWriter(t.Context(), "s", client.WriterOptions{RetryFor: given}), time.Now()
+			var stalls []error
+			defer func() {
+				if len(stalls) != 1 || !errors.Is(stalls[0], client.ErrUnavailable) {
+					t.Errorf("OnStall heard %v", stalls)
+				}
+			}()
+			options := client.WriterOptions{RetryFor: given, OnStall: func(err error) { stalls = append(stalls, err) }}
+			w, began := c.NewWriter(t.Context(), "s", options), time.Now()
 			must(t, w.Write(fix(0, 0)))
 			wantError(t, w.Flush(), client.ErrUnavailable, "no leader")
 			if took := time.Since(began); took != want {

@@ -47,15 +47,16 @@ func (c *cache) get(key cacheKey) any {
 	return element.Value.(*cacheEntry).value
 }
 
-// put adds what is not cached. It is kept even if it is over the limit by itself:
-// its reader holds it anyway, and is about to ask again.
+// put adds what is not cached. One that is too large counts as less, so that it
+// stays beside the small ones that are used with it: its reader holds it anyway,
+// and is about to ask again.
 func (c *cache) put(key cacheKey, value any, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.entries[key.table][key.part] != nil {
 		return
 	}
-	entry := &cacheEntry{key: key, value: value, bytes: bytes + cacheEntryBytes}
+	entry := &cacheEntry{key: key, value: value, bytes: min(bytes+cacheEntryBytes, c.limit/4*3)}
 	c.bytes += entry.bytes
 	for c.bytes > c.limit && c.order.Len() > 0 {
 		c.remove(c.order.Back())

@@ -24,20 +24,27 @@ type Source struct {
 
 // Copy makes an existing directory a saved checkpoint with the points of another.
 // It checks every table that it fetches, as Verify would. Tables that an
-// unfinished Copy left in dir are not fetched again, and all else there is removed.
+// unfinished Copy left in dir, or that Local has, are not fetched again,
+// and all else there is removed.
 func (e *Engine) Copy(ctx context.Context, dir string, from Source) error {
 	m, local, err := e.readManifests(from)
 	if err != nil {
 		return err
 	}
+	isHeld := make(map[string]bool) // a table's name is never another's, and it never changes
+	for _, tree := range local.Trees {
+		for _, t := range tree.Tables {
+			isHeld[t.Name] = true
+		}
+	}
 	isLocal := make(map[string]bool) // for each table that the copy needs
 	for i, tree := range m.Trees {
 		j, found := slices.BinarySearchFunc(local.Trees, tree.ID, func(t manifestTree, id uint64) int { return cmp.Compare(t.ID, id) })
-		if found = found && from.Same(tree.ID); found {
+		if found && from.Same(tree.ID) {
 			m.Trees[i] = local.Trees[j]
 		}
 		for _, t := range m.Trees[i].Tables {
-			isLocal[t.Name] = found
+			isLocal[t.Name] = isHeld[t.Name]
 		}
 	}
 	present, err := e.fs.List(dir)

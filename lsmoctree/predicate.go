@@ -1,8 +1,6 @@
 package lsmoctree
 
 import (
-	"slices"
-
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
@@ -47,27 +45,17 @@ type matcher struct {
 	*predicate
 
 	// These matter only if the predicate names ids.
-	numbers []uint64 // a bit for each place in the run's dictionary; nil if it has none of the ids
-	leaves  []uint32 // in a table, those that hold the ids, ascending
-	indexed bool     // leaves is known
+	numbers bitSet // places in the run's dictionary; nil if it has none of the ids
+	leaves  bitSet // in a table, those that hold the ids
+	indexed bool   // leaves is known
 }
-
-func (m *matcher) addNumber(n uint32, dictionarySize int) {
-	if m.numbers == nil {
-		m.numbers = make([]uint64, dictionarySize/64+1)
-	}
-	m.numbers[n/64] |= 1 << (n % 64)
-}
-
-func (m *matcher) hasNumber(n uint32) bool { return m.numbers[n/64]&(1<<(n%64)) != 0 }
 
 func (m *matcher) relate(o *octant) geo.Relation {
 	relation := m.predicate.relate(o.bounds)
 	if len(m.ids) == 0 || relation == geo.Outside {
 		return relation
 	}
-	i, _ := slices.BinarySearch(m.leaves, o.firstLeaf)
-	if m.numbers == nil || m.indexed && (i == len(m.leaves) || m.leaves[i] >= o.endLeaf) {
+	if m.numbers == nil || m.indexed && !m.leaves.hasAny(o.firstLeaf, o.endLeaf) {
 		return geo.Outside
 	}
 	return geo.Partly
@@ -75,5 +63,5 @@ func (m *matcher) relate(o *octant) geo.Relation {
 
 func (m *matcher) matches(b *point.Batch, row uint32) bool {
 	return b.Time[row] >= m.from && b.Time[row] < m.to && m.box.Contains(b.Lon[row], b.Lat[row]) &&
-		(len(m.ids) == 0 || m.hasNumber(b.ID[row]))
+		(len(m.ids) == 0 || m.numbers.has(b.ID[row]))
 }

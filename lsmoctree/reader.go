@@ -19,6 +19,7 @@ type reader struct {
 	layer
 	file tableFile // unused for a C0
 
+	bound    map[boundKey]matcher // nil: keep none
 	want     matcher
 	deleted  []matcher
 	wantAttr func(name string) bool // nil: none
@@ -71,27 +72,45 @@ func (r *reader) bind(p *predicate) (matcher, error) {
 	if r.c0 != nil {
 		for _, id := range p.ids {
 			if n, found := r.c0.number(id); found {
-				m.addNumber(n, len(r.points.IDs))
+				m.numbers.add(n)
 			}
 		}
 		return m, nil
 	}
+	key := boundKey{r.table, p}
+	if known, found := r.bound[key]; found {
+		return known, nil
+	}
+	err := r.bindToTable(&m)
+	if err == nil && r.bound != nil {
+		r.bound[key] = m
+	}
+	return m, err
+}
+
+// boundKey names what a search has looked up in a table, and keeps for its next steps.
+type boundKey struct {
+	table     *table
+	predicate *predicate
+}
+
+func (r *reader) bindToTable(m *matcher) error {
+	p := m.predicate
 	filter, err := r.file.bloom()
 	if err != nil || !slices.ContainsFunc(p.ids, filter.mayHold) {
-		return m, err
+		return err
 	}
 	index, err := r.idIndex()
 	if err != nil {
-		return m, err
+		return err
 	}
 	for _, id := range p.ids {
-		if n, found := dictionary(r.points.IDs).number(id); found && index.last[n] >= p.from {
-			m.addNumber(n, len(r.points.IDs))
-			m.leaves = index.appendLeaves(m.leaves, n)
+		if n, found := dictionary(r.points.IDs).number(id); found && index.last[n] >= p.from && !m.numbers.has(n) {
+			m.numbers.add(n)
+			index.addLeaves(&m.leaves, n, r.table.points)
 		}
 	}
-	slices.Sort(m.leaves)
-	return m, nil
+	return nil
 }
 
 // loadIDs fills in r.points.IDs. A table's dictionary is left until it is
@@ -154,7 +173,7 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 		r.listRows(rows)
 	}
 	if len(want.ids) > 0 && has(codec.ID) {
-		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !want.hasNumber(r.points.ID[row]) })
+		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !want.numbers.has(r.points.ID[row]) })
 	}
 	for i := range r.deleted {
 		if deleted := &r.deleted[i]; deleted.relate(leaf) != geo.Outside && has(codec.All) {

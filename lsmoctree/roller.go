@@ -27,6 +27,16 @@ func (e *Engine) setC0Locked(r *run, c *c0) {
 	}
 }
 
+// stuckBytesLocked returns what the C0s of failed stores take, which no roll will free.
+func (e *Engine) stuckBytesLocked() (bytes int64) {
+	for r := range e.c0s {
+		if r.tree.store.failure != nil {
+			bytes += r.c0.bytes
+		}
+	}
+	return bytes
+}
+
 func (e *Engine) rollInBackground(ctx context.Context) {
 	for {
 		select {

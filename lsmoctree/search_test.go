@@ -228,3 +228,40 @@ func TestSearchesThatWaitTogetherHoldLittleMoreThanAFew(t *testing.T) {
 		t.Errorf("100 searches hold %d bytes", held)
 	}
 }
+
+func TestIDsAreLookedUpOnceInATableHoweverOftenTheyAreNamed(t *testing.T) {
+	h := newHarness(t, 64)
+	h.write(grid(60, 0))
+	h.roll()
+	h.engine.searchBudget = 0 // for many steps
+	var s query.Selection
+	for _, p := range h.twin.Select(s) {
+		s.IDs = append(s.IDs, p.ID, p.ID)
+	}
+	steps := 0
+	for _, err := range h.tree.Search(t.Context(), s, query.Attrs{}, nil) {
+		h.ok(err)
+		if steps++; steps == 1 {
+			h.engine.forget(h.tree.runs[0].table)
+		}
+	}
+	if index := h.engine.sections.get(cacheKey{h.tree.runs[0].table, int64(idIndexSection)}); steps < 3 || index != nil {
+		t.Errorf("the id index was loaded again, in %d steps", steps)
+	}
+	h.check(s)
+}
+
+func TestBitSetFindsAnyInARange(t *testing.T) {
+	members := []uint32{0, 63, 64, 200, 321}
+	var set bitSet
+	for _, n := range members {
+		set.add(n)
+	}
+	for from := range uint32(400) {
+		for to := from; to < 400; to++ {
+			if want := slices.ContainsFunc(members, func(n uint32) bool { return from <= n && n < to }); set.hasAny(from, to) != want {
+				t.Fatalf("[%d, %d): want %v", from, to, want)
+			}
+		}
+	}
+}

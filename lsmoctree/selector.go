@@ -19,7 +19,7 @@ type selector struct {
 }
 
 func newSelector(s query.Selection, attrs query.Attrs) selector {
-	sel := selector{want: predicateOf(s), where: s.Where}
+	sel := selector{walk: walk{bound: make(map[boundKey]matcher)}, want: predicateOf(s), where: s.Where}
 	if attrs.Only {
 		sel.returned = make(map[string]bool, len(attrs.Names))
 		for _, name := range attrs.Names {
@@ -36,7 +36,7 @@ func (s *selector) run(ctx context.Context, t *Tree, look func() (view, error), 
 		return err
 	}
 	defer view.release()
-	s.walk = walk{ctx: ctx, tree: t, cached: true}
+	s.walk = walk{ctx: ctx, tree: t, cached: true, bound: s.bound}
 	defer s.close()
 
 	wantAttr := s.needsAttr
@@ -62,7 +62,7 @@ func (s *selector) needsAttr(name string) bool {
 // on its caller for long.
 func (s *selector) close() {
 	s.walk.close()
-	s.walk, s.seen.batches = walk{}, nil
+	s.walk, s.seen.batches = walk{bound: s.bound}, nil
 }
 
 // choose reads parts that are all leaves, and leaves in them only the rows that

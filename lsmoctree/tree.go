@@ -92,7 +92,7 @@ func (t *Tree) awaitRoom() error {
 			return ErrClosed
 		case t.store.failure != nil:
 			return t.store.failure
-		case e.c0Bytes > e.c0Budget:
+		case e.c0Bytes > e.c0Budget && e.c0Bytes-e.stuckBytesLocked() > e.c0Budget:
 			wake(e.rollWanted)
 		case len(t.runs) >= stallRuns && len(t.tierLocked(time.Now())) > 0:
 			wake(e.mergeWanted)

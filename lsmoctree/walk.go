@@ -21,7 +21,8 @@ type walk struct {
 	tree     *Tree
 	readers  []*reader
 	splitter splitter
-	cached   bool // see tableFile
+	bound    map[boundKey]matcher // see reader
+	cached   bool                 // see tableFile
 	stats    query.Stats
 
 	// A stack, with a stretch for each octant on the path from the root.
@@ -77,7 +78,7 @@ func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool
 		if want.relate(l.bounds()) == geo.Outside {
 			continue
 		}
-		r := &reader{layer: l, file: tableFile{table: l.table, engine: engine, cached: w.cached}, wantAttr: wantAttr}
+		r := &reader{layer: l, file: tableFile{table: l.table, engine: engine, cached: w.cached}, bound: w.bound, wantAttr: wantAttr}
 		r.leafBuffers = engine.leafBuffers.Get().(*leafBuffers)
 		w.readers = append(w.readers, r)
 		root, err := r.open(want)

@@ -298,3 +298,41 @@ func TestOnlyTheFirstOnASharedListFoundsAndOnlyOnceAllHaveAnswered(t *testing.T)
 		}
 	}
 }
+
+func TestANodeThatRestartsAloneGivesStaleAnswersAndKeepsAnAcceptedName(t *testing.T) {
+	var model twin.Store
+	nodes, disks := startCluster(t, 3)
+	fill(t, nodes[0], &model, 1)
+	check(t, nodes[0].catalog.Load().Snapshot(t.Context()))
+	disk := disks[0].Crash(nil) // whose groups have no snapshot yet
+	check(t, nodes[0].stop())
+	wantTurnedAway(t, disks[0], member("b", nodes[1]), `is already called "b"; leave out --name`)
+	nodes[0] = startOn(t, disks[0], member("", nodes[1]))
+	awaitHealthy(t, nodes...)
+	for _, n := range nodes {
+		check(t, n.stop())
+	}
+	alone := startOn(t, disk, member("a"))
+	if resp, err := alone.Count(t.Context(), &pb.CountRequest{Stream: "s", Read: &pb.ReadOptions{Stale: true}}); err != nil || resp.Stats.Groups == 0 {
+		t.Errorf("got %v and %v", resp, err)
+	}
+}
+
+func TestRolesAreKeptAndAnEmptiedDiskAtAMembersAddressTakesItsName(t *testing.T) {
+	nodes, _ := startCluster(t, 3)
+	c, disk := member("d", nodes...), memfs.New()
+	c.Roles = []string{"ingest"}
+	check(t, startOn(t, disk, c).stop())
+	again := startOn(t, disk, member("", nodes...))
+	if again.self.Roles != catalog.Ingest || again.self.Name != "d" {
+		t.Errorf("it came back as %+v", again.self)
+	}
+	awaitHealthy(t, append(nodes, again)...)
+	check(t, again.stop())
+
+	c = member("", nodes...)
+	c.Listen, c.HTTP, c.Peer, c.Gossip = again.Addr(), "127.0.0.1:0", "127.0.0.1:0", "127.0.0.1:0"
+	if emptied := startOn(t, memfs.New(), c); emptied.self.Name != "d" {
+		t.Errorf("it joined as %+v", emptied.self)
+	}
+}

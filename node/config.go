@@ -41,7 +41,8 @@ type Config struct {
 	// Join lists the Listen addresses of other nodes. With none, a new node founds
 	// a cluster. It may be one list for all nodes, and then its first founds it.
 	Join []string
-	// Roles are any of "ingest", "storage" and "coordinator": all if it is empty.
+	// Roles are any of "ingest", "storage" and "coordinator". They default to
+	// those of the last start, and at first to all.
 	Roles []string
 	// Replicas is how many copies the cluster keeps of its data. The node that founds
 	// it decides, DefaultReplicas if 0. Any other gives 0 or the same.
@@ -124,7 +125,7 @@ func (c Config) roles() (roles catalog.Roles, err error) {
 		}
 		roles |= 1 << bit
 	}
-	return cmp.Or(roles, catalog.AllRoles), nil
+	return roles, nil
 }
 
 func checkLabel(flag, label string) error {

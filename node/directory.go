@@ -133,8 +133,8 @@ func (d *directory) require(part string) error {
 	}
 	names, err := d.fs.List(part)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(names) == 0 {
-		return fmt.Errorf("%s is %w: %s is missing or empty; restore the whole directory from a copy or, "+
-			"in a cluster with other replicas, empty it and join again", d.path, envelope.ErrDamaged, part)
+		return fmt.Errorf("%s is %w: %s is missing or empty; in a cluster, empty the directory and join again; "+
+			"only a lone node may be restored from a copy", d.path, envelope.ErrDamaged, part)
 	}
 	return err
 }

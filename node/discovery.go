@@ -150,6 +150,8 @@ func decide(self, cluster string, greetings []greeting) (found finding, waiting,
 		return found, fmt.Errorf("the node at %s is still starting", source), nil
 	case waiting == nil && (len(greetings) == 0 || greetings[0].GetNodeId() == self):
 		return finding{cluster: rand.Text(), founds: true}, nil, nil
+	case greetings[0].GetNodeId() == self:
+		waiting = fmt.Errorf("a new cluster is founded once every node on the --join list is up: %w", waiting)
 	case waiting == nil:
 		waiting = fmt.Errorf("the node at %s has no cluster yet; only the first on a --join list founds one", greetings[0].addr)
 	}

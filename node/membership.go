@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/gossip"
@@ -41,7 +43,9 @@ func (n *Node) describe(c Config, a addrs) {
 		host = "node"
 	}
 	n.self = catalog.Node{ID: n.id, Zone: cmp.Or(c.Zone, last.GetZone())}
-	if n.self.Roles, _ = c.roles(); n.listener != nil {
+	roles, _ := c.roles()
+	if n.self.Roles = cmp.Or(roles, catalog.AllRoles); n.listener != nil {
+		n.self.Roles = cmp.Or(roles, catalog.Roles(last.GetRoles()), catalog.AllRoles)
 		n.self.Addr, n.self.PeerAddr = a.advertised(n.listener), a.advertised(n.peerListener)
 		if _, port, _ := net.SplitHostPort(n.self.Addr); port != usualPort {
 			host += "-" + port
@@ -53,6 +57,10 @@ func (n *Node) describe(c Config, a addrs) {
 // connect lets the node reach the others of a cluster, and them reach it.
 func (n *Node) connect(found finding, a addrs) error {
 	n.network = peer.New(found.cluster, func(node string) string { return n.locate(node, found.members) })
+	n.network.OnStranger = sync.OnceFunc(func() {
+		n.logger.Warn("nodes of another cluster are calling this address. If this node was one of them and has lost its data, " +
+			"stop it, empty its data directory again, and start it with --join")
+	})
 	n.nodes = remote.Start(n.id, local{n}, n.network)
 	n.onClose(n.nodes.Close)
 	n.router = &router.Router{Self: n.id, Nodes: n.nodes, View: n.view, Up: n.up}
@@ -108,7 +116,9 @@ func (n *Node) heard(node string, up bool) {
 	case node == n.id:
 	case !up:
 		n.network.HangUp(node)
-		n.logger.Warn("a node is down", "node", cmp.Or(member.Name, node))
+		if known {
+			n.logger.Warn("a node is down", "node", member.Name)
+		}
 	case known:
 		n.logger.Info("a node is up", "node", member.Name)
 	}
@@ -137,6 +147,7 @@ func (n *Node) enter(ctx context.Context, c Config, found finding) error {
 		if err := n.catalog.Load().Found(ctx, found.cluster, n.self, cmp.Or(c.Replicas, DefaultReplicas)); err != nil {
 			return err
 		}
+		n.logger.Info("founded a new cluster", "data", d.path)
 	}
 	d.identity.ClusterId = found.cluster
 	if err := n.saveIdentity(); err != nil || found.founds {
@@ -154,8 +165,9 @@ func (n *Node) enter(ctx context.Context, c Config, found finding) error {
 // saveIdentity records what the next start defaults to, and the cluster.
 func (n *Node) saveIdentity() error {
 	identity := n.directory.identity
-	isSaved := n.clusterID.Load() != nil && identity.GetName() == n.self.Name && identity.GetZone() == n.self.Zone && identity.GetAddr() == n.self.Addr
-	if identity.Name, identity.Zone, identity.Addr = n.self.Name, n.self.Zone, n.self.Addr; !isSaved {
+	saved := proto.CloneOf(identity)
+	identity.Name, identity.Zone, identity.Addr, identity.Roles = n.self.Name, n.self.Zone, n.self.Addr, uint32(n.self.Roles)
+	if n.clusterID.Load() == nil || !proto.Equal(identity, saved) {
 		if err := n.directory.writeIdentity(); err != nil {
 			return err
 		}
@@ -165,6 +177,11 @@ func (n *Node) saveIdentity() error {
 }
 
 func (n *Node) join(ctx context.Context, c Config, members []greeting) error {
+	for _, other := range members[0].GetNodes() {
+		if c.Name == "" && other.GetAddr() == n.self.Addr { // the same machine, with its disk emptied
+			n.self.Name = other.GetName()
+		}
+	}
 	return n.persist(ctx, "waiting to join", func() error {
 		if err := n.gossipWith(members); err != nil {
 			return fmt.Errorf("%w: %w", catalog.ErrUnavailable, err)
@@ -247,7 +264,10 @@ func (n *Node) reenter(ctx context.Context, c Config, found finding) error {
 	if err := n.openCatalog(ctx); err != nil {
 		return err
 	}
-	view, leads := n.view(), n.catalog.Load().Leader() != ""
+	view, leads := n.view(), n.catalog.Load().Leader() == catalog.Replica{Node: n.id}.ID()
+	if known, found := view.Node(n.id); found && c.Name == "" {
+		n.self.Name = known.Name // the last that was accepted
+	}
 	switch {
 	case view.ClusterID != found.cluster && (leads || view.ClusterID != ""):
 		return fmt.Errorf("%s is %w: its catalog is not that of cluster %s", d.path, envelope.ErrDamaged, found.cluster)

@@ -167,9 +167,31 @@ func (b *Batch) AppendRows(from *Batch, rows []uint32) {
 	for i, n := range b.ID[first:] {
 		b.ID[first+i] = b.intern(from.IDs[n], n)
 	}
+	// Going by rows for every one of many sparse columns would take quadratic time.
+	const sparse = 16
+	ascending := len(from.Attrs) > sparse && isAscending(rows)
 	for i := range from.Attrs {
-		b.AppendValues(first, &from.Attrs[i], rows)
+		column := &from.Attrs[i]
+		if !ascending || column.Len()*sparse > len(rows) {
+			b.AppendValues(first, column, rows)
+			continue
+		}
+		for j, row := range column.rows {
+			if place, found := slices.BinarySearch(rows, row); found {
+				_, v := column.At(j)
+				b.AddAttr(column.Name).Append(first+place, v)
+			}
+		}
 	}
+}
+
+func isAscending(rows []uint32) bool {
+	for i := 1; i < len(rows); i++ {
+		if rows[i-1] >= rows[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // AppendValues gives the rows from first on the values that another batch's column

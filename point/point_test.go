@@ -208,3 +208,22 @@ func TestValuesAreWrittenShortAndExact(t *testing.T) {
 		}
 	}
 }
+
+func TestAppendRowsKeepsTheValuesOfManySparseColumns(t *testing.T) {
+	var from point.Batch
+	var odd []uint32
+	for row := range 400 {
+		from.AppendFixed("a", int64(row), 0, 0)
+		from.AddAttr(fmt.Sprint(row%101)).Append(row, point.Int(int64(row)))
+		if row%2 == 1 {
+			odd = append(odd, uint32(row))
+		}
+	}
+	var to point.Batch
+	to.AppendRows(&from, odd)
+	for i, row := range odd {
+		if got, want := to.Point(i), from.Point(int(row)); !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	}
+}

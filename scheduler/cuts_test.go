@@ -12,7 +12,7 @@ import (
 // showCounting shows the values from 0 up to n, in batches of random sizes.
 func showCounting(seed uint64, n int) (sample Sample, computed int) {
 	reservoir, r := NewReservoir(seed), rand.New(rand.NewPCG(seed, 1))
-	for from := 0; from < n; from = int(reservoir.Seen()) {
+	for from := 0; from < n; from = int(reservoir.Sample().Seen) {
 		reservoir.Show(min(r.IntN(3000), n-from), func(i int) uint64 { computed++; return uint64(from + i) })
 	}
 	return reservoir.Sample(), computed

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -136,15 +137,24 @@ func printReport(w io.Writer, report client.Report, asJSON bool) error {
 }
 
 func newInspectCommand() *cobra.Command {
-	return &cobra.Command{
+	cmd := &cobra.Command{
 		Use:     "inspect FILE",
 		Short:   "Print any file of a data directory",
 		Long:    "Print a table, log segment, manifest or other file of a data directory. The store may be in use.",
 		Example: "  octrail admin inspect ./store/IDENTITY",
 		Args:    arguments("FILE"),
-		RunE: func(cmd *cobra.Command, args []string) error {
+	}
+	asJSON := addJSONFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if !*asJSON {
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			return cmp.Or(node.Inspect(out, args[0]), out.Flush())
-		},
+		}
+		var text strings.Builder
+		if err := node.Inspect(&text, args[0]); err != nil {
+			return err
+		}
+		return printJSON(cmd.OutOrStdout(), map[string]string{"file": args[0], "text": text.String()})
 	}
+	return cmd
 }

@@ -121,7 +121,9 @@ func (r *importRequest) run(stream string, paths []string) error {
 		return cmp.Or(r.conclude(report, took, err), previewErr)
 	}
 	err = r.conn.use(func(ctx context.Context, c *client.Client) error {
-		w := c.NewWriter(ctx, stream, client.WriterOptions{})
+		w := c.NewWriter(ctx, stream, client.WriterOptions{OnStall: func(err error) {
+			fmt.Fprintf(progress, "still trying: %s\n", output.Escape(err.Error()))
+		}})
 		return cmp.Or(importTo(ctx, batchWriter{w}), w.Close())
 	})
 	return r.conclude(report, took, err)

@@ -139,6 +139,9 @@ func (r *queryRequest) noteUnknownNames(ctx context.Context, c *client.Client, s
 		if !slices.Contains(result.Attrs(), f.Name) {
 			fmt.Fprintf(stderr, "note: no point has the attribute %q; the attributes are: %s\n",
 				f.Name, output.Escape(cmp.Or(strings.Join(result.Attrs(), ", "), "none")))
+			if slices.Contains([]string{"id", "time", "lon", "lat"}, strings.ToLower(f.Name)) {
+				fmt.Fprintln(stderr, "note: select by id, time and position with --id, --from, --to and --bbox")
+			}
 		}
 	}
 }

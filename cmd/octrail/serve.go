@@ -31,7 +31,7 @@ func newServeCommand() *cobra.Command {
 	flags.StringVar(&config.Gossip, "gossip", "", "gossip at `HOST:PORT`, TCP and UDP (default three ports after --listen)")
 	flags.StringVar(&config.Advertise, "advertise", "", "tell other nodes to reach this one at `HOST` (default that of --listen)")
 	flags.Func("join", "join the cluster of the nodes that listen at `HOST:PORT,...`", appendList(&config.Join))
-	flags.Func("roles", "do only some of `ingest,storage,coordinator` (default all)", appendList(&config.Roles))
+	flags.Func("roles", "do only some of `ingest,storage,coordinator` (default as at the last start, or all)", appendList(&config.Roles))
 	flags.IntVar(&config.Replicas, "replicas", 0, "keep `N` copies of the data; the first node decides (default 3)")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback, open to all who can reach them")
 	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's and its port)")

@@ -89,17 +89,19 @@ func printStatus(w io.Writer, status client.Status) error {
 	}
 	t.Row()
 	t.Row("group", "leader", "replicas")
-	t.Row("catalog", cmp.Or(status.Catalog.Leader, "none"), listReplicas(status.Catalog))
+	t.Row("catalog", cmp.Or(status.Catalog.Leader, "none"), listReplicas(status.Catalog, status.Nodes))
 	for _, g := range status.Groups {
-		t.Row(fmt.Sprint(g.ID), cmp.Or(g.Leader, "none"), listReplicas(g))
+		t.Row(fmt.Sprint(g.ID), cmp.Or(g.Leader, "none"), listReplicas(g, status.Nodes))
 	}
 	return t.Flush()
 }
 
-func listReplicas(g client.Group) string {
+func listReplicas(g client.Group, nodes []client.Node) string {
 	names := slices.Clone(g.Replicas)
 	for i, name := range names {
-		if g.Leader != "" && !slices.Contains(g.CaughtUp, name) {
+		if slices.ContainsFunc(nodes, func(n client.Node) bool { return n.Name == name && n.State == "down" }) {
+			names[i] += " (down)"
+		} else if g.Leader != "" && !slices.Contains(g.CaughtUp, name) {
 			names[i] += " (behind)"
 		}
 	}

@@ -16,6 +16,11 @@ import (
 // device or a pipe cannot be replaced, and is written directly.
 func WriteFile(path string, fill func(io.Writer) error) error {
 	old, err := os.Stat(path)
+	for _, own := range []*os.File{os.Stdout, os.Stderr} { // such as /dev/stdout, which the shell may be appending to
+		if info, ownErr := own.Stat(); err == nil && ownErr == nil && os.SameFile(old, info) {
+			return fill(own)
+		}
+	}
 	if err == nil && !old.Mode().IsRegular() {
 		f, err := os.OpenFile(path, os.O_WRONLY, 0)
 		if err != nil {
@@ -37,7 +42,7 @@ func WriteFile(path string, fill func(io.Writer) error) error {
 	if err != nil {
 		return cannotWrite(path, err)
 	}
-	if err = cmp.Or(fill(f), f.Close()); err == nil {
+	if err = cmp.Or(fill(f), f.Sync(), f.Close()); err == nil {
 		err = os.Rename(temporary, target)
 	}
 	if err != nil {

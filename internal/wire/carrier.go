@@ -41,12 +41,15 @@ const (
 )
 
 const (
-	// MaxItems bounds a message's rows and its ids. No more good points than this
+	// MaxItems bounds a request's rows and its ids. No more good points than this
 	// fit in 16 MiB, but eight million empty ones do.
 	MaxItems = 1_000_000
-	// maxColumns does the same for attribute columns, which take more memory each.
-	maxColumns = 100_000
+	// MaxNames bounds its attribute names, at ten times what a subdomain can hold.
+	MaxNames = 10_000
 )
+
+// ErrTooManyNames refuses a request that is past MaxNames.
+var ErrTooManyNames = errors.New("attribute names over the limit of 10,000 in a request")
 
 func (c Carrier) field() protoreflect.FieldDescriptor {
 	return c.Message.ProtoReflect().Descriptor().Fields().ByName("columns")
@@ -121,6 +124,8 @@ func (c *Carrier) parse(data []byte, borrow bool) error {
 // that their rows can be rejected alone.
 type ColumnsDecoder struct {
 	Borrow bool // the batch may share the memory that it is read from
+	// Limited applies a request's limits. What a log or an answer holds was accepted once, and must always decode.
+	Limited bool
 
 	columns pb.Columns
 }
@@ -132,15 +137,15 @@ func (d *ColumnsDecoder) Add(data []byte) error {
 	m.Ids = slices.Grow(m.Ids, min(len(data)/usualBytesPerID, 1<<13))
 	for len(data) > 0 {
 		// Short ids are most of the fields, and the first.
-		for len(data) > 2 && data[0] == idTag && data[1] < 0x80 && 2+int(data[1]) <= len(data) && len(m.Ids) <= MaxItems {
+		for len(data) > 2 && data[0] == idTag && data[1] < 0x80 && 2+int(data[1]) <= len(data) && (len(m.Ids) <= MaxItems || !d.Limited) {
 			m.Ids, data = append(m.Ids, unsafe.String(&data[2], data[1])), data[2+int(data[1]):]
 		}
 		number, field, value, err := nextField(data)
 		switch data = data[len(field):]; {
-		case len(m.Ids) > MaxItems:
+		case d.Limited && len(m.Ids) > MaxItems:
 			return errors.New("ids over the limit of 1,000,000 in a request")
-		case len(m.Attrs) > maxColumns:
-			return errors.New("attribute columns over the limit of 100,000 in a request")
+		case d.Limited && len(m.Attrs) > MaxNames:
+			return ErrTooManyNames
 		case err != nil:
 		case number == columnsIDs && value != nil:
 			m.Ids = append(m.Ids, string(value))

@@ -34,3 +34,20 @@ func DecodeRejected(groups []*pb.Rejected) []point.Rejection {
 	slices.SortFunc(rejected, func(a, b point.Rejection) int { return cmp.Compare(a.Row, b.Row) })
 	return rejected
 }
+
+// CombineRejected merges two steps' rejections. The second step saw only what the first
+// let through, so its rows are numbered anew as the first step's were.
+func CombineRejected(first, second []point.Rejection) []point.Rejection {
+	if len(second) == 0 {
+		return first
+	}
+	all := make([]point.Rejection, 0, len(first)+len(second))
+	before := 0 // how many of first come before the row in hand
+	for _, r := range second {
+		for ; before < len(first) && first[before].Row <= r.Row+before; before++ {
+			all = append(all, first[before])
+		}
+		all = append(all, point.Rejection{Row: r.Row + before, Reason: r.Reason})
+	}
+	return append(all, first[before:]...)
+}

@@ -52,6 +52,9 @@ type RowDecoder struct {
 // Len returns the number of rows so far, rejected ones included.
 func (d *RowDecoder) Len() int { return d.batch.Len() + len(d.rejected) }
 
+// Names returns the number of attribute names so far.
+func (d *RowDecoder) Names() int { return len(d.columns) }
+
 // Add adds a row, or rejects it if it cannot be stored.
 func (d *RowDecoder) Add(m *pb.Point) {
 	d.row.Reset()

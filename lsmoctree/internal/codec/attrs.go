@@ -57,7 +57,7 @@ func (e *Encoder) AppendAttrs(dst []byte, b *point.Batch, rows []uint32) []byte 
 }
 
 func (e *Encoder) appendValues(dst []byte, values []point.Value) []byte {
-	e.values = resize(e.values, len(values))
+	e.values = padded(e.values, len(values))
 	for i, v := range values {
 		e.values[i] = int64(v.Kind())
 	}

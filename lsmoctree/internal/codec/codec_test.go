@@ -24,7 +24,7 @@ func TestPackedListsOfEveryWidthComeBack(t *testing.T) {
 					want[i] = least + int64(r.Uint64()>>(64-width))
 				}
 				data := slices.Grow(new(Encoder).appendPacked(nil, want), kernel.Padding)
-				reader, narrow := NewReader(data), resize([]uint32(nil), n)
+				reader, narrow := NewReader(data), padded([]uint32(nil), n)
 				if readPacked(&reader, narrow); reader.End() != nil || !slices.EqualFunc(narrow, want, func(a uint32, b int64) bool { return a == uint32(b) }) {
 					t.Fatalf("width %d: %v came back as %v in 32 bits: %v", width, want, narrow, reader.End())
 				}

@@ -35,7 +35,7 @@ type tracks struct {
 
 // mark finds the tracks of the given rows.
 func (t *tracks) mark(ids, rows []uint32) {
-	t.starts, t.places = resize(t.starts, (len(rows)+7)/8), resize(t.places, len(rows))
+	t.starts, t.places = padded(t.starts, (len(rows)+7)/8), padded(t.places, len(rows))
 	places := t.places[:len(rows)]
 	previous, count := int64(-1), uint32(0)
 	for i, row := range rows {
@@ -59,7 +59,7 @@ func (e *Encoder) appendColumn(dst []byte, values []int64) []byte {
 	if len(values) == 0 {
 		return dst
 	}
-	e.offsets, e.steps = resize(e.offsets, len(values)), resize(e.steps, len(values))
+	e.offsets, e.steps = padded(e.offsets, len(values)), padded(e.steps, len(values))
 	offsets, steps, tracks := e.offsets[:len(values)], e.steps, e.tracks.count
 	least, unit := toOffsets(offsets, values)
 	var previous, all int64
@@ -144,7 +144,7 @@ func readColumn[T int32 | int64](d *Decoder, r *Reader, values []T, t *tracks) {
 
 // read returns the offsets of so many rows.
 func (s *scratch[T]) read(r *Reader, layout byte, rows int, t *tracks) []T {
-	s.stored, s.offsets = resize(s.stored, rows), resize(s.offsets, rows)
+	s.stored, s.offsets = padded(s.stored, rows), padded(s.offsets, rows)
 	if layout&layoutSteps == 0 {
 		readPacked(r, s.offsets)
 		return s.offsets

@@ -41,19 +41,19 @@ type Encoder struct {
 // number. It also returns their distinct id numbers, good until the next call.
 func (e *Encoder) AppendPoints(dst []byte, b *point.Batch, rows []uint32) (chunk []byte, ids []uint32) {
 	e.tracks.mark(b.ID, rows)
-	e.ids = resize(e.ids, len(rows))
+	e.ids = padded(e.ids, len(rows))
 	for i, place := range e.tracks.places {
 		e.ids[place] = b.ID[rows[i]]
 	}
 	e.ids = e.ids[:e.tracks.count]
 	dst = append(e.appendIDs(dst), e.tracks.starts...)
-	dst = appendRows(e, dst, b.Time, rows)
-	dst = appendRows(e, dst, b.Lon, rows)
-	return appendRows(e, dst, b.Lat, rows), e.ids
+	dst = appendColumnOf(e, dst, b.Time, rows)
+	dst = appendColumnOf(e, dst, b.Lon, rows)
+	return appendColumnOf(e, dst, b.Lat, rows), e.ids
 }
 
-func appendRows[T int32 | int64](e *Encoder, dst []byte, column []T, rows []uint32) []byte {
-	e.values = resize(e.values, len(rows))
+func appendColumnOf[T int32 | int64](e *Encoder, dst []byte, column []T, rows []uint32) []byte {
+	e.values = padded(e.values, len(rows))
 	values := e.values[:len(rows)]
 	for i, row := range rows {
 		values[i] = int64(column[row])
@@ -63,7 +63,7 @@ func appendRows[T int32 | int64](e *Encoder, dst []byte, column []T, rows []uint
 }
 
 func (e *Encoder) appendIDs(dst []byte) []byte {
-	e.values = resize(e.values, len(e.ids))
+	e.values = padded(e.values, len(e.ids))
 	var next uint32
 	for i, id := range e.ids {
 		e.values[i], next = int64(id-next), id+1
@@ -92,7 +92,7 @@ func readIDs(packed []byte, ids []uint32, known int) error {
 // chunk had, good until the next call.
 func (e *Encoder) Renumber(dst, chunk []byte, numbers []uint32) (renumbered []byte, old []uint32, err error) {
 	r := NewReader(chunk)
-	e.oldIDs = resize(e.oldIDs, r.Count(len(numbers)))
+	e.oldIDs = padded(e.oldIDs, r.Count(len(numbers)))
 	packed := r.Sized()
 	if r.Err() != nil {
 		return dst, nil, r.Err()
@@ -100,7 +100,7 @@ func (e *Encoder) Renumber(dst, chunk []byte, numbers []uint32) (renumbered []by
 	if err := readIDs(packed, e.oldIDs, len(numbers)); err != nil {
 		return dst, nil, err
 	}
-	e.ids = resize(e.ids, len(e.oldIDs))
+	e.ids = padded(e.ids, len(e.oldIDs))
 	for i, n := range e.oldIDs {
 		e.ids[i] = numbers[n]
 	}
@@ -164,15 +164,15 @@ func (d *Decoder) Decode(b *point.Batch, want Columns) (err error) {
 
 func decodeColumn[T int32 | int64](d *Decoder, column []byte, values []T) ([]T, error) {
 	r := NewReader(column)
-	values = resize(values, d.rows)
+	values = padded(values, d.rows)
 	readColumn(d, &r, values, &d.tracks)
 	return values, r.End()
 }
 
 // decodeIDs treats them as a column whose every step is 0.
 func (d *Decoder) decodeIDs(b *point.Batch) error {
-	stored := resize(d.narrow.stored, d.rows)
-	d.narrow.stored, b.ID = stored, resize(b.ID, d.rows)
+	stored := padded(d.narrow.stored, d.rows)
+	d.narrow.stored, b.ID = stored, padded(b.ID, d.rows)
 	if err := readIDs(d.ids, stored[:d.tracks.count], len(b.IDs)); err != nil {
 		return err
 	}

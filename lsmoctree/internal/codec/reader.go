@@ -101,9 +101,9 @@ func AppendSized[T string | []byte](dst []byte, data T) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(data))), data...)
 }
 
-// resize returns a slice of n elements with any contents, reusing s if it can.
+// padded returns a slice of n elements with any contents, reusing s if it can.
 // It leaves room for the kernels past its end.
-func resize[T any](s []T, n int) []T {
+func padded[T any](s []T, n int) []T {
 	if n+kernel.Padding <= cap(s) {
 		return s[:n]
 	}

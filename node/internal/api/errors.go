@@ -19,7 +19,7 @@ import (
 var (
 	errBadRequest = errors.New("bad request")
 	errWrongRole  = errors.New("wrong node")
-	errStarting   = errors.New("the node is still starting, or waiting to join its cluster")
+	errStarting   = errors.New("the node is still starting, or waiting to join its cluster; its log says for what")
 	errStopping   = errors.New("the node is shutting down")
 )
 

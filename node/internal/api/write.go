@@ -5,16 +5,21 @@ import (
 	"errors"
 	"io"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/ingest"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
-// maxUnanswered is how far a call's requests may run ahead of its responses.
-// Their points are bounded by the groups; this bounds what a client that reads
-// no responses can leave here. It lets one writer's small batches share a sync.
-const maxUnanswered = 64
+// These are how far a call's requests may run ahead of its responses. Their points
+// are bounded by the groups; these bound what a client that reads no responses can
+// leave here, rejections included. They let one writer's small batches share a sync.
+const (
+	maxUnanswered     = 64
+	maxUnansweredRows = 400_000
+)
 
 type pointService struct {
 	pb.UnimplementedPointServiceServer
@@ -28,6 +33,8 @@ type unanswered struct {
 	err     error
 }
 
+func (u unanswered) weight() int64 { return min(int64(u.rows), maxUnansweredRows) }
+
 // Write receives in one goroutine and answers in another, so that batches are
 // synced while later ones arrive. The call's own goroutine is the one that
 // answers: only by returning can it interrupt a Recv when the server stops.
@@ -36,9 +43,9 @@ func (s pointService) Write(call pb.PointService_WriteServer) error {
 		return err
 	}
 	ctx := call.Context()
-	queue := make(chan unanswered, maxUnanswered)
+	queue, room := make(chan unanswered, maxUnanswered), semaphore.NewWeighted(maxUnansweredRows)
 	s.receivers.Go(func() {
-		err := s.guard(pb.PointService_Write_FullMethodName, func() error { return s.receive(call, queue) })
+		err := s.guard(pb.PointService_Write_FullMethodName, func() error { return s.receive(call, queue, room) })
 		enqueue(ctx, queue, unanswered{err: err})
 	})
 	for {
@@ -64,11 +71,12 @@ func (s pointService) Write(call pb.PointService_WriteServer) error {
 		if err := call.Send(resp); err != nil {
 			return err
 		}
+		room.Release(next.weight())
 	}
 }
 
 // receive starts each request in turn, until the client has sent its last.
-func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- unanswered) error {
+func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- unanswered, room *semaphore.Weighted) error {
 	ctx := call.Context()
 	for {
 		var undecoded wire.Raw
@@ -80,6 +88,9 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 		started, err := s.startWrite(ctx, undecoded.ReadOnlyData())
 		undecoded.Free()
 		if err != nil {
+			return err
+		}
+		if err := room.Acquire(ctx, started.weight()); err != nil {
 			return err
 		}
 		enqueue(ctx, queue, started)

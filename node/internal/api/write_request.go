@@ -45,9 +45,11 @@ func decodeWrite(data []byte) (req ingest.Request, err error) {
 			if err := proto.Unmarshal(value, &row); err != nil {
 				return fmt.Errorf("row %d: %w", rows.Len(), err)
 			}
-			rows.Add(&row)
+			if rows.Add(&row); rows.Names() > wire.MaxNames {
+				return wire.ErrTooManyNames
+			}
 		case number == requestColumns:
-			columns = cmp.Or(columns, &wire.ColumnsDecoder{Borrow: true})
+			columns = cmp.Or(columns, &wire.ColumnsDecoder{Borrow: true, Limited: true})
 			return columns.Add(value)
 		case number == requestFence:
 			fence = cmp.Or(fence, new(pb.Fence))

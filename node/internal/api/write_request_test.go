@@ -2,6 +2,7 @@ package api
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,6 +15,7 @@ import (
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/storedpb"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
@@ -88,10 +90,25 @@ func TestARequestOfMillionsOfEmptyPartsIsRefused(t *testing.T) {
 	}
 	const columnsIDs, columnsAttrs = 1, 6
 	for what, data := range map[string][]byte{
-		"points": empties(requestPoints), "ids": inColumns(empties(columnsIDs)), "attribute columns": inColumns(empties(columnsAttrs)),
+		"points": empties(requestPoints), "ids": inColumns(empties(columnsIDs)), "attribute names": inColumns(empties(columnsAttrs)),
 	} {
 		if _, err := decodeWrite(data); !strings.Contains(fmt.Sprint(err), what+" over the limit") {
 			t.Errorf("%s: got %v", what, err)
 		}
+	}
+}
+
+func TestPlainRowsWithTooManyNamesAreRefused(t *testing.T) {
+	var b point.Batch
+	for row := range wire.MaxNames + 1 {
+		b.AppendFixed("a", int64(row), 0, 0)
+		b.AddAttr(fmt.Sprintf("%05d", row)).Append(row, point.Bool(true))
+	}
+	if _, err := decodeWrite(must(proto.Marshal(&pb.WriteRequest{Points: wire.EncodeRows(&b)}))); !errors.Is(err, wire.ErrTooManyNames) {
+		t.Errorf("got %v", err)
+	}
+	entry := must(group.WriteEntry(group.WriteRequest{Parts: []group.Part{{Points: &b}}}))
+	if _, err := storedpb.DecodeEntry(entry, new(storedpb.GroupEntry)); err != nil {
+		t.Errorf("an entry is held to a request's limits: %v", err)
 	}
 }

@@ -26,7 +26,7 @@ func (v *View) found(m *storedpb.Found) {
 	v.Nodes, v.Voters = []Node{founder}, []string{founder.ID}
 	if founder.Roles&Storage != 0 {
 		v.addGroup([]string{founder.ID})
-		v.Groups[0].Settled, v.Groups[0].Ready = true, true
+		v.Groups[0].settle()
 	}
 }
 
@@ -41,7 +41,9 @@ func (v *View) register(m *storedpb.Register) error {
 		return refused("another has taken its place, so its data is out of date; empty its data directory, and start it under a new --name")
 	case replicas != 0 && replicas != v.Replicas && !isAlone:
 		return refused("the cluster keeps %d copies of its data; pass --replicas %[1]d, or leave it out", v.Replicas)
-	case isTaken && (isKnown || namesake.ID != m.GetReplaces()):
+	case isTaken && isKnown:
+		return refused("another node is already called %q; leave out --name or, to replace that node, start on an empty data directory", node.Name)
+	case isTaken && namesake.ID != m.GetReplaces():
 		return refused("the node at %s is already called %q; pass another --name", namesake.Addr, node.Name)
 	case isTaken:
 		if err := v.canDoWithout(namesake); err != nil {
@@ -59,15 +61,20 @@ func (v *View) register(m *storedpb.Register) error {
 }
 
 // canDoWithout keeps a disk that is merely not mounted from being written off
-// while it holds what no majority of others does.
+// while it holds what no majority of others does. Only replicas that have voted
+// count: any other may still be copying. The catalog has just shown a majority, by
+// committing this entry.
 func (v *View) canDoWithout(gone Node) error {
-	catalog, _ := v.Group(GroupID)
-	for _, g := range append([]Group{catalog}, v.Groups...) {
-		others := slices.DeleteFunc(g.Nodes(), func(id string) bool {
-			n, _ := v.Node(id)
-			return id == gone.ID || n.Replaced
-		})
-		if _, holds := g.On(gone.ID); holds && g.Ready && len(others) <= len(g.Replicas)/2 {
+	for _, g := range v.Groups {
+		voted, left := 0, 0
+		for _, r := range g.Replicas {
+			if n, _ := v.Node(r.Node); r.Voted {
+				if voted++; n.ID != gone.ID && !n.Replaced {
+					left++
+				}
+			}
+		}
+		if own, _ := g.On(gone.ID); own.Voted && left <= voted/2 {
 			return refused("its data directory is empty, but the others cannot make up what %q held; "+
 				"start it on its old directory, or as a new node under another --name", gone.Name)
 		}
@@ -134,7 +141,13 @@ func (v *View) settled(m *storedpb.Settled) {
 		return
 	}
 	v.layout, v.Groups = v.Index, slices.Clone(v.Groups)
-	g := &v.Groups[i]
+	v.Groups[i].settle()
+}
+
+func (g *Group) settle() {
 	g.Settled, g.Ready = true, true
 	g.Replicas = slices.DeleteFunc(slices.Clone(g.Replicas), func(r Replica) bool { return r.Leaving })
+	for i := range g.Replicas {
+		g.Replicas[i].Voted = true
+	}
 }

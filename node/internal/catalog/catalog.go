@@ -98,7 +98,7 @@ func (c *Catalog) Current(ctx context.Context) (*View, error) {
 func (c *Catalog) Lead(ctx context.Context, entry []byte) (index uint64, err error) {
 	var refusal any
 	if len(entry) == 0 {
-		err = c.Barrier(ctx)
+		err = c.FullBarrier(ctx) // a follower's node acts on its view, which can be ahead of this one
 	} else {
 		refusal, err = c.Propose(ctx, entry).Wait(ctx)
 	}

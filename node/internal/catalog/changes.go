@@ -53,12 +53,9 @@ func (c *Catalog) CreateShards(ctx context.Context, stream string, shards []Shar
 			return nil, err
 		}
 	}
-	var waiting unsettled
 	allActive := func(v *View) error {
-		for waiting = range v.unsettled.Ascend {
-			if waiting.stream == stream && waiting.Shape.From < to && from < waiting.Shape.To {
-				return fmt.Errorf("%w: group %d has not taken on a new shard", ErrUnavailable, waiting.Group)
-			}
+		if waiting, found := v.creating(stream, from, to); found {
+			return fmt.Errorf("%w: group %d has not taken on a new shard", ErrUnavailable, waiting.Group)
 		}
 		return nil
 	}
@@ -66,10 +63,22 @@ func (c *Catalog) CreateShards(ctx context.Context, stream string, shards []Shar
 		return view, err
 	}
 	// Doing what the reconciler is trying to is harmless, and tells why it cannot.
-	if err := c.cluster.Activate(ctx, waiting.Group, map[uint64]lsmoctree.Shape{waiting.ID: waiting.Shape}); err != nil {
-		return nil, err
+	if waiting, found := c.View().creating(stream, from, to); found {
+		if err := c.cluster.Activate(ctx, waiting.Group, map[uint64]lsmoctree.Shape{waiting.ID: waiting.Shape}); err != nil {
+			return nil, err
+		}
 	}
 	return c.await(ctx, settleWithin, allActive)
+}
+
+// creating finds a subdomain of a stream that meets the times [from, to), and is not active yet.
+func (v *View) creating(stream string, from, to int64) (Subdomain, bool) {
+	for u := range v.unsettled.Ascend {
+		if u.stream == stream && u.Shape.From < to && from < u.Shape.To {
+			return u.Subdomain, true
+		}
+	}
+	return Subdomain{}, false
 }
 
 // DropStream removes a stream, and returns once its groups have removed its points.

@@ -55,6 +55,7 @@ type Replica struct {
 	Number  uint64
 	Founder bool // it starts the group, as its lone voter
 	Leaving bool
+	Voted   bool // it had caught up and got its vote when the group last settled
 }
 
 // ID returns what Raft calls the replica, which is also its address.

@@ -165,7 +165,7 @@ func TestAGroupSettlesOnlyAtItsLatestVersion(t *testing.T) {
 	if g := m.do(settlement(first)).Groups[0]; g.Settled || len(g.Replicas) != 3 {
 		t.Errorf("after the old report: %+v", g)
 	}
-	if g := m.do(settlement(second)).Groups[0]; !g.Settled || !slices.Equal(g.Replicas, second.Replicas[:1]) {
+	if g := m.do(settlement(second)).Groups[0]; !g.Settled || len(g.Replicas) != 1 || g.Replicas[0].ID() != second.Replicas[0].ID() || !g.Replicas[0].Voted {
 		t.Errorf("after the new report: %+v", g)
 	}
 	if again := move("b"); again.Replicas[0].Number == first.Replicas[0].Number {
@@ -259,7 +259,7 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 	v.Index, v.ClusterID, v.Replicas, v.Voters, v.LastReplica, v.layout, v.lastGroup, v.lastSubdomain = 1, "c", 2, []string{"v"}, 3, 4, 5, 6
 	v.Nodes = []Node{{ID: "i", Name: "n", Zone: "z", Addr: "a", PeerAddr: "p", GossipAddr: "g", Roles: Storage, Replaced: true}}
 	v.Groups = []Group{
-		{ID: 7, Version: 8, Settled: true, Ready: true, Replicas: []Replica{{"i", 9, true, true}, {"j", 10, true, false}}},
+		{ID: 7, Version: 8, Settled: true, Ready: true, Replicas: []Replica{{"i", 9, true, true, true}, {"j", 10, true, false, false}}},
 		{ID: 11, Ready: true},
 	}
 	sub := Subdomain{ID: 12, Shape: lsmoctree.Shape{From: 13, To: 14, CubeLevel: 15}, Hilbert: hilbert.Range{From: 16, To: 17}, Group: 18, State: Creating}
@@ -278,5 +278,34 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 	got.view.superseded, got.view.streams, got.view.shards, got.view.unsettled = v.superseded, v.streams, v.shards, v.unsettled
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestAReplicaThatIsStillCopyingNeitherStandsInNorStandsInTheWay(t *testing.T) {
+	place := func(m *machine) { m.do(placement(m.view.Load().plan(allUp))) }
+	growing := founded(3)
+	growing.do(registration(Registration{Node: node("b")}), registration(Registration{Node: node("c")}))
+	place(growing)
+	if err := growing.try(registration(emptied(node("a")))); !errors.Is(err, ErrRefused) {
+		t.Errorf("the only copy was written off: %v", err)
+	}
+
+	mending, first := founded(3, "b", "c"), emptied(node("c"))
+	mending.do(registration(first))
+	place(mending)
+	if err := mending.try(registration(emptied(first.Node))); err != nil {
+		t.Errorf("a disk that was emptied twice is refused: %v", err)
+	}
+}
+
+func TestANewGroupDoesNotWaitForANodeThatDiedAsItWasPlaced(t *testing.T) {
+	m := founded(3, "b", "c")
+	m.do(registration(Registration{Node: node("d")}))
+	placed := m.do(placement(m.view.Load().plan(allUp))).Groups[3]
+	dead := placed.Nodes()[1]
+	isUp := func(id string) bool { return id != dead }
+	v := m.do(placement(m.view.Load().plan(isUp)))
+	if nodes := v.Groups[3].Nodes(); len(nodes) != 3 || slices.Contains(nodes, dead) || v.plan(isUp) != nil {
+		t.Errorf("with %s dead, the group went from %v to %v", dead, placed.Nodes(), nodes)
 	}
 }

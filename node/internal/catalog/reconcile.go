@@ -135,17 +135,24 @@ func (r *reconciler) start(ctx context.Context, j job, work func(context.Context
 // plan returns the next change to the layout, or nil if it is as it should be.
 func (v *View) plan(isUp func(node string) bool) *storedpb.Place {
 	var nodes []scheduler.Node
+	up := 0
 	for _, n := range v.Members(Storage) {
-		nodes = append(nodes, scheduler.Node{ID: n.ID, Zone: n.Zone, Up: isUp(n.ID)})
+		if nodes = append(nodes, scheduler.Node{ID: n.ID, Zone: n.Zone, Up: isUp(n.ID)}); nodes[len(nodes)-1].Up {
+			up++
+		}
 	}
 	place := &storedpb.Place{Layout: v.layout, Voters: scheduler.PlanVoters(nodes, v.Voters, v.Replicas)}
 	var groups []scheduler.Group
 	for _, g := range v.Groups {
-		if !g.Ready && v.lostFounder(g) {
+		held := g.Nodes()
+		switch {
+		case !g.Ready && v.lostFounder(g):
 			place.Groups = append(place.Groups, &storedpb.Wanted{Group: g.ID})
-		} else {
-			groups = append(groups, scheduler.Group{ID: g.ID, Nodes: g.Nodes(), Settled: g.Settled})
+			continue
+		case !g.Ready && up >= v.Replicas: // it holds nothing, and need not wait for a node that has died
+			held = slices.DeleteFunc(held, func(id string) bool { return !isUp(id) && id != g.Replicas[0].Node })
 		}
+		groups = append(groups, scheduler.Group{ID: g.ID, Nodes: held, Settled: g.Settled})
 	}
 	for _, g := range scheduler.PlanGroups(nodes, groups, v.Replicas) {
 		place.Groups = append(place.Groups, &storedpb.Wanted{Group: g.ID, Nodes: g.Nodes})

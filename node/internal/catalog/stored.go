@@ -73,7 +73,7 @@ func decodeNode(m *storedpb.Node) Node {
 func encodeGroup(g Group) *storedpb.Group {
 	m := &storedpb.Group{Id: g.ID, Version: g.Version, Settled: g.Settled, Ready: g.Ready}
 	for _, r := range g.Replicas {
-		m.Replicas = append(m.Replicas, &storedpb.Replica{Node: r.Node, Number: r.Number, Founder: r.Founder, Leaving: r.Leaving})
+		m.Replicas = append(m.Replicas, &storedpb.Replica{Node: r.Node, Number: r.Number, Founder: r.Founder, Leaving: r.Leaving, Voted: r.Voted})
 	}
 	return m
 }
@@ -81,7 +81,7 @@ func encodeGroup(g Group) *storedpb.Group {
 func decodeGroup(m *storedpb.Group) Group {
 	g := Group{ID: m.GetId(), Version: m.GetVersion(), Settled: m.GetSettled(), Ready: m.GetReady()}
 	for _, r := range m.GetReplicas() {
-		g.Replicas = append(g.Replicas, Replica{Node: r.GetNode(), Number: r.GetNumber(), Founder: r.GetFounder(), Leaving: r.GetLeaving()})
+		g.Replicas = append(g.Replicas, Replica{Node: r.GetNode(), Number: r.GetNumber(), Founder: r.GetFounder(), Leaving: r.GetLeaving(), Voted: r.GetVoted()})
 	}
 	return g
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -94,6 +95,11 @@ func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.S
 			return outcome, err
 		}
 	}
+	if options.Stale && errors.Is(view.Require(stream), catalog.ErrNoStream) {
+		if view, err = c.quickCurrent(ctx); err != nil {
+			return outcome, fmt.Errorf("%w, and this node's copy, which may be behind, has no stream %q", catalog.ErrUnavailable, stream)
+		}
+	}
 	err = untilSettled(ctx, view, refresh, func(view *catalog.View) error {
 		if err := view.Require(stream); errors.Is(err, catalog.ErrNoStream) {
 			return cmp.Or(noCatalog, err) // the stream may be newer than the view
@@ -109,6 +115,13 @@ func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.S
 		outcome.Missing = slices.Insert(outcome.Missing, 0, fmt.Sprint("any shard that this node has not heard of: ", noCatalog))
 	}
 	return outcome, err
+}
+
+// quickCurrent is for callers that have something to say if the catalog has no leader.
+func (c *Coordinator) quickCurrent(ctx context.Context) (*catalog.View, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	return c.Catalog.Current(ctx)
 }
 
 // untilSettled tries again while a group finds the view stale and there is a newer one.

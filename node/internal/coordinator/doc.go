@@ -1,5 +1,5 @@
 // Package coordinator answers questions about streams: it turns a selection
-// into the subdomains that it meets, asks each of their groups once, and puts
+// into the subdomains that it meets, asks their groups side by side, and puts
 // the answers together.
 //
 // An answer is whole or it is an error, unless it was asked to be partial. Points

@@ -52,7 +52,7 @@ func (c *Coordinator) Query(ctx context.Context, q Query, begin func(attrs []str
 		if q.Ordered {
 			err = s.inOrder(ctx, shards)
 		} else if q.Limit > 0 {
-			err = s.scan(ctx, tasks, group.SearchRequest{Limit: q.Limit}, s.pass)
+			err = s.scan(ctx, tasks, q.Limit, false, s.pass)
 		}
 		switch r.finish(tasks, s.returned); {
 		case errors.Is(err, errEnough):
@@ -89,10 +89,9 @@ type search struct {
 
 // scan gives take the groups' batches as they come. A group holds the lock while
 // its batch is taken, so the others wait.
-func (s *search) scan(ctx context.Context, tasks []task, limit group.SearchRequest, take func(*point.Batch) error) error {
+func (s *search) scan(ctx context.Context, tasks []task, limit int64, earliest bool, take func(*point.Batch) error) error {
 	return s.ask(ctx, tasks, func(ctx context.Context, id uint64, read group.Read) error {
-		req := limit
-		req.Read, req.Selection, req.Attrs = read, s.q.Selection, s.q.Attrs
+		req := group.SearchRequest{Read: read, Selection: s.q.Selection, Attrs: s.q.Attrs, Limit: limit, Earliest: earliest}
 		stats, err := s.Groups.Search(ctx, id, req, func(b *point.Batch) error {
 			s.mu.Lock()
 			defer s.mu.Unlock()
@@ -141,13 +140,13 @@ func (s *search) inOrder(ctx context.Context, shards []catalog.Shard) error {
 }
 
 func (s *search) sortShard(ctx context.Context, shard catalog.Shard) error {
-	limit := group.SearchRequest{Limit: s.q.Limit - s.returned, Earliest: true}
-	sorted := s.Sorting.NewSorter(limit.Limit)
+	limit := s.q.Limit - s.returned
+	sorted := s.Sorting.NewSorter(limit)
 	defer sorted.Close()
-	if limit.Limit > maxPushedLimit {
-		limit = group.SearchRequest{Limit: NoLimit}
+	if limit > maxPushedLimit {
+		limit = NoLimit
 	}
-	if err := s.scan(ctx, byGroup(shard), limit, sorted.Add); err != nil {
+	if err := s.scan(ctx, byGroup(shard), limit, limit != NoLimit, sorted.Add); err != nil {
 		return err
 	}
 	return sorted.Drain(ctx, s.pass)

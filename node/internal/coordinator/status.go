@@ -4,14 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/octrail/octrail/node/internal/catalog"
 )
-
-// statusWithin is how long Status waits for the catalog. It is wanted most when there is no leader.
-const statusWithin = time.Second
 
 // Status describes the cluster as this node sees it.
 type Status struct {
@@ -37,15 +34,14 @@ type GroupStatus struct {
 
 // Status asks each group's leader how its replicas are doing.
 func (c *Coordinator) Status(ctx context.Context) (status Status) {
-	waiting, cancel := context.WithTimeout(ctx, statusWithin)
-	defer cancel()
-	view, err := c.Catalog.Current(waiting)
+	view, err := c.quickCurrent(ctx)
 	if err != nil {
 		view = c.Catalog.View()
 	}
 	for _, n := range view.Members(0) {
 		status.Nodes = append(status.Nodes, NodeStatus{Node: n, Up: c.Replicas.IsUp(n.ID)})
 	}
+	slices.SortFunc(status.Nodes, func(a, b NodeStatus) int { return strings.Compare(a.Name, b.Name) })
 	voters, _ := view.Group(catalog.GroupID)
 	groups := append([]catalog.Group{voters}, view.Groups...)
 	all := make([]GroupStatus, len(groups))

@@ -160,6 +160,13 @@ func (m *machine) trees(subdomains []uint64) ([]*lsmoctree.Tree, error) {
 	return trees, nil
 }
 
+// withoutUnknown leaves out the subdomains that it has never heard of. It is for any goroutine.
+func (m *machine) withoutUnknown(subdomains []uint64) []uint64 {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return slices.DeleteFunc(slices.Clone(subdomains), func(id uint64) bool { return m.active[id] == nil && !m.dropped[id] })
+}
+
 // subdomains lists the active ones. It is for any goroutine.
 func (m *machine) subdomains() []uint64 {
 	m.mu.RLock()

@@ -142,6 +142,10 @@ func (g *Group) eachTree(ctx context.Context, read Read, visit func(*lsmoctree.T
 	if err := g.catchUp(ctx, read); err != nil {
 		return err
 	}
+	if read.Stale && g.Stranded() {
+		// After a restart it has only its snapshot, in which newer subdomains have no points yet.
+		read.Subdomains = g.machine.withoutUnknown(read.Subdomains)
+	}
 	trees, err := g.machine.trees(read.Subdomains)
 	if err != nil {
 		return err

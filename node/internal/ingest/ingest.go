@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -71,7 +72,7 @@ func (in *Ingester) Write(ctx context.Context, req Request) (Pending, error) {
 		maxFuture = stream.MaxFuture
 	}
 	points, rejected := check(req.Points, point.Micros(in.Now().Add(maxFuture)))
-	rejected = combine(req.Rejected, rejected)
+	rejected = wire.CombineRejected(req.Rejected, rejected)
 
 	var sends []send
 	if points.Len() > 0 {
@@ -85,7 +86,7 @@ func (in *Ingester) Write(ctx context.Context, req Request) (Pending, error) {
 	}
 	return func(ctx context.Context) ([]point.Rejection, error) {
 		refused, err := await(ctx, sends)
-		return combine(rejected, refused), err
+		return wire.CombineRejected(rejected, refused), err
 	}, nil
 }
 

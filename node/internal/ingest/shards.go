@@ -81,14 +81,15 @@ func (in *Ingester) createShards(ctx context.Context, view *catalog.View, stream
 	if len(s.shards) == 0 && len(s.loads) > 1 && b.Len() < enoughToCut && in.isLive(last) {
 		planned = []scheduler.Shard{scheduler.PlanTrial(last)} // any other times are for the next round
 	}
+	// The whole batch gives the shape: a shard may begin with only its last row.
+	cubeLevel := lsmoctree.FitShape(first, last+1, b).CubeLevel
 	var shards []catalog.Shard
 	for _, shard := range planned {
 		var samples []scheduler.Sample
 		if len(s.loads) > 1 {
 			samples = in.samplesFor(ctx, view, stream, shard, b)
 		}
-		// The whole batch gives the shape: a shard may begin with only its last row.
-		shards = append(shards, s.cut(shard, lsmoctree.FitShape(shard.From, shard.To, b), samples))
+		shards = append(shards, s.cut(shard, cubeLevel, samples))
 	}
 	return in.Catalog.CreateShards(ctx, stream, shards, first, last+1)
 }
@@ -127,7 +128,8 @@ func (in *Ingester) gatherSamples(ctx context.Context, view *catalog.View, shard
 }
 
 // cut divides a new shard among the groups, and counts it in their loads.
-func (s *survey) cut(planned scheduler.Shard, shape lsmoctree.Shape, samples []scheduler.Sample) catalog.Shard {
+func (s *survey) cut(planned scheduler.Shard, cubeLevel int, samples []scheduler.Sample) catalog.Shard {
+	shape := lsmoctree.Shape{From: planned.From, To: planned.To, CubeLevel: cubeLevel}
 	shard := catalog.Shard{From: planned.From, To: planned.To}
 	var subdomains []scheduler.Subdomain
 	subdomains, s.loads = scheduler.PlanSubdomains(planned, samples, s.loads)
@@ -186,8 +188,7 @@ func (in *Ingester) cutAfter(ctx context.Context, last catalog.Shard) error {
 	}
 	var shards []catalog.Shard
 	for _, next := range scheduler.PlanShards(s.shards, []int64{last.To}) {
-		shape := lsmoctree.Shape{From: next.From, To: next.To, CubeLevel: last.Subdomains[0].Shape.CubeLevel}
-		shards = append(shards, s.cut(next, shape, in.gatherSamples(ctx, view, last)))
+		shards = append(shards, s.cut(next, last.Subdomains[0].Shape.CubeLevel, in.gatherSamples(ctx, view, last)))
 	}
 	if !isLast(in.Catalog.View(), last) { // asking can take seconds, and a new shard would undo a drop
 		return nil

@@ -32,6 +32,9 @@ func NodeOf(address string) string {
 
 // Network is one node's end of the connections in a cluster. It is safe for concurrent use.
 type Network struct {
+	// OnStranger, if it is set before Serve, hears of each call from another cluster.
+	OnStranger func()
+
 	cluster string
 	locate  func(node string) (hostPort string)
 
@@ -101,6 +104,9 @@ func (n *Network) find(line string) (*listener, error) {
 	case len(words) != 3 || words[0] != greeting:
 		return nil, errors.New("this port is for other Octrail nodes; clients and --join take the --listen address")
 	case words[1] != n.cluster:
+		if n.OnStranger != nil {
+			n.OnStranger()
+		}
 		return nil, errors.New("the node there is of another cluster")
 	}
 	n.mu.Lock()

@@ -37,6 +37,16 @@ func (h *Host) Barrier(ctx context.Context) error {
 	return nil
 }
 
+// FullBarrier is Barrier, and also waits for every entry that a follower may have
+// applied, although its proposer has not been answered yet.
+func (h *Host) FullBarrier(ctx context.Context) error {
+	committed := h.raft.CommitIndex()
+	if err := h.Barrier(ctx); err != nil || committed <= h.finished.Load() {
+		return err
+	}
+	return h.logBarrier(ctx)
+}
+
 // logBarrier sends an empty entry through the log, and waits for it.
 func (h *Host) logBarrier(ctx context.Context) error {
 	_, err := h.enqueue(ctx, 0, func() raft.Future { return h.raft.Barrier(0) }).Wait(ctx)
@@ -52,6 +62,7 @@ type polls struct {
 	of       map[raft.ServerID]*poll
 	answered chan struct{} // closed and replaced at each answer
 	asking   sync.WaitGroup
+	ended    bool // no more questions are begun
 }
 
 type poll struct {
@@ -101,7 +112,7 @@ func (h *Host) countOrAsk(term, barrier uint64) <-chan struct{} {
 		if p.of[id] == nil {
 			p.of[id] = new(poll)
 		}
-		if !p.of[id].inFlight && h.life.err() == nil {
+		if !p.of[id].inFlight && !p.ended {
 			p.of[id].inFlight = true
 			after := p.barriers
 			p.asking.Go(func() { h.ask(id, term, after) })
@@ -131,10 +142,10 @@ func (h *Host) ask(id raft.ServerID, term, after uint64) {
 	p.answered = make(chan struct{})
 }
 
-// wait is for after the replica's life has ended, when no question is begun.
+// wait is for after the replica's life has ended.
 func (p *polls) wait() {
 	p.mu.Lock()
-	p.barriers++ // taking the lock lets whoever saw the replica alive finish asking
+	p.ended = true
 	p.mu.Unlock()
 	p.asking.Wait()
 }

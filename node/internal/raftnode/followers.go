@@ -17,6 +17,10 @@ type followers struct {
 	mu   sync.Mutex
 	term uint64
 	of   map[raft.ServerID]*progress // those whose last call succeeded
+
+	// shipped holds the index of the snapshot that each follower is being sent, or was
+	// sent and has yet to catch up from.
+	shipped map[raft.ServerID]uint64
 }
 
 type progress struct {
@@ -31,7 +35,7 @@ func (f *followers) heard(id raft.ServerID, req *raft.AppendEntriesRequest, resp
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if req.Term > f.term {
-		f.term, f.of = req.Term, make(map[raft.ServerID]*progress)
+		f.term, f.of, f.shipped = req.Term, make(map[raft.ServerID]*progress), nil
 	}
 	if req.Term < f.term {
 		return
@@ -51,8 +55,10 @@ func (f *followers) heard(id raft.ServerID, req *raft.AppendEntriesRequest, resp
 	switch matched := req.PrevLogEntry + uint64(len(req.Entries)); {
 	case matched >= committed:
 		*p = progress{goal: committed, goalAt: now, upToDate: now, told: req.LeaderCommitIndex}
+		delete(f.shipped, id)
 	case matched >= p.goal:
 		*p = progress{goal: committed, goalAt: now, upToDate: p.goalAt}
+		delete(f.shipped, id)
 	}
 }
 
@@ -68,4 +74,27 @@ func (f *followers) knows(id raft.ServerID, req *raft.AppendEntriesRequest) bool
 	defer f.mu.Unlock()
 	p := f.of[id]
 	return req.Term == f.term && p != nil && len(req.Entries) == 0 && p.told == req.LeaderCommitIndex && p.told == req.PrevLogEntry
+}
+
+func (f *followers) ship(id raft.ServerID, index uint64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.shipped == nil {
+		f.shipped = make(map[raft.ServerID]uint64)
+	}
+	f.shipped[id] = index
+}
+
+// oldestNeeded returns the least of an index and those of the snapshots shipped,
+// which it forgets first if told to give up on them.
+func (f *followers) oldestNeeded(index uint64, giveUp bool) uint64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if giveUp {
+		clear(f.shipped)
+	}
+	for _, shipped := range f.shipped {
+		index = min(index, shipped)
+	}
+	return index
 }

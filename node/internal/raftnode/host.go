@@ -74,6 +74,7 @@ type Host struct {
 
 	// As a leader.
 	caughtUpTerm atomic.Uint64 // the last term in which a barrier passed
+	finished     atomic.Uint64 // the index of the last entry, of any kind, that it proposed and applied
 	polls        polls
 	followers    followers
 	activity     activity

@@ -71,6 +71,7 @@ func (t *transport) admitEntries(call raft.RPC, req *raft.AppendEntriesRequest) 
 	}
 	// A heartbeat comes this way if it arrived before raft had started.
 	isLast := !isHeartbeat(req) && len(req.Entries) < entriesPerSync // of what the leader had
+	isLevel := req.LeaderCommitIndex <= req.PrevLogEntry+uint64(len(req.Entries))
 	// Raft would commit all that it holds, though only this much is known to match.
 	req.LeaderCommitIndex = min(req.LeaderCommitIndex, req.PrevLogEntry+uint64(len(req.Entries)))
 	// A snapshot holds committed entries, which match any leader's. Raft would look
@@ -81,7 +82,8 @@ func (t *transport) admitEntries(call raft.RPC, req *raft.AppendEntriesRequest) 
 	}
 	resp, err := t.pass(call)
 	if appended, ok := resp.(*raft.AppendEntriesResponse); ok && appended.Success && isLast {
-		h.hasCaughtUp()
+		h.caughtUp.Store(isLevel || h.caughtUp.Load())
+		h.hasAllAgain()
 	}
 	return resp, err
 }
@@ -108,10 +110,9 @@ func (h *Host) backlogBytes() int64 {
 	return h.directory.log.bytesIn(h.fsm.applied.Load()+1, h.raft.AppliedIndex())
 }
 
-// hasCaughtUp notes that the log holds all that a leader's did a moment ago, and
-// so whatever was cut from it.
-func (h *Host) hasCaughtUp() {
-	h.caughtUp.Store(true)
+// hasAllAgain notes that the log holds all that a leader's did after this replica
+// last answered it, and so whatever was cut from it.
+func (h *Host) hasAllAgain() {
 	if h.mayLackEntries.Load() && h.life.check(h.directory.removeKept()) == nil {
 		h.mayLackEntries.Store(false)
 		h.logger.Info("the leader has replaced what was cut from the log")

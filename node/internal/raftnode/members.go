@@ -163,6 +163,9 @@ func (h *Host) Ready() bool {
 	return h.Leader() != "" && (h.caughtUp.Load() || h.raft.State() == raft.Leader) && h.backlogBytes() < maxBacklogBytes
 }
 
+// Stranded reports whether the replica votes and has no leader, so that none will bring it further just now.
+func (h *Host) Stranded() bool { return h.Leader() == "" && slices.Contains(h.voters(), h.id) }
+
 func (h *Host) leads(term uint64) bool {
 	return h.life.err() == nil && h.raft.State() == raft.Leader && h.raft.CurrentTerm() == term
 }

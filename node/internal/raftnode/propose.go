@@ -112,6 +112,7 @@ func (h *Host) collect(submitted <-chan *Future) {
 		err := f.inRaft.Error()
 		if applied, ok := f.inRaft.(raft.ApplyFuture); ok && err == nil {
 			result = applied.Response()
+			h.finished.Store(applied.Index())
 		}
 		if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
 			err = ErrNotLeader

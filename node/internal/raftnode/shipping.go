@@ -64,6 +64,7 @@ func (h *Host) ship(to raft.ServerID, index uint64, snapshot *snapshotSource) (n
 	}
 	e := h.newExchange(conn)
 	defer e.conn.Close()
+	h.followers.ship(to, index)
 	if err := e.send(offer{Index: index, State: snapshot.State}); err != nil {
 		return false, err
 	}

@@ -12,6 +12,9 @@ import (
 // commitWait is how long a follower waits to hear that its last entries are committed.
 const commitWait = time.Second
 
+// maxKeptSnapshots is how many snapshots' worth of log a slow copy may hold back.
+const maxKeptSnapshots = 16
+
 // membersWait is how long a snapshot waits for a change of members to be applied.
 const membersWait = 5 * time.Second
 
@@ -64,8 +67,8 @@ func (h *Host) takeSnapshot(keepForLaggards bool) error {
 }
 
 // trySnapshot saves a snapshot and deletes the log that it holds. For laggards it
-// keeps the log from the last entry of the snapshot before, so that a follower that
-// was sent that one can go on. Raft could only keep a count of entries from the end.
+// keeps the log from the last entry of the snapshot before, or of an older one that
+// is being shipped, so that a follower can go on from it. Raft could only keep a count of entries from the end.
 func (h *Host) trySnapshot(keepForLaggards bool) error {
 	h.snapshotting.Lock()
 	defer h.snapshotting.Unlock()
@@ -79,7 +82,8 @@ func (h *Host) trySnapshot(keepForLaggards bool) error {
 	case !keepForLaggards:
 		return h.life.check(d.log.DeleteRange(0, d.snapshots.current().Index))
 	case before != nil:
-		return h.life.check(d.log.DeleteRange(0, before.Index-1))
+		needed := h.followers.oldestNeeded(before.Index, d.log.bytes() > maxKeptSnapshots*h.fsm.snapshotBytes)
+		return h.life.check(d.log.DeleteRange(0, needed-1))
 	}
 	return nil
 }

@@ -69,6 +69,7 @@ func (t *transport) deliver(id raft.ServerID, to raft.ServerAddress, req *raft.A
 		if err == nil || isHeartbeat(req) || !pause(h.life.ctx, redialEvery) || !h.leads(req.Term) || !h.hasMember(id) {
 			return err
 		}
+		req.LeaderCommitIndex = h.raft.CommitIndex() // so that it can tell how far behind it is by then
 	}
 }
 

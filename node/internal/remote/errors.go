@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime/debug"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -72,5 +73,14 @@ func decodeError(ctx context.Context, err error) error {
 		return fmt.Errorf("the node is %w", group.ErrUnavailable)
 	default:
 		return failure{nil, s.Message()}
+	}
+}
+
+// guard, when deferred, turns a panic into an error that is not tried again. A query
+// that met a bug would otherwise kill each of a group's leaders in turn.
+func guard(err *error) {
+	const stackBytes = 2 << 10 // fits a status
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("a bug in the server: %v\n%.*s", cause, stackBytes, debug.Stack())
 	}
 }

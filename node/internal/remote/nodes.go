@@ -59,7 +59,8 @@ func (n Node) Propose(ctx context.Context, id uint64, entry group.Entry) (group.
 }
 
 // Search is group.Group's, on the node's replica of a group.
-func (n Node) Search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (query.Stats, error) {
+func (n Node) Search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (_ query.Stats, err error) {
+	defer guard(&err)
 	return n.search(ctx, id, req, emit)
 }
 
@@ -96,12 +97,15 @@ func Start(self string, local Local, network *peer.Network) *Nodes {
 		grpc.MaxRecvMsgSize(maxMessageBytes), grpc.ConnectionTimeout(pingTimeout), grpc.WaitForHandlers(true),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2}),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingAfter}),
-		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
-			resp, err := handle(ctx, req)
-			return resp, encodeError(err).Err()
+		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
+			defer func() { err = encodeError(err).Err() }()
+			defer guard(&err)
+			return handle(ctx, req)
 		}),
-		grpc.StreamInterceptor(func(service any, call grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			return encodeError(handle(service, call)).Err()
+		grpc.StreamInterceptor(func(service any, call grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
+			defer func() { err = encodeError(err).Err() }()
+			defer guard(&err)
+			return handle(service, call)
 		}),
 	)
 	peerpb.RegisterPeerServiceServer(n.grpc, n.server)
@@ -175,7 +179,8 @@ type inProcess struct {
 	server                   server
 }
 
-func (c inProcess) Invoke(ctx context.Context, method string, req, resp any, _ ...grpc.CallOption) error {
+func (c inProcess) Invoke(ctx context.Context, method string, req, resp any, _ ...grpc.CallOption) (err error) {
+	defer guard(&err)
 	methods := peerpb.PeerService_ServiceDesc.Methods
 	handler := methods[slices.IndexFunc(methods, func(m grpc.MethodDesc) bool { return m.MethodName == path.Base(method) })].Handler
 	result, err := handler(c.server, ctx, func(into any) error {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -69,6 +70,7 @@ type pipeline struct {
 	turn    chan struct{}                     // holds a token during a send, which fixes the order
 	waiting chan chan *peerpb.ProposeResponse // one for each entry sent, in order
 
+	cancel context.CancelFunc
 	failed chan struct{}
 }
 
@@ -86,7 +88,7 @@ func (c *connection) pipeline(id uint64) (*pipeline, error) {
 		return nil, decodeError(ctx, err)
 	}
 	p := &pipeline{
-		call: call, turn: make(chan struct{}, 1), waiting: make(chan chan *peerpb.ProposeResponse, maxUnanswered), failed: make(chan struct{}),
+		call: call, cancel: cancel, turn: make(chan struct{}, 1), waiting: make(chan chan *peerpb.ProposeResponse, maxUnanswered), failed: make(chan struct{}),
 	}
 	c.pipelines[id] = p
 	c.receivers.Go(func() {
@@ -128,7 +130,7 @@ func (c *connection) propose(ctx context.Context, id uint64, entry group.Entry) 
 	if err := put(ctx, p, p.waiting, answer); err != nil {
 		return nil, err
 	}
-	_ = p.call.Send(&peerpb.ProposeRequest{Group: id, Entry: entry}) // receive learns of a failure
+	p.send(ctx, &peerpb.ProposeRequest{Group: id, Entry: entry})
 	return func(ctx context.Context) (group.Result, error) {
 		select {
 		case resp := <-answer:
@@ -142,6 +144,22 @@ func (c *connection) propose(ctx context.Context, id uint64, entry group.Entry) 
 			return group.Result{}, ctx.Err()
 		}
 	}, nil
+}
+
+// send waits for the leader to take in what came before. Only ending the call can
+// interrupt that, which fails other writers' entries too, and so is put off a little.
+func (p *pipeline) send(ctx context.Context, req *peerpb.ProposeRequest) {
+	const grace = time.Second
+	sent := make(chan struct{})
+	defer close(sent)
+	defer context.AfterFunc(ctx, func() {
+		select {
+		case <-sent:
+		case <-time.After(grace):
+			p.cancel()
+		}
+	})()
+	_ = p.call.Send(req) // receive learns of a failure
 }
 
 func put[T any](ctx context.Context, p *pipeline, into chan<- T, v T) error {

@@ -2,6 +2,7 @@ package router
 
 import (
 	"context"
+	"fmt"
 	"time"
 
 	"github.com/octrail/octrail/lsmoctree"
@@ -10,6 +11,10 @@ import (
 	"github.com/octrail/octrail/node/internal/peerpb"
 	"github.com/octrail/octrail/node/internal/raftnode"
 )
+
+// answerWithin bounds the wait for a leader whose disk hangs. It goes on sending
+// heartbeats, so nothing else would end that.
+const answerWithin = 20 * time.Second
 
 // purgeWithin is how long a drop waits for replicas to free their disks. One that
 // is slower does so by itself.
@@ -27,7 +32,12 @@ func (r *Router) Write(ctx context.Context, id uint64, req group.WriteRequest) (
 		return nil, err
 	}
 	return func(ctx context.Context) (group.Result, error) {
-		result, err := pending(ctx)
+		waiting, cancel := context.WithTimeout(ctx, answerWithin)
+		defer cancel()
+		result, err := pending(waiting)
+		if err != nil && ctx.Err() == nil && waiting.Err() != nil {
+			err = fmt.Errorf("its disks have not taken a write in %v, so it is %w", answerWithin, group.ErrUnavailable)
+		}
 		if mayPass(err) {
 			r.failed(id)
 			err = r.unavailable(id, err)

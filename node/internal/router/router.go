@@ -149,11 +149,11 @@ func mayPass(err error) bool {
 
 // onLeader makes a call to a group's leader, as many times as it takes to find one.
 func onLeader[T any](ctx context.Context, r *Router, id uint64, call func(node string) (T, error)) (result T, err error) {
-	for pause := firstPause; ; pause = min(2*pause, longestPause) {
+	for pause, retried := firstPause, false; ; pause, retried = min(2*pause, longestPause), true {
 		if node := r.leader(ctx, id); node == "" {
 			err = group.ErrNotLeader
 		} else if result, err = call(node); !mayPass(err) {
-			if err == nil && pause > firstPause {
+			if err == nil && retried {
 				r.update(id, func(s *standing) { s.failedAt = time.Time{} })
 			}
 			return result, err

@@ -1038,11 +1038,13 @@ func (x *Group) GetReady() bool {
 
 // Replica is one copy of a group. No two in a cluster ever have the same number.
 type Replica struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
-	Founder       bool                   `protobuf:"varint,3,opt,name=founder,proto3" json:"founder,omitempty"`
-	Leaving       bool                   `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Node    string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Number  uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Founder bool                   `protobuf:"varint,3,opt,name=founder,proto3" json:"founder,omitempty"`
+	Leaving bool                   `protobuf:"varint,4,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	// It had caught up and got its vote when the group last settled.
+	Voted         bool `protobuf:"varint,5,opt,name=voted,proto3" json:"voted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1101,6 +1103,13 @@ func (x *Replica) GetFounder() bool {
 func (x *Replica) GetLeaving() bool {
 	if x != nil {
 		return x.Leaving
+	}
+	return false
+}
+
+func (x *Replica) GetVoted() bool {
+	if x != nil {
+		return x.Voted
 	}
 	return false
 }
@@ -1463,12 +1472,13 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\breplicas\x18\x02 \x03(\v2\x1a.octrail.stored.v1.ReplicaR\breplicas\x12\x18\n" +
 	"\aversion\x18\x03 \x01(\x04R\aversion\x12\x18\n" +
 	"\asettled\x18\x04 \x01(\bR\asettled\x12\x14\n" +
-	"\x05ready\x18\x05 \x01(\bR\x05ready\"i\n" +
+	"\x05ready\x18\x05 \x01(\bR\x05ready\"\x7f\n" +
 	"\aReplica\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x18\n" +
 	"\afounder\x18\x03 \x01(\bR\afounder\x12\x18\n" +
-	"\aleaving\x18\x04 \x01(\bR\aleaving\"\x94\x01\n" +
+	"\aleaving\x18\x04 \x01(\bR\aleaving\x12\x14\n" +
+	"\x05voted\x18\x05 \x01(\bR\x05voted\"\x94\x01\n" +
 	"\x06Stream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x11max_future_micros\x18\x02 \x01(\x03R\x0fmaxFutureMicros\x120\n" +
