@@ -206,7 +206,7 @@ func TestAWriterGivesUpAfterRetryFor(t *testing.T) {
 			c := fake{write: func(pb.PointService_WriteServer) error { return status.Error(codes.Unavailable, "no leader") }}.start(t)
 			var stalls []error
 			defer func() {
-				if len(stalls) != 1 || !errors.Is(stalls[0], client.ErrUnavailable) {
+				if stalled := want > 3*time.Second; (len(stalls) == 1) != stalled || stalled && !errors.Is(stalls[0], client.ErrUnavailable) {
 					t.Errorf("OnStall heard %v", stalls)
 				}
 			}()

@@ -105,6 +105,9 @@ func (g *group) await(what string, done func() bool) {
 	g.Helper()
 	for start := time.Now(); !done(); time.Sleep(10 * time.Millisecond) {
 		if time.Since(start) > time.Minute {
+			for id, r := range g.replicas {
+				g.Logf("%s is %v in term %d, has entries up to %d, and knows %v", id, r.raft.State(), r.raft.CurrentTerm(), r.raft.LastIndex(), r.servers())
+			}
 			g.Fatalf("gave up waiting for %s; warnings:\n%s", what, &g.warnings)
 		}
 	}

@@ -60,8 +60,30 @@ func (t *transport) admit(call raft.RPC) (any, error) {
 		if h.mayLackEntries.Load() && len(others) > 1 {
 			return nil, errMayLackEntries
 		}
+		if !h.mayLackEntries.Load() {
+			h.vouchFor(req)
+		}
 	}
 	return t.pass(call)
+}
+
+// vouchFor lets a candidate be judged by its log alone, if that is the longer.
+//
+// Raft refuses one that it does not know to be a voter. But the candidate's log may
+// hold the very entry that made it one, and then neither could elect the other. Raft
+// uses the id for that check only, and gives the vote to the address.
+func (h *Host) vouchFor(request any) {
+	var header *raft.RPCHeader
+	var last uint64
+	switch req := request.(type) {
+	case *raft.RequestPreVoteRequest:
+		header, last = &req.RPCHeader, req.LastLogIndex
+	case *raft.RequestVoteRequest:
+		header, last = &req.RPCHeader, req.LastLogIndex
+	}
+	if voters := h.voters(); last > h.raft.LastIndex() && len(voters) > 0 && !slices.Contains(voters, raft.ServerID(header.ID)) {
+		header.ID = []byte(voters[0])
+	}
 }
 
 func (t *transport) admitEntries(call raft.RPC, req *raft.AppendEntriesRequest) (any, error) {

@@ -79,3 +79,21 @@ func TestFullBarrierWaitsForWhatAFollowerHasApplied(t *testing.T) {
 		}
 	})
 }
+
+func TestVoterElectsACandidateWhosePromotionItMissed(t *testing.T) {
+	inGroup(t, "ab", func(g *group) {
+		g.start("c", memfs.New(), nil)
+		g.reshape(Members{Voters: ids("ab"), Nonvoters: ids("c")})
+		g.write(1)
+		g.agree()
+		a := g.leader()
+		g.await("c to count as caught up", func() bool { return a.isCaughtUp("c") })
+		disk := g.stop("b")
+		must(g, a.carryOut(g.Context(), change{promote, "c"}))
+		g.write(1)
+		g.stop("a")
+		g.start("b", disk, nil)
+		g.write(1)
+		g.agree()
+	})
+}
