@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"runtime/debug"
 
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/node"
@@ -19,7 +18,7 @@ func (c *connection) useStore(ctx context.Context, work func(context.Context, *c
 			return fmt.Errorf("there is no store in %s; import makes one", c.data)
 		}
 	}
-	debug.SetMemoryLimit(node.DefaultMemory)
+	tuneRuntime(node.DefaultMemory)
 	n, err := node.Start(ctx, node.Config{Dir: c.data})
 	if err != nil {
 		return err
