@@ -28,7 +28,7 @@ func (b *bench) cluster(ctx context.Context, dir string) error {
 		servers = append(servers, server{c, process})
 	}
 	f, first := &b.figures.cluster, servers[0]
-	if f.ingest, err = first.ingest(ctx, b.points); err != nil {
+	if f.ingest, err = first.ingest(ctx, b); err != nil {
 		return err
 	}
 	if _, err = first.Compact(ctx, ""); err != nil {

@@ -58,8 +58,9 @@ func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
 			return load(isLast)
 		})
 	}
+	columns := d.convert(b.points) // before the clock starts, as Octrail's batches are
 	ingest, err := inNewDatabase(func(isLast bool) (float64, error) {
-		perSecond, err := d.ingest(b.points)
+		perSecond, err := d.ingest(columns)
 		if err == nil && isLast {
 			err = d.queryInEachOrder(ctx, b, dir)
 		}
@@ -102,22 +103,31 @@ func (d duckTable[T]) queryInEachOrder(ctx context.Context, b *bench, dir string
 	return nil
 }
 
-func (d duckTable[T]) ingest(points *point.Batch) (float64, error) {
+type duckColumns[T int32 | int64] struct {
+	ids, lons, lats []int32
+	times           []T
+}
+
+func (d duckTable[T]) convert(points *point.Batch) duckColumns[T] {
+	return duckColumns[T]{
+		ids: divided[int32](points.ID, 1), times: divided[T](points.Time, d.microsPer),
+		lons: divided[int32](points.Lon, d.positionsPer), lats: divided[int32](points.Lat, d.positionsPer),
+	}
+}
+
+func (d duckTable[T]) ingest(c duckColumns[T]) (float64, error) {
 	// Raised from 16 MiB, the threshold makes checkpoints rarer and ingest faster.
 	err := d.exec(`SET checkpoint_threshold = '128MiB';
 		CREATE TABLE points (id INTEGER, t ` + d.timeType + `, lon INTEGER, lat INTEGER)`)
 	if err != nil {
 		return 0, err
 	}
-	// Converted before the clock starts, as Octrail's batches are.
-	ids, times := divided[int32](points.ID, 1), divided[T](points.Time, d.microsPer)
-	lons, lats := divided[int32](points.Lon, d.positionsPer), divided[int32](points.Lat, d.positionsPer)
-	return rate(points.Len(), func() error {
-		return d.appendRows("points", points.Len(), func(chunk duckdb.DataChunk, first, rows int) {
-			copy(duckColumn[int32](chunk, 0, rows), ids[first:])
-			copy(duckColumn[T](chunk, 1, rows), times[first:])
-			copy(duckColumn[int32](chunk, 2, rows), lons[first:])
-			copy(duckColumn[int32](chunk, 3, rows), lats[first:])
+	return rate(len(c.ids), func() error {
+		return d.appendRows("points", len(c.ids), func(chunk duckdb.DataChunk, first, rows int) {
+			copy(duckColumn[int32](chunk, 0, rows), c.ids[first:])
+			copy(duckColumn[T](chunk, 1, rows), c.times[first:])
+			copy(duckColumn[int32](chunk, 2, rows), c.lons[first:])
+			copy(duckColumn[int32](chunk, 3, rows), c.lats[first:])
 		})
 	})
 }

@@ -21,15 +21,14 @@ func (b *bench) engine(ctx context.Context, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	batches := cut(b.points)
-	tree, err := store.CreateTree(1, lsmoctree.FitShape(slices.Min(b.points.Time), slices.Max(b.points.Time)+1, batches[0]))
+	tree, err := store.CreateTree(1, lsmoctree.FitShape(slices.Min(b.points.Time), slices.Max(b.points.Time)+1, b.batches[0]))
 	if err != nil {
 		return err
 	}
 
 	f := &b.figures.engine
 	f.ingest, err = rate(b.points.Len(), func() error {
-		if err := writeAll(ctx, tree, batches); err != nil {
+		if err := writeAll(ctx, tree, b.batches); err != nil {
 			return err
 		}
 		checkpoint := store.Checkpoint()

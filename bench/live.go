@@ -20,8 +20,7 @@ const livePause = 2 * time.Millisecond
 // A query is asked only once all its points are acknowledged, so that its answer
 // can be checked and is no cheaper than on the full store.
 func (b *bench) live(ctx context.Context, dir string) error {
-	batches := cut(b.points)
-	settled := settledBy(batches, ofClass(b.probes, "small"))
+	settled := settledBy(b.batches, ofClass(b.probes, "small"))
 	interval := time.Duration(batchRows / (b.figures.octrail.ingest / 2) * float64(time.Second))
 	return b.serve(ctx, dir, defaultMemoryMiB, func(s server) error {
 		askable := make(chan probe, len(b.probes)) // never full
@@ -29,7 +28,7 @@ func (b *bench) live(ctx context.Context, dir string) error {
 		group.Go(func() (err error) {
 			defer close(askable)
 			b.figures.liveIngest, err = rate(b.points.Len(), func() error {
-				return s.ingestPaced(ctx, batches, interval, func(batch int) {
+				return s.ingestPaced(ctx, b.batches, interval, func(batch int) {
 					for _, p := range settled[batch] {
 						askable <- p
 					}

@@ -25,7 +25,8 @@ const batchRows = 10_000
 type bench struct {
 	binary   string // octrail
 	dataFile string
-	points   *point.Batch // those of dataFile, each once
+	points   *point.Batch   // those of dataFile, each once
+	batches  []*point.Batch // the same, as a producer would send them
 	probes   []probe
 	figures  figures
 }

@@ -9,7 +9,6 @@ import (
 
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/child"
-	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
@@ -62,11 +61,10 @@ func (s server) answer(ctx context.Context, p probe) (answer, error) {
 }
 
 // ingest returns the points a second, from the first write to the last acknowledgement.
-func (s server) ingest(ctx context.Context, points *point.Batch) (float64, error) {
-	batches := cut(points)
-	return rate(points.Len(), func() error {
+func (s server) ingest(ctx context.Context, b *bench) (float64, error) {
+	return rate(b.points.Len(), func() error {
 		w := s.NewWriter(ctx, stream, client.WriterOptions{})
-		for _, batch := range batches {
+		for _, batch := range b.batches {
 			if w.WriteBatch(batch, nil) != nil {
 				break // Close says why
 			}
@@ -94,7 +92,7 @@ func (b *bench) smallMemory(ctx context.Context, dir string) error {
 func (b *bench) loadAndQuery(ctx context.Context, dir string, memoryMiB int, f *storeFigures) (err error) {
 	f.ingest, err = medianRate(dir, func(isLast bool) (perSecond float64, err error) {
 		err = b.serve(ctx, dir, memoryMiB, func(s server) (err error) {
-			if perSecond, err = s.ingest(ctx, b.points); err == nil && isLast {
+			if perSecond, err = s.ingest(ctx, b); err == nil && isLast {
 				err = b.query(ctx, s, dir, f)
 			}
 			return errors.Join(err, s.checkHolds(ctx, b.points.Len()))
@@ -144,7 +142,7 @@ func (b *bench) importFile(ctx context.Context, dir string) (err error) {
 // recovery times a start after kill -9 at the last acknowledgement of an ingest.
 func (b *bench) recovery(ctx context.Context, dir string) error {
 	err := b.serve(ctx, dir, defaultMemoryMiB, func(s server) error { // ends with kill -9
-		perSecond, err := s.ingest(ctx, b.points)
+		perSecond, err := s.ingest(ctx, b)
 		b.figures.killedIngestSeconds = float64(b.points.Len()) / perSecond
 		return err
 	})

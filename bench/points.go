@@ -44,7 +44,7 @@ func (b *bench) loadPoints(o options, scratch string) (err error) {
 	}
 	b.figures.fileRows = b.points.Len()
 	dropRepeats(b.points) // DuckDB would store them twice
-	b.figures.points = b.points.Len()
+	b.figures.points, b.batches = b.points.Len(), cut(b.points)
 	b.figures.note("Data: %s; %s points of %s objects, after leaving out %s repeated rows.", source,
 		commas(b.points.Len()), commas(len(b.points.IDs)), commas(b.figures.fileRows-b.points.Len()))
 	return nil
