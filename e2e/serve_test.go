@@ -3,6 +3,9 @@ package e2e
 import (
 	"net"
 	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -73,5 +76,23 @@ func TestAServingNodeIsHealthyAndReady(t *testing.T) {
 		if response.StatusCode != want {
 			t.Errorf("GET %s: %s, want %d", path, response.Status, want)
 		}
+	}
+}
+
+func TestAnExportToDevStdoutAppendsWhereTheShellDoes(t *testing.T) {
+	t.Parallel()
+	s, path := newStore(t), filepath.Join(t.TempDir(), "all.csv")
+	if o := s.run("id,time,lon,lat\na,2024-01-01,1,2\n", "import", "s", "-"); o.status != 0 {
+		t.Fatal(o)
+	}
+	must(t, os.WriteFile(path, []byte("earlier\n"), 0o600))
+	all, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0)
+	must(t, err)
+	defer all.Close()
+	export := exec.CommandContext(t.Context(), binary, "query", "s", "--data", s.dir, "--format", "csv", "-o", "/dev/stdout")
+	export.Stdout = all
+	must(t, export.Run())
+	if got, err := os.ReadFile(path); err != nil || string(got) != "earlier\nid,time,lon,lat\na,2024-01-01T00:00:00Z,1,2\n" {
+		t.Errorf("the file holds %q: %v", got, err)
 	}
 }
