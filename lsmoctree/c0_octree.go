@@ -4,6 +4,7 @@ import (
 	"math/bits"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/point"
 )
 
@@ -135,7 +136,7 @@ func (t *c0Octree) split(c *cell, level int) {
 		if len(places) > 0 {
 			child := t.child(c, uint8(digit))
 			child.changed, child.repeats, child.bounds = true, c.repeats, boundsOf(&t.gathered, places)
-			child.rows = appendRows(make([]uint32, 0, 2*len(places)), c.rows, places, false)
+			child.rows = gather.Rows(make([]uint32, 0, 2*len(places)), c.rows, places)
 		}
 	}
 	c.rows = nil

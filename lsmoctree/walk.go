@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/lsmoctree/internal/codec"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
@@ -60,12 +61,7 @@ func appendRows[T any](dst, column []T, rows []uint32, whole bool) []T {
 	if whole {
 		return append(dst, column...)
 	}
-	dst = slices.Grow(dst, len(rows))[:len(dst)+len(rows)]
-	added := dst[len(dst)-len(rows):][:len(rows)]
-	for i, row := range rows {
-		added[i] = column[row]
-	}
-	return dst
+	return gather.Rows(dst, column, rows)
 }
 
 // start opens the layers that the predicate meets, and returns their roots. The

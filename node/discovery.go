@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
+	"github.com/octrail/octrail/internal/wait"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/peerpb"
 )
@@ -109,7 +110,7 @@ func (n *Node) findCluster(ctx context.Context, join []string) (finding, error) 
 			reminded = time.Now().Add(remindEvery)
 			n.logger.Warn("waiting to join", "why", waiting)
 		}
-		if !pause(ctx, helloEvery) {
+		if !wait.For(ctx, helloEvery) {
 			return found, errors.Join(ctx.Err(), waiting)
 		}
 	}
@@ -167,14 +168,4 @@ func checkReach(own addrs, members []greeting) error {
 		}
 	}
 	return nil
-}
-
-// pause waits a while, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

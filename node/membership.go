@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/wait"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/gossip"
 	"github.com/octrail/octrail/node/internal/peer"
@@ -215,7 +216,7 @@ func (n *Node) deadNamesake(ctx context.Context, member greeting) string {
 		if other.GetName() != n.self.Name || other.GetId() == n.id {
 			continue
 		}
-		for began := time.Now(); time.Since(began) < downWithin && pause(ctx, helloEvery); {
+		for began := time.Now(); time.Since(began) < downWithin && wait.For(ctx, helloEvery); {
 			if _, err := n.nodes.Node(other.GetId()).Leader(ctx, new(peerpb.LeaderRequest)); err == nil {
 				break
 			}
@@ -231,7 +232,7 @@ func (n *Node) deadNamesake(ctx context.Context, member greeting) string {
 func (n *Node) persist(ctx context.Context, what string, try func() error) error {
 	for reminded := time.Now().Add(-remindEvery); ; {
 		err := try()
-		if !errors.Is(err, catalog.ErrUnavailable) || !pause(ctx, helloEvery) {
+		if !errors.Is(err, catalog.ErrUnavailable) || !wait.For(ctx, helloEvery) {
 			return err
 		}
 		if time.Since(reminded) >= remindEvery {
@@ -292,7 +293,7 @@ func (n *Node) register(ctx context.Context, c Config) error {
 // stayRegistered tells the catalog where the node now runs. It asks again whenever
 // the catalog's leader has stopped calling, as it does for a node that was replaced.
 func (n *Node) stayRegistered(ctx context.Context, c Config) {
-	for silent := 0; ctx.Err() == nil; pause(ctx, rejoinEvery) {
+	for silent := 0; ctx.Err() == nil; wait.For(ctx, rejoinEvery) {
 		const patience = 3
 		if silent++; n.catalog.Load().Leader() != "" {
 			silent = 0
@@ -311,7 +312,7 @@ func (n *Node) stayRegistered(ctx context.Context, c Config) {
 
 // stayInGossip looks for the nodes that seem down: where they last were, and through --join.
 func (n *Node) stayInGossip(ctx context.Context, join []string) {
-	for g := n.gossip.Load(); g != nil && ctx.Err() == nil; pause(ctx, rejoinEvery) {
+	for g := n.gossip.Load(); g != nil && ctx.Err() == nil; wait.For(ctx, rejoinEvery) {
 		view := n.view()
 		down := slices.DeleteFunc(view.Members(0), func(member catalog.Node) bool { return n.router.IsUp(member.ID) })
 		if len(down) == 0 && len(view.Nodes) > 0 && !n.unregistered.Load() {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/gather"
 )
 
 // Batch holds points in columns, in their stored precision. The zero Batch is
@@ -159,10 +160,10 @@ func (b *Batch) AppendFixed(id string, micros int64, lon, lat int32) {
 // AppendRows adds the given rows of another batch, in the given order.
 func (b *Batch) AppendRows(from *Batch, rows []uint32) {
 	first := b.Len()
-	b.Time = gather(b.Time, from.Time, rows)
-	b.Lon = gather(b.Lon, from.Lon, rows)
-	b.Lat = gather(b.Lat, from.Lat, rows)
-	b.ID = gather(b.ID, from.ID, rows)
+	b.Time = gather.Rows(b.Time, from.Time, rows)
+	b.Lon = gather.Rows(b.Lon, from.Lon, rows)
+	b.Lat = gather.Rows(b.Lat, from.Lat, rows)
+	b.ID = gather.Rows(b.ID, from.ID, rows)
 	b.growRecent(min(len(from.IDs), 8*b.Len()))
 	for i, n := range b.ID[first:] {
 		b.ID[first+i] = b.intern(from.IDs[n], n)
@@ -206,16 +207,6 @@ func (b *Batch) AppendValues(first int, from *Column, rows []uint32) {
 			to.Append(first+i, v)
 		}
 	}
-}
-
-func gather[T any](dst, src []T, rows []uint32) []T {
-	first := len(dst)
-	dst = slices.Grow(dst, len(rows))[:first+len(rows)]
-	added := dst[first:]
-	for i, row := range rows {
-		added[i] = src[row]
-	}
-	return dst
 }
 
 // intern returns a place of id in the dictionary. Equal ids should come with equal hints.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/internal/wait"
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/storedpb"
@@ -177,10 +178,7 @@ func (c *Catalog) keepSaved(ctx context.Context) {
 		}
 		if view = c.View(); len(view.Nodes) > 1 {
 			_ = c.Snapshot(ctx) // a failure either stops the replica, or passes
-			select {
-			case <-ctx.Done():
-			case <-time.After(saveEvery):
-			}
+			wait.For(ctx, saveEvery)
 		}
 	}
 }

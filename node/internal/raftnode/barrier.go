@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/octrail/octrail/internal/wait"
 )
 
 // Barrier returns once the state machine holds every proposal that succeeded, on
@@ -130,7 +132,7 @@ func (h *Host) ask(id raft.ServerID, term, after uint64) {
 	var resp raft.AppendEntriesResponse
 	confirmed := h.transport.deliver(id, raft.ServerAddress(id), &req, &resp) == nil && resp.Success
 	if !confirmed {
-		pause(h.life.ctx, redialEvery)
+		wait.For(h.life.ctx, redialEvery)
 	}
 	p := &h.polls
 	p.mu.Lock()

@@ -230,16 +230,6 @@ func (h *Host) run(offers net.Listener) {
 	h.closeErr = errors.Join(err, h.directory.log.close())
 }
 
-// pause waits a while, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // Await returns once the state machine has applied the proposal with that index.
 func (h *Host) Await(ctx context.Context, index uint64) error {
 	return h.fsm.await(ctx, func() bool { return h.fsm.applied.Load() >= index })

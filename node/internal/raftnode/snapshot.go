@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/octrail/octrail/internal/wait"
 )
 
 // commitWait is how long a follower waits to hear that its last entries are committed.
@@ -60,7 +62,7 @@ func (h *Host) takeSnapshot(keepForLaggards bool) error {
 	ctx, cancel := context.WithTimeout(h.life.ctx, membersWait)
 	defer cancel()
 	err := h.trySnapshot(keepForLaggards)
-	for err != nil && isTooEarly(err.Error()) && pause(ctx, membersWait/100) {
+	for err != nil && isTooEarly(err.Error()) && wait.For(ctx, membersWait/100) {
 		err = h.trySnapshot(keepForLaggards)
 	}
 	return cmp.Or(h.life.err(), err)
@@ -104,7 +106,7 @@ func (h *Host) awaitFollowing(index uint64) {
 	ctx, cancel := context.WithTimeout(h.life.ctx, commitWait)
 	defer cancel()
 	for h.Leader() != "" && h.fsm.applied.Load() < index {
-		if h.raft.AppliedIndex() >= index && h.raft.Stats()["fsm_pending"] == "0" || !pause(ctx, commitWait/100) {
+		if h.raft.AppliedIndex() >= index && h.raft.Stats()["fsm_pending"] == "0" || !wait.For(ctx, commitWait/100) {
 			return
 		}
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/octrail/octrail/internal/wait"
 )
 
 const (
@@ -52,7 +54,7 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 	h := t.host
 	<-h.started
 	if isHeartbeat(req) {
-		pause(h.life.ctx, heartbeatPause)
+		wait.For(h.life.ctx, heartbeatPause)
 	} else if h.followers.knows(id, req) {
 		h.activity.rest(h.life.ctx, func() bool { return h.raft.LastIndex() == req.PrevLogEntry })
 	}
@@ -66,7 +68,7 @@ func (t *transport) deliver(id raft.ServerID, to raft.ServerAddress, req *raft.A
 	for {
 		err := t.NetworkTransport.AppendEntries(id, to, req, resp)
 		h.followers.heard(id, req, resp, err, h.raft.CommitIndex())
-		if err == nil || isHeartbeat(req) || !pause(h.life.ctx, redialEvery) || !h.leads(req.Term) || !h.hasMember(id) {
+		if err == nil || isHeartbeat(req) || !wait.For(h.life.ctx, redialEvery) || !h.leads(req.Term) || !h.hasMember(id) {
 			return err
 		}
 		req.LeaderCommitIndex = h.raft.CommitIndex() // so that it can tell how far behind it is by then

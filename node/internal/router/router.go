@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/octrail/octrail/internal/wait"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peer"
@@ -162,9 +163,7 @@ func onLeader[T any](ctx context.Context, r *Router, id uint64, call func(node s
 		if outOfPatience := r.failed(id); isFinal || r.isAlone(id) && !errors.Is(err, group.ErrNotLeader) || outOfPatience {
 			return result, cmp.Or(ctx.Err(), r.unavailable(id, err))
 		}
-		select {
-		case <-time.After(pause/2 + rand.N(pause)):
-		case <-ctx.Done():
+		if !wait.For(ctx, pause/2+rand.N(pause)) {
 			return result, ctx.Err()
 		}
 	}
