@@ -25,7 +25,10 @@ require (
 	google.golang.org/protobuf v1.36.12
 )
 
-require github.com/hashicorp/memberlist v0.6.0
+require (
+	github.com/hashicorp/memberlist v0.6.0
+	golang.org/x/time v0.16.0
+)
 
 require (
 	github.com/armon/go-metrics v0.4.1 // indirect

@@ -10,11 +10,12 @@ import (
 
 // Status describes the nodes and groups.
 type Status struct {
-	Healthy  bool     // every group has a leader and its caught-up voters
-	Problems []string // a line for each reason that it is not
-	Nodes    []Node
-	Catalog  Group // its replicas are its voters
-	Groups   []Group
+	Healthy   bool     // every group has a leader and its caught-up voters
+	Problems  []string // a line for each reason that it is not
+	Nodes     []Node
+	Catalog   Group // its replicas are its voters
+	Groups    []Group
+	Transfers []string // a line for each that is under way
 }
 
 // Node is a server process.
@@ -22,6 +23,7 @@ type Node struct {
 	Name, Addr, Zone string
 	State            string   // "up", "down" or "draining"
 	Roles            []string // of "ingest", "storage" and "coordinator"
+	Full             bool     // its disk has too little room for new points
 }
 
 // Group is a Raft group that replicates subdomains.
@@ -35,10 +37,10 @@ type Group struct {
 // Status describes the nodes and groups.
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	response, err := c.admin.Status(ctx, &pb.StatusRequest{})
-	s := Status{Healthy: response.GetHealthy(), Problems: response.GetProblems(), Catalog: decodeGroup(response.GetCatalog())}
+	s := Status{Healthy: response.GetHealthy(), Problems: response.GetProblems(), Catalog: decodeGroup(response.GetCatalog()), Transfers: response.GetTransfers()}
 	for _, m := range response.GetNodes() {
 		state := strings.ToLower(strings.TrimPrefix(m.GetState().String(), "NODE_STATE_"))
-		s.Nodes = append(s.Nodes, Node{Name: m.GetName(), Addr: m.GetAddr(), Zone: m.GetZone(), State: state, Roles: m.GetRoles()})
+		s.Nodes = append(s.Nodes, Node{Name: m.GetName(), Addr: m.GetAddr(), Zone: m.GetZone(), State: state, Roles: m.GetRoles(), Full: m.GetFull()})
 	}
 	for _, m := range response.GetGroups() {
 		s.Groups = append(s.Groups, decodeGroup(m))

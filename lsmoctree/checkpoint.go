@@ -41,9 +41,7 @@ func (s *Store) Checkpoint() *Checkpoint {
 		s.engine.mu.Lock()
 		if t.freezeLocked(); !t.dropped {
 			layers := t.holdLocked(t.runs)
-			for i := range layers {
-				layers[i].c0 = nil // Save asks the run, so a C0's memory goes when it is rolled
-			}
+			forgetC0s(layers)
 			c.trees = append(c.trees, heldTree{tree: t, names: t.names, deletes: t.deletes, layers: layers})
 		}
 		s.engine.mu.Unlock()
@@ -69,22 +67,7 @@ func (c *Checkpoint) Points(ctx context.Context, tree uint64) iter.Seq2[*point.B
 		return func(func(*point.Batch, error) bool) {}
 	}
 	held := c.trees[i]
-	return held.tree.search(ctx, func() (view, error) { return c.view(held) }, query.Selection{}, query.Attrs{}, nil)
-}
-
-// view shows a tree's held runs as they now lie, in memory or rolled.
-func (c *Checkpoint) view(held heldTree) (view, error) {
-	if err := c.begin(); err != nil {
-		return view{}, err
-	}
-	c.store.engine.mu.Lock()
-	defer c.store.engine.mu.Unlock()
-	layers := slices.Clone(held.layers)
-	for i, l := range layers {
-		l.run.holders++
-		layers[i].c0, layers[i].table = l.run.c0, l.run.table
-	}
-	return view{store: c.store, layers: layers}, nil
+	return held.tree.search(ctx, func() (view, error) { return c.store.reopen(held.layers) }, query.Selection{}, query.Attrs{}, nil, new(Cursor))
 }
 
 // Save makes the checkpoint durable in dir, for Engine.Open. It copies no data:
@@ -134,7 +117,7 @@ func (c *Checkpoint) Save(ctx context.Context, dir string) error {
 	return nil
 }
 
-// begin counts a save or a view as work in progress. A store that is closed by now may have
+// begin counts a save as work in progress. A store that is closed by now may have
 // been closing when the checkpoint was taken, with some of its trees gone.
 func (c *Checkpoint) begin() error {
 	c.store.engine.mu.Lock()
@@ -158,13 +141,16 @@ func (s *Store) restore(saved manifestTree, dir string) error {
 	}
 	for _, entry := range saved.Tables {
 		table := entry.table(s.dir)
-		if err := s.engine.fs.Link(filepath.Join(dir, entry.Name), table.path); errors.Is(err, fs.ErrNotExist) {
-			return fmt.Errorf("checkpoint %s: %w: table %s is missing", dir, ErrDamaged, entry.Name)
-		} else if err != nil {
+		err := s.engine.fs.Link(filepath.Join(dir, entry.Name), table.path)
+		missing := errors.Is(err, fs.ErrNotExist)
+		if missing { // an empty file stands in, and fails just the searches that meet it
+			err = vfs.WriteFile(s.engine.fs, table.path, nil)
+		}
+		if err != nil {
 			return err
 		}
 		s.saved[table] = struct{}{}
-		t.runs = append(t.runs, &run{tree: t, firstDelete: entry.FirstDelete, holders: 1, table: table})
+		t.runs = append(t.runs, &run{tree: t, firstDelete: entry.FirstDelete, holders: 1, table: table, damaged: missing})
 	}
 	s.trees[t.id] = t
 	return nil

@@ -56,8 +56,15 @@ func (t *Tree) tierLocked(now time.Time) []*run {
 			sizes[i] = r.table.bytes
 		}
 	}
-	from, to := pickTier(sizes)
-	return t.runs[from:to]
+	fresh := 0 // a tier that crossed this border would make a feed repeat old points
+	if t.feed != nil {
+		fresh = t.newerThanLocked(t.feed.handed)
+	}
+	if from, to := pickTier(sizes[:fresh]); from < to {
+		return t.runs[from:to]
+	}
+	from, to := pickTier(sizes[fresh:])
+	return t.runs[fresh+from : fresh+to]
 }
 
 func (t *Tree) tidyLocked() bool {
@@ -65,7 +72,7 @@ func (t *Tree) tidyLocked() bool {
 }
 
 func (t *Tree) dueToCompactLocked(now time.Time) bool {
-	if now.Before(t.mergeAfter) || slices.ContainsFunc(t.runs, func(r *run) bool { return r.damaged }) {
+	if now.Before(t.mergeAfter) || t.feed != nil || t.damagedLocked() {
 		return false
 	}
 	return now.Sub(t.lastWrite) >= quietAfter || len(t.deletes) >= maxDeletes ||
@@ -151,15 +158,23 @@ func (t *Tree) Compact(ctx context.Context) error {
 	})
 }
 
+func (t *Tree) lockMerges(ctx context.Context) (unlock func(), err error) {
+	select {
+	case t.merging <- struct{}{}:
+		return func() { <-t.merging }, nil
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
 // merge replaces some adjacent tables by one. Pick chooses them, under the engine's mu.
 func (t *Tree) merge(ctx context.Context, pick func() []*run) error {
 	e := t.store.engine
-	select {
-	case t.merging <- struct{}{}:
-		defer func() { <-t.merging }()
-	case <-ctx.Done():
-		return ctx.Err()
+	unlock, err := t.lockMerges(ctx)
+	if err != nil {
+		return err
 	}
+	defer unlock()
 
 	e.mu.Lock()
 	runs := pick()
@@ -187,7 +202,7 @@ func (t *Tree) merge(ctx context.Context, pick func() []*run) error {
 func (t *Tree) replace(old view, merged *table) error {
 	var replacement []*run
 	if merged != nil {
-		replacement = []*run{{tree: t, firstDelete: old.endDelete, holders: 1, table: merged}}
+		replacement = []*run{{tree: t, number: old.layers[0].run.number, firstDelete: old.endDelete, holders: 1, table: merged}}
 	}
 	e := t.store.engine
 	e.mu.Lock()
@@ -203,18 +218,4 @@ func (t *Tree) replace(old view, merged *table) error {
 	e.mu.Unlock()
 	e.release(old.layers) // the tree's own hold
 	return nil
-}
-
-// markDamaged keeps a table that failed its checks out of later tiers, so the
-// tree's other tables are still merged.
-func (t *Tree) markDamaged(err error) {
-	failed, ok := errors.AsType[*tableError](err)
-	if !ok || !errors.Is(err, ErrDamaged) {
-		return
-	}
-	t.store.engine.mu.Lock()
-	defer t.store.engine.mu.Unlock()
-	for _, r := range t.runs {
-		r.damaged = r.damaged || r.table == failed.table
-	}
 }

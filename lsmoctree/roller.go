@@ -3,7 +3,14 @@ package lsmoctree
 import (
 	"context"
 	"errors"
+	"time"
+
+	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/internal/wait"
 )
+
+// fullRetry is how soon a roll that found the disk full is tried again.
+const fullRetry = 500 * time.Millisecond
 
 // The memory budget is kept in three steps. A C0 is frozen when it reaches
 // c0Limit. When all C0s together take over half the budget, the largest is frozen
@@ -61,6 +68,9 @@ func (e *Engine) rollNext(ctx context.Context) bool {
 
 	r.tree.freeze(r)
 	_, err := r.roll(ctx)
+	if vfs.IsFull(err) {
+		return wait.For(ctx, fullRetry)
+	}
 	if err != nil && ctx.Err() == nil && !errors.Is(err, ErrClosed) {
 		e.logger.Error("the store takes no more writes", "dir", store.dir, "error", err)
 		e.mu.Lock()
@@ -102,8 +112,8 @@ func (t *Tree) rollAll(ctx context.Context) error {
 		return err
 	}
 	defer view.release()
-	for i, l := range view.layers {
-		view.layers[i].c0 = nil // so that its memory goes when it is rolled
+	forgetC0s(view.layers)
+	for _, l := range view.layers {
 		t.freeze(l.run)
 		if _, err := l.run.roll(ctx); err != nil {
 			return err

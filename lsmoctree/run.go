@@ -3,6 +3,7 @@ package lsmoctree
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -11,6 +12,9 @@ import (
 // Its memory or file lasts while its tree, a view or a checkpoint holds it.
 type run struct {
 	tree *Tree
+
+	// number is that of the newest C0 in it. A tree numbers its C0s from 1.
+	number int
 
 	// firstDelete numbers the first of the tree's deletes that hides points of this
 	// run. Earlier ones came before its points, or were applied in making it.
@@ -22,7 +26,7 @@ type run struct {
 	holders int
 	c0      *c0    // until it is rolled
 	table   *table // from then on
-	damaged bool   // a merge could not read it
+	damaged bool   // a read has found it so
 }
 
 // layer is a run as it stood at one moment, with the deletes that then hid its points.
@@ -76,6 +80,30 @@ func (t *Tree) holdLocked(runs []*run) []layer {
 		layers[i] = layer{run: r, c0: r.c0, table: r.table, deletes: t.deletes[r.firstDelete-t.firstDelete:]}
 	}
 	return layers
+}
+
+// forgetC0s lets the memory of C0s that are held for long go when they are rolled.
+// Such layers are read through reopen.
+func forgetC0s(layers []layer) {
+	for i := range layers {
+		layers[i].c0 = nil
+	}
+}
+
+// reopen shows held runs as they now lie, in memory or rolled.
+func (s *Store) reopen(held []layer) (view, error) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	if s.closed.Load() {
+		return view{}, ErrClosed
+	}
+	s.working.Add(1)
+	layers := slices.Clone(held)
+	for i, l := range layers {
+		l.run.holders++
+		layers[i].c0, layers[i].table = l.run.c0, l.run.table
+	}
+	return view{store: s, layers: layers}, nil
 }
 
 // layersOf wraps runs that are held already, for release.

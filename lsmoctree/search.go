@@ -28,10 +28,23 @@ var errPause = errors.New("pause")
 // The search holds nothing of the tree while the caller has a batch, so a caller
 // may take as long as it likes. It may then see some later writes and deletes too.
 func (t *Tree) Search(ctx context.Context, s query.Selection, attrs query.Attrs, stats *query.Stats) iter.Seq2[*point.Batch, error] {
-	return t.search(ctx, t.view, s, attrs, stats)
+	return t.SearchFrom(ctx, s, attrs, stats, new(Cursor))
 }
 
-func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Selection, attrs query.Attrs, stats *query.Stats) iter.Seq2[*point.Batch, error] {
+// Cursor is how far a search has got. It means the same in every tree of one
+// Shape, however their runs differ. The zero Cursor is the start.
+type Cursor struct {
+	Path []uint8 // from the root to the last octant searched
+	Done bool
+}
+
+// SearchFrom is Search for the points after a cursor, which it moves past each
+// batch before yielding that.
+func (t *Tree) SearchFrom(ctx context.Context, s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor) iter.Seq2[*point.Batch, error] {
+	return t.search(ctx, t.view, s, attrs, stats, at)
+}
+
+func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor) iter.Seq2[*point.Batch, error] {
 	return func(yield func(*point.Batch, error) bool) {
 		if err := s.Validate(); err != nil {
 			yield(nil, err)
@@ -45,14 +58,15 @@ func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Se
 			found.Reset()
 			e.batches.Put(found)
 		}()
-		search := search{selector: newSelector(s, attrs), found: found}
-		for paused := true; paused; found.Reset() {
+		search := search{selector: newSelector(s, attrs), found: found, done: at.Path}
+		for ; !at.Done; found.Reset() {
 			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
-			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, search.done != nil) })
-			if paused = errors.Is(err, errPause); err != nil && !paused {
+			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, len(search.done) > 0) })
+			if err != nil && !errors.Is(err, errPause) {
 				yield(nil, err)
 				return
 			}
+			*at = Cursor{Path: search.done, Done: err == nil || len(search.done) == 0}
 			if found.Len() > 0 && !yield(found, nil) {
 				return
 			}
@@ -69,7 +83,7 @@ type search struct {
 	stepBytes int
 
 	path []uint8 // from the root to the current octant
-	done []uint8 // to the last octant of the step before; nil in the first step
+	done []uint8 // to the last octant of the step before; empty in the first step
 
 	idBytes, idsCounted int // of found's dictionary, so far
 }
@@ -78,7 +92,7 @@ type search struct {
 func (s *search) visit(parts []part, resuming bool) error {
 	level := len(s.path)
 	switch {
-	case resuming && level == len(s.done):
+	case resuming && (level == len(s.done) || level == maxLevel):
 		return nil
 	case !resuming && allLeaves(parts):
 		return s.collect(parts)

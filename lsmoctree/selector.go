@@ -47,6 +47,7 @@ func (s *selector) run(ctx context.Context, t *Tree, look func() (view, error), 
 	if err == nil {
 		err = visit(roots)
 	}
+	t.markDamaged(err)
 	if stats != nil {
 		stats.Add(s.stats)
 	}

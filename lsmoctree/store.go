@@ -18,10 +18,11 @@ type Store struct {
 	dir    string
 
 	closed  atomic.Bool    // set under the engine's mu; walks poll it without
-	working sync.WaitGroup // counts views and saves; added to under mu, while not closed
+	working sync.WaitGroup // counts views, saves and drops; added to under mu, before Close waits
 
 	// Guarded by the engine's mu.
 	trees   map[uint64]*Tree
+	aside   map[*Tree]struct{}  // those that no id finds, and no checkpoint holds
 	saved   map[*table]struct{} // the tables of the last checkpoint that was saved or opened
 	failure error               // of a roll
 }
@@ -40,7 +41,7 @@ func (e *Engine) Open(dir, checkpoint string) (*Store, error) {
 			return nil, err
 		}
 	}
-	s := &Store{engine: e, dir: dir, trees: make(map[uint64]*Tree), saved: make(map[*table]struct{})}
+	s := &Store{engine: e, dir: dir, trees: make(map[uint64]*Tree), aside: make(map[*Tree]struct{}), saved: make(map[*table]struct{})}
 	if err := e.fs.MkdirAll(dir); err != nil {
 		return nil, err
 	}
@@ -124,19 +125,37 @@ func (s *Store) sortedTrees() (trees []*Tree) {
 
 // DropTree removes a tree and its points, if there is one with that id.
 func (s *Store) DropTree(id uint64) {
-	t := s.Tree(id)
+	s.RetireTree(id)()
+}
+
+// RetireTree takes a tree out of the store and its later checkpoints. Those who
+// have the tree can go on reading it, until drop is called or the store closes.
+func (s *Store) RetireTree(id uint64) (drop func()) {
+	s.engine.mu.Lock()
+	defer s.engine.mu.Unlock()
+	t := s.trees[id]
 	if t == nil {
-		return
+		return func() {}
 	}
-	e := s.engine
+	delete(s.trees, id)
+	delete(s.engine.untidy, t)
+	s.aside[t] = struct{}{}
+	return t.drop
+}
+
+// drop removes a tree that has been set aside.
+func (t *Tree) drop() {
+	e := t.store.engine
 	t.writing.Lock()
 	e.mu.Lock()
 	runs := t.runs
-	if !t.dropped {
-		delete(s.trees, id)
-		delete(e.untidy, t)
-		t.runs, t.open, t.writer, t.dropped = nil, nil, nil, true
-		e.progress.Broadcast()
+	delete(t.store.aside, t)
+	delete(e.untidy, t)
+	t.runs, t.open, t.writer, t.dropped = nil, nil, nil, true
+	e.progress.Broadcast()
+	if len(runs) > 0 { // Close must not finish first: the next store may have the same file names
+		t.store.working.Add(1)
+		defer t.store.working.Done()
 	}
 	e.mu.Unlock()
 	t.writing.Unlock()
@@ -168,12 +187,14 @@ func (s *Store) Close() error {
 	e.mu.Lock()
 	wasClosed := s.closed.Swap(true)
 	delete(e.stores, s)
+	trees := slices.AppendSeq(slices.Collect(maps.Values(s.trees)), maps.Keys(s.aside))
+	clear(s.trees)
 	e.mu.Unlock()
 	if wasClosed {
 		return nil
 	}
-	for _, t := range s.sortedTrees() {
-		s.DropTree(t.id)
+	for _, t := range trees {
+		t.drop()
 	}
 	s.working.Wait()
 	return s.removeTables()

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"sync"
+	"syscall"
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
@@ -132,17 +134,18 @@ func (f *tableFile) block(n int64) ([]byte, error) {
 	return block, nil
 }
 
-func (f *tableFile) fill(buffer []byte, offset int64) error {
+func (f *tableFile) fill(buffer []byte, offset int64) (err error) {
 	if f.file == nil {
-		file, err := f.engine.fs.Open(f.path)
-		if err != nil {
-			return err
-		}
-		f.file = file
+		f.file, err = f.engine.fs.Open(f.path)
 	}
-	_, err := f.file.ReadAt(buffer, offset)
-	if errors.Is(err, io.EOF) {
-		err = fmt.Errorf("%w: the file is cut short", ErrDamaged)
+	if err == nil {
+		_, err = f.file.ReadAt(buffer, offset)
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return fmt.Errorf("%w: the file is cut short, or was lost", ErrDamaged)
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, syscall.EIO):
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	return err
 }

@@ -28,6 +28,8 @@ type Tree struct {
 	runs        []*run      // newest first
 	deletes     []predicate // those that some run has yet to apply, oldest first
 	firstDelete int         // the number of deletes[0]
+	lastRun     int         // the number of the newest run that there has been
+	feed        *Feed       // or nil
 
 	// These change under both locks, and so may be read under either.
 	open    *run     // the C0 that takes writes: runs[0], or nil
@@ -69,7 +71,8 @@ func (t *Tree) Write(b *point.Batch) ([]point.Rejection, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if t.open == nil {
-		t.open = &run{tree: t, firstDelete: t.endDeleteLocked(), holders: 1}
+		t.lastRun++
+		t.open = &run{tree: t, number: t.lastRun, firstDelete: t.endDeleteLocked(), holders: 1}
 		t.runs = slices.Concat([]*run{t.open}, t.runs)
 		e.untidy[t] = struct{}{}
 	}
@@ -183,6 +186,10 @@ type Summary struct {
 	Tables int
 	Bytes  int64 // in tables
 
+	// Rows counts the points in tables, and Unrolled those in memory. A point is
+	// counted again for each older or deleted version that no merge has removed yet.
+	Rows, Unrolled int64
+
 	// First, Last and Extent enclose every point, and are tight but for deletes that
 	// no merge has applied yet. They mean nothing if the tree is Empty.
 	Empty       bool
@@ -203,6 +210,9 @@ func (t *Tree) Summary() Summary {
 		if r.table != nil {
 			s.Tables++
 			s.Bytes += r.table.bytes
+			s.Rows += r.table.points
+		} else {
+			s.Unrolled += r.c0.root.count
 		}
 	}
 	return s

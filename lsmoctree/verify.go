@@ -3,6 +3,7 @@ package lsmoctree
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -37,6 +38,7 @@ func (t *Tree) Verify(ctx context.Context) (report Report, err error) {
 		}
 		report.Tables++
 		report.Bytes += l.table.bytes
+		t.setDamaged(func(table *table) bool { return table == l.table }, errors.Is(problem, ErrDamaged))
 		if problem != nil {
 			report.Problems = append(report.Problems, problem)
 		}

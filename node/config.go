@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -48,6 +49,13 @@ type Config struct {
 	// it decides, DefaultReplicas if 0. Any other gives 0 or the same.
 	Replicas int
 
+	// These two count while the node leads the catalog, so give all nodes the same.
+	// ReplaceAfter is how long another may be down before its replicas are rebuilt
+	// elsewhere: DefaultReplaceAfter if 0. NoRebalance leaves subdomains where they are,
+	// unless an operator asks or their group is to go.
+	ReplaceAfter time.Duration
+	NoRebalance  bool
+
 	// Memory is the bytes that the node sizes its buffers and caches for: 1 GiB
 	// by default, and at least 64 MiB. For the process to stay near it, give the
 	// same number to debug.SetMemoryLimit.
@@ -57,10 +65,11 @@ type Config struct {
 	Logger *slog.Logger
 }
 
-// What a zero Config.Memory and Config.Replicas stand for.
+// What the zeros of a Config stand for.
 const (
-	DefaultMemory   = 1 << 30
-	DefaultReplicas = 3
+	DefaultMemory       = 1 << 30
+	DefaultReplicas     = 3
+	DefaultReplaceAfter = 10 * time.Minute
 )
 
 const (
@@ -96,6 +105,7 @@ func (c Config) Check() error {
 // complete fills in the defaults, and refuses what cannot work.
 func (c Config) complete() (Config, error) {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
+	c.ReplaceAfter = cmp.Or(c.ReplaceAfter, DefaultReplaceAfter)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	switch {
 	case c.Dir == "":
@@ -104,6 +114,8 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("%d bytes of memory is too little; pass --memory 64MiB or more", c.Memory)
 	case c.Listen == "" && (c.HTTP+c.Peer+c.Gossip+c.Advertise != "" || len(c.Join) > 0):
 		return c, errors.New("any other address needs a gRPC address too; pass --listen")
+	case c.ReplaceAfter < 0:
+		return c, fmt.Errorf("--replace-after %v is negative", c.ReplaceAfter)
 	case c.Replicas < 0 || c.Replicas > maxReplicas:
 		return c, fmt.Errorf("--replicas %d is not from 1 to %d", c.Replicas, maxReplicas)
 	}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 
@@ -33,9 +34,12 @@ func identityFormat() envelope.Format { return envelope.Format{Magic: "OCTIDENT"
 
 // directory is a data directory, locked by this process.
 type directory struct {
-	fs       vfs.FS
-	path     string
-	lock     vfs.File
+	fs   vfs.FS
+	path string
+	lock vfs.File
+
+	// One goroutine at a time changes identity, by update, and may read it freely.
+	writing  sync.Mutex
 	identity *storedpb.Identity
 }
 
@@ -68,8 +72,8 @@ func (d *directory) claim() error {
 	if err := d.readIdentity(); err != nil || d.identity != nil {
 		return err
 	}
-	d.identity = &storedpb.Identity{NodeId: rand.Text()}
-	return d.writeIdentity()
+	d.identity = new(storedpb.Identity)
+	return d.update(func(identity *storedpb.Identity) { identity.NodeId = rand.Text() })
 }
 
 func (d *directory) join(name string) string { return filepath.Join(d.path, name) }
@@ -114,8 +118,30 @@ func readIdentity(fsys vfs.FS, path string) (*storedpb.Identity, error) {
 	return identity, nil
 }
 
-func (d *directory) writeIdentity() error {
-	payload, err := proto.Marshal(d.identity)
+// update changes the identity on disk, and then in memory.
+func (d *directory) update(change func(*storedpb.Identity)) error {
+	d.writing.Lock()
+	defer d.writing.Unlock()
+	next := proto.CloneOf(d.identity)
+	if change(next); proto.Equal(next, d.identity) {
+		return nil
+	}
+	if err := d.write(next); err != nil {
+		return err
+	}
+	d.identity = next
+	return nil
+}
+
+// rewrite saves the identity anew. It is for any goroutine.
+func (d *directory) rewrite() error {
+	d.writing.Lock()
+	defer d.writing.Unlock()
+	return d.write(d.identity)
+}
+
+func (d *directory) write(identity *storedpb.Identity) error {
+	payload, err := proto.Marshal(identity)
 	if err != nil {
 		return err
 	}
@@ -133,8 +159,7 @@ func (d *directory) require(part string) error {
 	}
 	names, err := d.fs.List(part)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(names) == 0 {
-		return fmt.Errorf("%s is %w: %s is missing or empty; in a cluster, empty the directory and join again; "+
-			"only a lone node may be restored from a copy", d.path, envelope.ErrDamaged, part)
+		return fmt.Errorf("%s is %w: %s is missing or empty; only a lone node may be restored from a copy", d.path, envelope.ErrDamaged, part)
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/disk"
 	"github.com/octrail/octrail/node/internal/raftnode"
 )
 
@@ -33,6 +34,10 @@ func inspect(w io.Writer, fsys vfs.FS, path string) error {
 	if filepath.Base(path) == lockFile {
 		d := directory{fs: fsys, path: filepath.Dir(path)}
 		_, err = fmt.Fprintf(w, "lock of a data directory\nlast held by %s\n", d.holder())
+		return err
+	}
+	if filepath.Base(path) == disk.ReserveName {
+		_, err = fmt.Fprintln(w, "room kept for a full disk; it holds nothing")
 		return err
 	}
 	if err := raftnode.Inspect(w, fsys, path); !errors.Is(err, raftnode.ErrUnknownFile) {

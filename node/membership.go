@@ -11,8 +11,6 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/wait"
 	"github.com/octrail/octrail/node/internal/catalog"
@@ -22,6 +20,7 @@ import (
 	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/remote"
 	"github.com/octrail/octrail/node/internal/router"
+	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
 const (
@@ -43,7 +42,7 @@ func (n *Node) describe(c Config, a addrs) {
 	if err != nil || host == "" || checkLabel("", host) != nil {
 		host = "node"
 	}
-	n.self = catalog.Node{ID: n.id, Zone: cmp.Or(c.Zone, last.GetZone())}
+	n.self = catalog.Node{ID: n.id, Zone: cmp.Or(c.Zone, last.GetZone()), CatalogReplica: last.GetCatalogReplica()}
 	roles, _ := c.roles()
 	if n.self.Roles = cmp.Or(roles, catalog.AllRoles); n.listener != nil {
 		n.self.Roles = cmp.Or(roles, catalog.Roles(last.GetRoles()), catalog.AllRoles)
@@ -64,7 +63,7 @@ func (n *Node) connect(found finding, a addrs) error {
 	})
 	n.nodes = remote.Start(n.id, local{n}, n.network)
 	n.onClose(n.nodes.Close)
-	n.router = &router.Router{Self: n.id, Nodes: n.nodes, View: n.view, Up: n.up}
+	n.router = &router.Router{Self: n.id, Nodes: n.nodes, View: n.view, Up: n.up, Full: n.isFull}
 	if n.listener == nil {
 		return nil
 	}
@@ -138,11 +137,11 @@ func (n *Node) enter(ctx context.Context, c Config, found finding) error {
 			return err
 		}
 	}
-	if err := raftnode.Create(d.fs, d.join(catalogDir), catalog.Replica{Node: n.id}.ID(), found.founds); err != nil {
+	if err := raftnode.Create(d.fs, d.join(catalogDir), n.self.Catalog().ID(), found.founds); err != nil {
 		return err
 	}
 	if found.founds {
-		if err := n.openCatalog(ctx); err != nil {
+		if err := n.openCatalog(ctx, c); err != nil {
 			return err
 		}
 		if err := n.catalog.Load().Found(ctx, found.cluster, n.self, cmp.Or(c.Replicas, DefaultReplicas)); err != nil {
@@ -150,11 +149,10 @@ func (n *Node) enter(ctx context.Context, c Config, found finding) error {
 		}
 		n.logger.Info("founded a new cluster", "data", d.path)
 	}
-	d.identity.ClusterId = found.cluster
-	if err := n.saveIdentity(); err != nil || found.founds {
+	if err := n.saveIdentity(found.cluster); err != nil || found.founds {
 		return err
 	}
-	if err := n.openCatalog(ctx); err != nil {
+	if err := n.openCatalog(ctx, c); err != nil {
 		return err
 	}
 	return n.persist(ctx, "waiting for the catalog", func() error {
@@ -164,17 +162,15 @@ func (n *Node) enter(ctx context.Context, c Config, found finding) error {
 }
 
 // saveIdentity records what the next start defaults to, and the cluster.
-func (n *Node) saveIdentity() error {
-	identity := n.directory.identity
-	saved := proto.CloneOf(identity)
-	identity.Name, identity.Zone, identity.Addr, identity.Roles = n.self.Name, n.self.Zone, n.self.Addr, uint32(n.self.Roles)
-	if n.clusterID.Load() == nil || !proto.Equal(identity, saved) {
-		if err := n.directory.writeIdentity(); err != nil {
-			return err
-		}
+func (n *Node) saveIdentity(cluster string) error {
+	err := n.directory.update(func(identity *storedpb.Identity) {
+		identity.ClusterId, identity.CatalogReplica = cluster, n.self.CatalogReplica
+		identity.Name, identity.Zone, identity.Addr, identity.Roles = n.self.Name, n.self.Zone, n.self.Addr, uint32(n.self.Roles)
+	})
+	if err == nil {
+		n.clusterID.Store(&cluster)
 	}
-	n.clusterID.Store(new(identity.GetClusterId()))
-	return nil
+	return err
 }
 
 func (n *Node) join(ctx context.Context, c Config, members []greeting) error {
@@ -242,30 +238,68 @@ func (n *Node) persist(ctx context.Context, what string, try func() error) error
 	}
 }
 
-func (n *Node) openCatalog(ctx context.Context) error {
+func (n *Node) openCatalog(ctx context.Context, c Config) error {
 	d := n.directory
-	c, err := catalog.Open(ctx, catalog.Options{
-		Dir: d.join(catalogDir), NodeID: n.id, FS: d.fs, Network: n.network, Cluster: n.router, Logger: n.logger.With("group", "catalog"),
+	cat, err := catalog.Open(ctx, catalog.Options{
+		Dir: d.join(catalogDir), Replica: n.self.Catalog(), FS: d.fs, Network: n.network, Cluster: n.router,
+		Logger: n.logger.With("group", "catalog"), ReplaceAfter: c.ReplaceAfter,
 	})
 	if err != nil {
 		return err
 	}
-	n.onClose(c.Close)
-	n.catalog.Store(c)
-	n.watch(c.Host)
+	n.onClose(cat.Close)
+	n.catalog.Store(cat)
+	n.workers.Go(func() {
+		if <-cat.Done(); !errors.Is(cat.Err(), raftnode.ErrClosed) {
+			n.failStorage(cat.Err())
+		}
+	})
 	return nil
 }
 
-// reenter opens the catalog of a node that has been a member. It waits for no other node.
+// rebuildCatalog replaces a damaged replica of the catalog by an empty one with the
+// next number. That the others accept it shows that they have a majority without this node.
+func (n *Node) rebuildCatalog(ctx context.Context, c Config, found finding, damage error) error {
+	d := n.directory
+	if len(found.members) == 0 {
+		return fmt.Errorf("%w; in a cluster, pass --join a node that is up, and the catalog is copied from the others", damage)
+	}
+	n.logger.Error("this node's replica of the catalog is damaged, and will be rebuilt from the others", "error", damage)
+	n.self.CatalogReplica++
+	err := n.persist(ctx, "waiting for the other nodes", func() error {
+		_ = n.gossipWith(found.members) // if that fails, so does the next
+		return n.register(ctx, c)
+	})
+	if err != nil {
+		return err
+	}
+	// The number is saved first, so that what a crash leaves of the old one never runs.
+	if err := n.saveIdentity(found.cluster); err != nil {
+		return err
+	}
+	if err := errors.Join(d.fs.RemoveAll(d.join(catalogDir)), d.fs.SyncDir(d.path)); err != nil {
+		return err
+	}
+	if err := raftnode.Create(d.fs, d.join(catalogDir), n.self.Catalog().ID(), false); err != nil {
+		return err
+	}
+	return n.openCatalog(ctx, c)
+}
+
+// reenter opens the catalog of a node that has been a member. Unless that is damaged, it waits for no other node.
 func (n *Node) reenter(ctx context.Context, c Config, found finding) error {
 	d := n.directory
-	if err := cmp.Or(d.require(d.join(catalogDir)), ctx.Err()); err != nil {
+	err := cmp.Or(d.require(d.join(catalogDir)), ctx.Err())
+	if err == nil {
+		err = n.openCatalog(ctx, c)
+	}
+	if errors.Is(err, envelope.ErrDamaged) {
+		err = n.rebuildCatalog(ctx, c, found, err)
+	}
+	if err != nil {
 		return err
 	}
-	if err := n.openCatalog(ctx); err != nil {
-		return err
-	}
-	view, leads := n.view(), n.catalog.Load().Leader() == catalog.Replica{Node: n.id}.ID()
+	view, leads := n.view(), n.catalog.Load().Leads()
 	if known, found := view.Node(n.id); found && c.Name == "" {
 		n.self.Name = known.Name // the last that was accepted
 	}
@@ -282,7 +316,7 @@ func (n *Node) reenter(ctx context.Context, c Config, found finding) error {
 			return err
 		}
 	}
-	return n.saveIdentity()
+	return n.saveIdentity(found.cluster)
 }
 
 func (n *Node) register(ctx context.Context, c Config) error {
@@ -291,14 +325,14 @@ func (n *Node) register(ctx context.Context, c Config) error {
 }
 
 // stayRegistered tells the catalog where the node now runs. It asks again whenever
-// the catalog's leader has stopped calling, as it does for a node that was replaced.
+// the catalog's leader has stopped calling, as it does for a node that was removed.
 func (n *Node) stayRegistered(ctx context.Context, c Config) {
 	for silent := 0; ctx.Err() == nil; wait.For(ctx, rejoinEvery) {
 		const patience = 3
 		if silent++; n.catalog.Load().Leader() != "" {
 			silent = 0
 		}
-		if self, _ := n.view().Node(n.id); !n.unregistered.Load() && silent < patience && !self.Replaced {
+		if self, _ := n.view().Node(n.id); !n.unregistered.Load() && silent < patience && !self.Removed {
 			continue
 		}
 		err := n.persist(ctx, "waiting for the other nodes", func() error { return n.register(ctx, c) })

@@ -18,11 +18,12 @@ import (
 	"github.com/octrail/octrail/node/internal/api"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
+	"github.com/octrail/octrail/node/internal/disk"
 	"github.com/octrail/octrail/node/internal/gossip"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/mover"
 	"github.com/octrail/octrail/node/internal/peer"
-	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/remote"
 	"github.com/octrail/octrail/node/internal/router"
 	"github.com/octrail/octrail/node/internal/sorter"
@@ -43,6 +44,7 @@ type Node struct {
 	self      catalog.Node
 	logger    *slog.Logger
 	directory *directory
+	disk      *disk.Disk
 
 	listener, peerListener net.Listener // nil if there are no ports
 	httpAddr               string
@@ -60,6 +62,7 @@ type Node struct {
 	gossip    atomic.Pointer[gossip.Gossip]
 	catalog   atomic.Pointer[catalog.Catalog]
 	ingester  atomic.Pointer[ingest.Ingester]
+	mover     atomic.Pointer[mover.Mover]
 
 	unready      atomic.Pointer[string] // why /readyz fails whatever the replicas do; nil while the node serves
 	unregistered atomic.Bool            // the catalog may not know where the node now runs
@@ -96,7 +99,8 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 	if err != nil {
 		return err
 	}
-	if n.directory, err = openDirectory(fsys, c.Dir); err != nil {
+	n.disk = disk.New(fsys, c.Dir)
+	if n.directory, err = openDirectory(n.disk, c.Dir); err != nil {
 		return err
 	}
 	n.onClose(n.directory.lock.Close)
@@ -168,19 +172,23 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	engine := lsmoctree.NewEngine(lsmoctree.Options{Memory: memory.engine, Logger: n.logger, FS: d.fs})
 	n.onClose(engine.Close)
 	n.replicas.options = group.Options{
-		FS: d.fs, Engine: engine, Sorting: sorting, Network: n.network, Logger: n.logger, SnapshotBytes: memory.snapshot,
+		FS: d.fs, Engine: engine, Sorting: sorting, Network: n.network, Logger: n.logger, SnapshotBytes: memory.snapshot, Full: n.disk.Full,
 	}
 	n.onClose(n.replicas.close)
 	if err := n.replicas.start(ctx); err != nil {
 		return err
 	}
-	ingester := ingest.New(cat, n.router)
+	ingester, moves := ingest.New(cat, n.router), mover.New(cat, n.router, n.logger)
 	n.ingester.Store(ingester)
-	n.background(n.replicas.keepFollowing, ingester.CutAhead,
+	n.mover.Store(moves)
+	// A store that is opened inside one command is left as that finds it.
+	automatic := !c.NoRebalance && n.listener != nil
+	n.background(n.replicas.keepFollowing, n.keepRepairing, n.keepScrubbing, n.keepWatchingDisk, ingester.CutAhead, moves.Drive,
+		func(ctx context.Context) { moves.Balance(ctx, automatic) },
 		func(ctx context.Context) { n.stayInGossip(ctx, c.Join) }, func(ctx context.Context) { n.stayRegistered(ctx, c) })
 	n.api.Open(api.Options{
 		Ingester: ingester, Coordinator: &coordinator.Coordinator{Catalog: cat, Groups: n.router, Replicas: n.router, Sorting: sorting},
-		Catalog: cat, Roles: n.self.Roles, DecodeBytes: memory.decoding,
+		Mover: moves, Catalog: cat, Name: n.self.Name, Roles: n.self.Roles, DecodeBytes: memory.decoding,
 	})
 	return nil
 }
@@ -231,22 +239,23 @@ func (l local) Catalog() *catalog.Catalog    { return l.catalog.Load() }
 func (l local) Group(id uint64) *group.Group { return l.replicas.group(id) }
 func (l local) VerifyFiles() []error         { return l.verifyFiles() }
 
-func (l local) Sample(subdomain uint64) scheduler.Sample {
+func (l local) Sample(shard uint64) []scheduler.Sample {
 	if in := l.ingester.Load(); in != nil {
-		return in.Sample(subdomain)
+		return in.Sample(shard)
 	}
-	return scheduler.Sample{}
+	return nil
 }
 
-// watch reports a replica that stops other than by Close.
-func (n *Node) watch(replica *raftnode.Host) {
-	n.workers.Go(func() {
-		<-replica.Done()
-		if err := replica.Err(); !errors.Is(err, raftnode.ErrClosed) {
-			n.api.SetUnhealthy()
-			n.fail(fmt.Errorf("storage has stopped: %w", err))
-		}
-	})
+func (l local) Send(ctx context.Context, from *group.Group, round group.Round, targets []catalog.Subdomain) (int64, error) {
+	if m := l.mover.Load(); m != nil {
+		return m.Send(ctx, from, round, targets)
+	}
+	return 0, fmt.Errorf("the node is starting, and is %w", group.ErrUnavailable)
+}
+
+func (n *Node) failStorage(err error) {
+	n.api.SetUnhealthy()
+	n.fail(fmt.Errorf("storage has stopped: %w", err))
 }
 
 func (n *Node) fail(err error) {
@@ -283,8 +292,8 @@ func (n *Node) HTTPAddr() string { return n.httpAddr }
 // Dial returns a connection to the gRPC API that stays inside the process.
 func (n *Node) Dial(ctx context.Context) (net.Conn, error) { return n.inMemory.DialContext(ctx) }
 
-// Failed delivers the fault that stopped the node, such as a failed write to its disk,
-// or its cluster refusing it. Nothing acknowledged is lost by it. The node must still be closed.
+// Failed delivers the fault that stopped the node, such as a disk error that it cannot
+// heal, or its cluster refusing it. Nothing acknowledged is lost by it. The node must still be closed.
 func (n *Node) Failed() <-chan error { return n.failed }
 
 func (n *Node) onClose(closer func() error) { n.closers = append(n.closers, closer) }

@@ -11,10 +11,13 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
+	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/raftnode"
+	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
 // replicas are the groups' replicas that a node holds.
@@ -29,6 +32,9 @@ type replicas struct {
 
 	mu   sync.RWMutex
 	open map[uint64]*group.Group
+
+	failed  map[uint64]failure // for the goroutine that follows the catalog
+	stopped chan struct{}      // a hint that one has
 }
 
 func (r *replicas) group(id uint64) *group.Group {
@@ -45,6 +51,9 @@ func (r *replicas) all() map[uint64]*group.Group {
 
 // start opens the replicas that the node holds, and removes what a crash left of others.
 func (r *replicas) start(ctx context.Context) error {
+	r.mu.Lock()
+	r.open, r.failed, r.stopped = make(map[uint64]*group.Group), make(map[uint64]failure), make(chan struct{}, 1)
+	r.mu.Unlock()
 	d := r.node.directory
 	names, err := d.fs.List(d.join(groupsDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -58,43 +67,73 @@ func (r *replicas) start(ctx context.Context) error {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(d.identity.GetReplicas())) {
-		if err := d.require(group.DurableDir(d.groupDir(id))); err != nil {
-			return err
-		}
 		if err := r.run(ctx, id); err != nil {
 			return err
 		}
 	}
-	return r.follow(ctx, r.node.view())
+	if err := r.follow(ctx, r.node.view()); !vfs.IsFull(err) {
+		return err
+	}
+	return nil
 }
 
+// run opens a replica, or sets it aside.
 func (r *replicas) run(ctx context.Context, id uint64) error {
 	d, o := r.node.directory, r.options
 	o.ID, o.Dir, o.Replica = id, d.groupDir(id), catalog.Replica{Node: r.node.id, Number: d.identity.GetReplicas()[id]}.ID()
+	if err := d.require(group.DurableDir(o.Dir)); err != nil {
+		return r.setAside(id, err)
+	}
 	g, err := group.Open(ctx, o)
 	if err != nil {
-		return err
+		return cmp.Or(ctx.Err(), r.setAside(id, err))
 	}
-	r.node.watch(g.Host)
+	delete(r.failed, id)
+	r.node.workers.Go(func() {
+		<-g.Done()
+		select {
+		case r.stopped <- struct{}{}:
+		default:
+		}
+	})
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.open == nil {
-		r.open = make(map[uint64]*group.Group)
-	}
 	r.open[id] = g
 	return nil
 }
 
-// keepFollowing makes and removes replicas as the catalog changes, until ctx ends.
+// stop closes a replica, if it runs, and saves nothing of it.
+func (r *replicas) stop(id uint64) error {
+	r.mu.Lock()
+	g := r.open[id]
+	delete(r.open, id)
+	r.mu.Unlock()
+	if g == nil {
+		return nil
+	}
+	return g.Abandon()
+}
+
+// keepFollowing makes and removes replicas as the catalog changes, and mends those that fail, until ctx ends.
 func (r *replicas) keepFollowing(ctx context.Context) {
 	for ctx.Err() == nil {
 		view := r.node.view()
-		if err := r.follow(ctx, view); err != nil && ctx.Err() == nil {
-			r.node.fail(fmt.Errorf("storage has stopped: %w", err))
+		err := r.follow(ctx, view)
+		if err == nil || vfs.IsFull(err) {
+			err = cmp.Or(r.mend(ctx), err)
+		}
+		if err != nil && !vfs.IsFull(err) && ctx.Err() == nil {
+			r.node.failStorage(err)
 			return
+		}
+		var retry <-chan time.Time
+		if err != nil || len(r.failed) > 0 {
+			retry = time.After(mendEvery)
 		}
 		select {
 		case <-view.Superseded():
+		case <-r.stopped:
+		case <-retry:
 		case <-ctx.Done():
 		}
 	}
@@ -102,8 +141,8 @@ func (r *replicas) keepFollowing(ctx context.Context) {
 
 // follow allows for a view that is older than the identity file, as it is after a restart.
 func (r *replicas) follow(ctx context.Context, view *catalog.View) error {
-	identity := r.node.directory.identity
-	for id, held := range maps.Clone(identity.GetReplicas()) {
+	d := r.node.directory
+	for id, held := range d.identity.GetReplicas() {
 		g, _ := view.Group(id)
 		if wanted, _ := g.On(r.node.id); wanted.Number != held && view.LastReplica >= held {
 			if err := r.remove(id); err != nil {
@@ -116,7 +155,7 @@ func (r *replicas) follow(ctx context.Context, view *catalog.View) error {
 		return wanted.Number
 	}
 	for _, g := range slices.SortedFunc(slices.Values(view.Groups), func(a, b catalog.Group) int { return cmp.Compare(number(a), number(b)) }) {
-		if wanted, _ := g.On(r.node.id); wanted.Number > identity.GetLastReplica() {
+		if wanted, _ := g.On(r.node.id); wanted.Number > d.identity.GetLastReplica() {
 			if err := r.create(ctx, g.ID, wanted); err != nil {
 				return err
 			}
@@ -127,14 +166,19 @@ func (r *replicas) follow(ctx context.Context, view *catalog.View) error {
 
 func (r *replicas) create(ctx context.Context, id uint64, replica catalog.Replica) error {
 	d := r.node.directory
+	// What a removal that failed has left would be taken for another's.
+	if err := d.fs.RemoveAll(d.groupDir(id)); err != nil {
+		return err
+	}
 	if err := raftnode.Create(d.fs, group.DurableDir(d.groupDir(id)), replica.ID(), replica.Founder); err != nil {
 		return err
 	}
-	if d.identity.Replicas == nil {
-		d.identity.Replicas = make(map[uint64]uint64)
-	}
-	d.identity.Replicas[id], d.identity.LastReplica = replica.Number, replica.Number
-	if err := d.writeIdentity(); err != nil {
+	if err := d.update(func(identity *storedpb.Identity) {
+		if identity.Replicas == nil {
+			identity.Replicas = make(map[uint64]uint64)
+		}
+		identity.Replicas[id], identity.LastReplica = replica.Number, replica.Number
+	}); err != nil {
 		return err
 	}
 	return r.run(ctx, id)
@@ -142,19 +186,13 @@ func (r *replicas) create(ctx context.Context, id uint64, replica catalog.Replic
 
 func (r *replicas) remove(id uint64) error {
 	d := r.node.directory
-	r.mu.Lock()
-	g := r.open[id]
-	delete(r.open, id)
-	r.mu.Unlock()
-	if err := g.Close(); err != nil {
+	_ = r.stop(id) // whatever state that leaves its files in
+	if err := d.update(func(identity *storedpb.Identity) { delete(identity.Replicas, id) }); err != nil {
 		return err
 	}
-	delete(d.identity.Replicas, id)
-	if err := d.writeIdentity(); err != nil {
-		return err
-	}
-	r.node.logger.Info("removed a replica that has moved to another node", "group", id)
-	return errors.Join(d.fs.RemoveAll(d.groupDir(id)), d.fs.SyncDir(d.join(groupsDir)))
+	delete(r.failed, id)
+	r.node.logger.Info("removed a replica that has moved, or is to be rebuilt", "group", id)
+	return d.fs.RemoveAll(d.groupDir(id)) // or else the next start does
 }
 
 // whyUnready names a replica that the node should have, and that has not caught up.

@@ -19,38 +19,64 @@ const (
 // Cut divides the curve into at most n ranges with about equal shares of the
 // points behind some samples. There are fewer if the samples are small, or one
 // value has more than a share.
-func Cut(samples []Sample, n int) []hilbert.Range {
-	type weighted struct {
-		value  uint64
-		weight float64
+func Cut(samples []Sample, n int) (ranges []hilbert.Range) {
+	all := weigh(samples, hilbert.All())
+	n = max(min(n, len(all)/valuesPerRange), 1)
+	for _, p := range cutAt(all, hilbert.All(), slices.Repeat([]float64{1}, n)) {
+		ranges = append(ranges, p.Range)
 	}
-	var all []weighted
-	var left float64
+	return ranges
+}
+
+// weighted is a value of a sample, and the points that it stands for.
+type weighted struct {
+	value  uint64
+	weight float64
+}
+
+// weigh returns the samples' values in a range, in order.
+func weigh(samples []Sample, within hilbert.Range) (all []weighted) {
 	for _, s := range samples {
 		for _, value := range s.Values {
-			all = append(all, weighted{value, float64(s.Seen) / float64(len(s.Values))})
-			left += all[len(all)-1].weight
+			if within.Contains(value) {
+				all = append(all, weighted{value, float64(s.Seen) / float64(len(s.Values))})
+			}
 		}
 	}
 	slices.SortFunc(all, func(a, b weighted) int { return cmp.Compare(a.value, b.value) })
-	n = min(n, len(all)/valuesPerRange)
+	return all
+}
 
-	ranges := []hilbert.Range{hilbert.All()}
-	var held float64 // by the last range
-	for i := 0; i < len(all) && len(ranges) < n; {
-		value, weight := all[i].value, 0.0
-		for ; i < len(all) && all[i].value == value; i++ {
-			weight += all[i].weight
-		}
-		// Each share is of what is left, so a heavy value starves no later range.
-		if share := left / float64(n-len(ranges)+1); held > 0 && held+weight/2 > share {
-			ranges[len(ranges)-1].To = value
-			ranges = append(ranges, hilbert.Range{From: value, To: hilbert.All().To})
-			left, held = left-held, 0
-		}
-		held += weight
+// piece is a range, and the fraction of the weight that lies in it.
+type piece struct {
+	hilbert.Range
+	fraction float64
+}
+
+// cutAt divides a range into at most one piece for each share, in their proportions.
+func cutAt(all []weighted, within hilbert.Range, shares []float64) []piece {
+	var total, sharesLeft float64
+	for _, w := range all {
+		total += w.weight
 	}
-	return ranges
+	for _, share := range shares {
+		sharesLeft += share
+	}
+	pieces, left := []piece{{Range: within}}, 1.0
+	for i := 0; i < len(all) && total > 0; {
+		value, fraction := all[i].value, 0.0
+		for ; i < len(all) && all[i].value == value; i++ {
+			fraction += all[i].weight / total
+		}
+		// Each share is of what is left, so a heavy value starves no later piece.
+		last, share := &pieces[len(pieces)-1], shares[len(pieces)-1]
+		if len(pieces) < len(shares) && last.fraction > 0 && last.fraction+fraction/2 > left*share/sharesLeft {
+			last.To, left, sharesLeft = value, left-last.fraction, sharesLeft-share
+			pieces = append(pieces, piece{Range: hilbert.Range{From: value, To: within.To}})
+		}
+		pieces[len(pieces)-1].fraction += fraction
+	}
+	return pieces
 }
 
 // Load is how much a group holds, or has been promised.

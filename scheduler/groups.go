@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"cmp"
+	"math"
 	"slices"
 )
 
@@ -38,12 +39,13 @@ func PlanGroups(nodes []Node, groups []Group, replicas int) (changed []Group) {
 	if len(changed) > 0 || !l.allUp() || slices.ContainsFunc(groups, func(g Group) bool { return !g.Settled }) {
 		return changed
 	}
+	best := 0
 	for _, g := range groups {
-		if better := l.improve(g.Nodes, true); better != nil {
-			return []Group{{ID: g.ID, Nodes: better}}
+		if better, gain := l.improve(g.Nodes, true); gain > best {
+			changed, best = []Group{{ID: g.ID, Nodes: better}}, gain
 		}
 	}
-	return nil
+	return changed
 }
 
 // PlanVoters returns the nodes that should vote in the catalog, by the same rules
@@ -54,7 +56,7 @@ func PlanVoters(nodes []Node, voters []string, replicas int) []string {
 	}
 	l := newLayout(nodes, nil)
 	planned := l.fill(l.known(voters), replicas)
-	if better := l.improve(planned, false); better != nil && l.allUp() {
+	if better, _ := l.improve(planned, false); better != nil && l.allUp() {
 		return better
 	}
 	return planned
@@ -162,8 +164,9 @@ func (l *layout) inZone(ids []string, zone string) (n int) {
 
 // improve returns a group's nodes with one replica moved to a zone that has fewer
 // of them or, failing that, to a node that holds fewer; or nil. Each move lowers a
-// sum of squares, so moves come to an end.
-func (l *layout) improve(ids []string, hasHome bool) []string {
+// sum of squares, so moves come to an end. The gain is greatest for a move from the
+// fullest node, after which no other need be undone.
+func (l *layout) improve(ids []string, hasHome bool) (better []string, gain int) {
 	for i, from := range slices.Backward(ids) {
 		if i == 0 && hasHome {
 			break
@@ -171,9 +174,12 @@ func (l *layout) improve(ids []string, hasHome bool) []string {
 		rest := slices.Delete(slices.Clone(ids), i, i+1)
 		to := l.best(rest)
 		crowding := l.inZone(rest, l.zone[to]) - l.inZone(rest, l.zone[from])
-		if crowding < 0 || crowding == 0 && hasHome && l.held[to]+1 < l.held[from] {
-			return append(rest, to)
+		if crowding < 0 {
+			return append(rest, to), math.MaxInt
+		}
+		if evening := l.held[from] - l.held[to] - 1; crowding == 0 && hasHome && evening > gain {
+			better, gain = append(rest, to), evening
 		}
 	}
-	return nil
+	return better, gain
 }

@@ -50,3 +50,6 @@ func (r *Reservoir) Show(n int, value func(i int) uint64) {
 func (r *Reservoir) Sample() Sample {
 	return Sample{Seen: r.sample.Seen, Values: slices.Clone(r.sample.Values)}
 }
+
+// Seen returns how many points it has been shown.
+func (r *Reservoir) Seen() int64 { return r.sample.Seen }

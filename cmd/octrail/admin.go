@@ -18,7 +18,8 @@ import (
 
 func newAdminCommand() *cobra.Command {
 	return newGroup("admin", "Check and maintain a store", "  octrail admin status\n  octrail admin verify --data ./store",
-		newStatusCommand(), newSubdomainsCommand(), newCompactCommand(), newVerifyCommand(), newInspectCommand())
+		newStatusCommand(), newSubdomainsCommand(), newSplitCommand(), newMoveSubdomainCommand(), newMergeCommand(), newRebalanceCommand(),
+		newDrainCommand(), newRemoveCommand(), newCompactCommand(), newVerifyCommand(), newInspectCommand())
 }
 
 type subdomainView struct {

@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/params"
 	"github.com/octrail/octrail/node"
 )
 
@@ -35,6 +36,13 @@ func newServeCommand() *cobra.Command {
 	flags.Func("join", "join the cluster of the nodes that listen at `HOST:PORT,...`", appendList(&config.Join))
 	flags.Func("roles", "do only some of `ingest,storage,coordinator` (default as at the last start, or all)", appendList(&config.Roles))
 	flags.IntVar(&config.Replicas, "replicas", 0, "keep `N` copies of the data; the first node decides (default 3)")
+	flags.Func("replace-after", "rebuild a node's replicas elsewhere once it has been down for `D` (default 10m)", func(text string) (err error) {
+		if config.ReplaceAfter, err = params.Duration(text); err == nil && config.ReplaceAfter <= 0 {
+			err = errors.New("want a time like 90s or 1h")
+		}
+		return err
+	})
+	flags.BoolVar(&config.NoRebalance, "no-rebalance", false, "leave subdomains where they are, unless an operator asks")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback, open to all who can reach them")
 	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's and its port)")
 	flags.StringVar(&config.Zone, "zone", "", "say that this node is in zone `Z`, such as a rack or a site")

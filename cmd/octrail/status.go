@@ -15,11 +15,12 @@ import (
 )
 
 type statusView struct {
-	Healthy  bool        `json:"healthy"`
-	Problems []string    `json:"problems"`
-	Nodes    []nodeView  `json:"nodes"`
-	Catalog  groupView   `json:"catalog"`
-	Groups   []groupView `json:"groups"`
+	Healthy   bool        `json:"healthy"`
+	Problems  []string    `json:"problems"`
+	Nodes     []nodeView  `json:"nodes"`
+	Catalog   groupView   `json:"catalog"`
+	Groups    []groupView `json:"groups"`
+	Transfers []string    `json:"transfers"`
 }
 
 type nodeView struct {
@@ -28,6 +29,7 @@ type nodeView struct {
 	Zone  string   `json:"zone"`
 	State string   `json:"state"`
 	Roles []string `json:"roles"`
+	Full  bool     `json:"full"`
 }
 
 type groupView struct {
@@ -58,9 +60,9 @@ func newStatusCommand() *cobra.Command {
 			if !*asJSON {
 				return printStatus(cmd.OutOrStdout(), status)
 			}
-			v := statusView{status.Healthy, list(status.Problems), []nodeView{}, viewGroup(status.Catalog), []groupView{}}
+			v := statusView{status.Healthy, list(status.Problems), []nodeView{}, viewGroup(status.Catalog), []groupView{}, list(status.Transfers)}
 			for _, n := range status.Nodes {
-				v.Nodes = append(v.Nodes, nodeView{n.Name, n.Addr, n.Zone, n.State, list(n.Roles)})
+				v.Nodes = append(v.Nodes, nodeView{n.Name, n.Addr, n.Zone, n.State, list(n.Roles), n.Full})
 			}
 			for _, g := range status.Groups {
 				v.Groups = append(v.Groups, viewGroup(g))
@@ -76,8 +78,13 @@ func printStatus(w io.Writer, status client.Status) error {
 	if !status.Healthy {
 		lines[0] = "unhealthy"
 	}
-	for _, problem := range status.Problems {
-		lines = append(lines, output.Escape(problem))
+	for _, n := range status.Nodes {
+		if n.Full {
+			lines = append(lines, output.Escape("the disk of "+n.Name+" is full"))
+		}
+	}
+	for _, line := range slices.Concat(status.Problems, status.Transfers) {
+		lines = append(lines, output.Escape(line))
 	}
 	if _, err := fmt.Fprint(w, strings.Join(lines, "\n  "), "\n\n"); err != nil {
 		return err

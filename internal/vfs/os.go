@@ -3,6 +3,7 @@ package vfs
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"syscall"
 )
@@ -61,6 +62,15 @@ func (osFS) Lock(path string) (File, error) {
 		return nil, errors.Join(fmt.Errorf("lock %s: %w", path, err), f.Close())
 	}
 	return osFile{f}, nil
+}
+
+func (osFS) Space(dir string) (free, total int64, err error) {
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(dir, &stat); err != nil {
+		return 0, 0, fmt.Errorf("measure the disk of %s: %w", dir, err)
+	}
+	block := uint64(stat.Bsize)
+	return int64(min(stat.Bavail*block, math.MaxInt64)), int64(min(stat.Blocks*block, math.MaxInt64)), nil
 }
 
 type osFile struct{ *os.File }

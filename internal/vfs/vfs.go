@@ -6,7 +6,11 @@
 // directory that holds it.
 package vfs
 
-import "io"
+import (
+	"errors"
+	"io"
+	"syscall"
+)
 
 // FS is a file system. Errors for missing and existing files match
 // fs.ErrNotExist and fs.ErrExist.
@@ -33,7 +37,12 @@ type FS interface {
 	// ends when the file is closed or the process dies. It fails with ErrLocked
 	// rather than wait.
 	Lock(path string) (File, error)
+	// Space returns the bytes that may still be written to a directory's disk, and its size.
+	Space(dir string) (free, total int64, err error)
 }
+
+// IsFull reports whether an error means that the disk, or the quota, has no room.
+func IsFull(err error) bool { return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) }
 
 // File is an open file. ReadAt may be called concurrently with any method.
 type File interface {

@@ -59,6 +59,8 @@ func (f *file) write(op string, w write) error {
 			return syscall.EBADF
 		case w.offset < 0:
 			return fs.ErrInvalid
+		case int64(w.offset+len(w.data)-len(f.inode.bytes.data)) > f.fs.free():
+			return syscall.ENOSPC
 		case w.truncate || len(w.data) > 0:
 			f.inode.write(w)
 		}

@@ -19,6 +19,7 @@ type FS struct {
 	hook      func(Call) error
 	calls     int
 	openFiles int
+	size      int64 // see SetSize
 }
 
 var _ vfs.FS = (*FS)(nil)

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/octrail/octrail/node/internal/coordinator"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
@@ -17,13 +18,18 @@ func (s adminService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Stat
 	resp := &pb.StatusResponse{Healthy: len(status.Problems) == 0, Problems: status.Problems, Catalog: encodeGroup(status.Catalog)}
 	for _, n := range status.Nodes {
 		state := pb.NodeState_NODE_STATE_DOWN
-		if n.Up {
+		if n.Up && n.Draining {
+			state = pb.NodeState_NODE_STATE_DRAINING
+		} else if n.Up {
 			state = pb.NodeState_NODE_STATE_UP
 		}
-		resp.Nodes = append(resp.Nodes, &pb.Node{Name: n.Name, Addr: n.Addr, Zone: n.Zone, State: state, Roles: n.Roles.Names()})
+		resp.Nodes = append(resp.Nodes, &pb.Node{Name: n.Name, Addr: n.Addr, Zone: n.Zone, State: state, Roles: n.Roles.Names(), Full: n.Full})
 	}
 	for _, g := range status.Groups {
 		resp.Groups = append(resp.Groups, encodeGroup(g))
+	}
+	for _, t := range status.Transfers {
+		resp.Transfers = append(resp.Transfers, fmt.Sprintf("transfer %d, %v: %v: %s", t.ID, t.State, t, t.Reason))
 	}
 	return resp, nil
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/group"
@@ -29,7 +30,7 @@ func badRequest(err error) error { return fmt.Errorf("%w: %w", errBadRequest, er
 // client that the same request may succeed later.
 func code(err error) codes.Code {
 	switch {
-	case errors.Is(err, errBadRequest), errors.Is(err, catalog.ErrBadName):
+	case errors.Is(err, errBadRequest), errors.Is(err, catalog.ErrBadName), errors.Is(err, catalog.ErrRefused):
 		return codes.InvalidArgument
 	case errors.Is(err, errWrongRole):
 		return codes.FailedPrecondition
@@ -40,6 +41,8 @@ func code(err error) codes.Code {
 	case errors.Is(err, errStarting), errors.Is(err, errStopping), errors.Is(err, group.ErrStale),
 		errors.Is(err, group.ErrUnavailable), errors.Is(err, catalog.ErrUnavailable):
 		return codes.Unavailable
+	case errors.Is(err, group.ErrFull), vfs.IsFull(err):
+		return codes.ResourceExhausted
 	case errors.Is(err, envelope.ErrDamaged):
 		return codes.DataLoss
 	case errors.Is(err, context.Canceled):

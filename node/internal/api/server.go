@@ -24,6 +24,7 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/mover"
 	"github.com/octrail/octrail/node/internal/peerpb"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
@@ -61,7 +62,9 @@ type Catalog interface {
 type Options struct {
 	Ingester    *ingest.Ingester
 	Coordinator *coordinator.Coordinator
+	Mover       *mover.Mover
 	Catalog     Catalog
+	Name        string
 	Roles       catalog.Roles
 
 	// DecodeBytes is how many bytes of write requests may be decoded at once.

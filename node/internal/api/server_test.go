@@ -25,7 +25,7 @@ func (c *fixedCatalog) View() *catalog.View { return &c.view }
 func TestANodeWithoutTheRoleNamesThoseThatHaveIt(t *testing.T) {
 	c := &fixedCatalog{view: catalog.View{Nodes: []catalog.Node{
 		{Addr: "a:1", Roles: catalog.Storage}, {Addr: "b:1", Roles: catalog.Ingest},
-		{Addr: "c:1", Roles: catalog.AllRoles, Replaced: true}, {Addr: "d:1", Roles: catalog.Ingest | catalog.Storage},
+		{Addr: "c:1", Roles: catalog.AllRoles, Removed: true}, {Addr: "d:1", Roles: catalog.Ingest | catalog.Storage},
 	}}}
 	s := pointService{Server: &Server{Options: Options{Catalog: c, Roles: catalog.Storage}}}
 	_, countErr := s.Count(t.Context(), nil)

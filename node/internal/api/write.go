@@ -13,12 +13,13 @@ import (
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
-// These are how far a call's requests may run ahead of its responses. Their points
-// are bounded by the groups; these bound what a client that reads no responses can
-// leave here, rejections included. They let one writer's small batches share a sync.
+// These are how far a call's requests may run ahead of its responses. A batch is
+// kept until it is answered, in case a transfer refuses it, so these bound what a
+// client that reads no responses can leave here. They let one writer's small batches share a sync.
 const (
 	maxUnanswered     = 64
 	maxUnansweredRows = 400_000
+	rowBytes          = 40 // a request counts as at least its size over this
 )
 
 type pointService struct {
@@ -28,12 +29,14 @@ type pointService struct {
 
 // unanswered is a request on its way to the disk, or the error that ends the call.
 type unanswered struct {
-	rows    int
-	pending ingest.Pending
-	err     error
+	rows, bytes int
+	pending     ingest.Pending
+	err         error
 }
 
-func (u unanswered) weight() int64 { return min(int64(u.rows), maxUnansweredRows) }
+func (u unanswered) weight() int64 {
+	return min(int64(max(u.rows, u.bytes/rowBytes)), maxUnansweredRows)
+}
 
 // Write receives in one goroutine and answers in another, so that batches are
 // synced while later ones arrive. The call's own goroutine is the one that
@@ -77,7 +80,7 @@ func (s pointService) Write(call pb.PointService_WriteServer) error {
 
 // receive starts each request in turn, until the client has sent its last.
 func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- unanswered, room *semaphore.Weighted) error {
-	ctx := call.Context()
+	ctx, session := call.Context(), s.Ingester.NewSession()
 	for {
 		var undecoded wire.Raw
 		if err := call.RecvMsg(&undecoded); errors.Is(err, io.EOF) {
@@ -85,7 +88,7 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 		} else if err != nil {
 			return err
 		}
-		started, err := s.startWrite(ctx, undecoded.ReadOnlyData())
+		started, err := s.startWrite(ctx, session, undecoded.ReadOnlyData())
 		undecoded.Free()
 		if err != nil {
 			return err
@@ -100,7 +103,7 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 // startWrite decodes a request when its turn comes. A request grows several
 // times over on its way to the log, so those that wait do so as bytes. A turn
 // lasts until the log has the request, and never depends on a client.
-func (s pointService) startWrite(ctx context.Context, data []byte) (unanswered, error) {
+func (s pointService) startWrite(ctx context.Context, session *ingest.Session, data []byte) (unanswered, error) {
 	weight := min(int64(len(data)), s.DecodeBytes)
 	if err := s.decoding.Acquire(ctx, weight); err != nil {
 		return unanswered{}, err
@@ -116,8 +119,8 @@ func (s pointService) startWrite(ctx context.Context, data []byte) (unanswered, 
 		return unanswered{}, badRequest(err)
 	}
 	rows := req.Points.Len() + len(req.Rejected)
-	pending, err := s.Ingester.Write(ctx, req)
-	return unanswered{rows: rows, pending: pending}, err
+	pending, err := session.Write(ctx, req)
+	return unanswered{rows: rows, bytes: len(data), pending: pending}, err
 }
 
 func enqueue(ctx context.Context, queue chan<- unanswered, u unanswered) {

@@ -27,6 +27,14 @@ func (v *View) apply(entry *storedpb.CatalogEntry) (refusal, err error) {
 		v.dropStream(change.DropStream)
 	case *storedpb.CatalogEntry_Reconciled:
 		v.reconciled(change.Reconciled)
+	case *storedpb.CatalogEntry_Begin:
+		refusal = v.begin(change.Begin)
+	case *storedpb.CatalogEntry_Advance:
+		refusal = v.advance(change.Advance)
+	case *storedpb.CatalogEntry_Dismiss:
+		refusal = v.dismiss(change.Dismiss)
+	case *storedpb.CatalogEntry_Rebuild:
+		refusal = v.rebuild(change.Rebuild)
 	default:
 		err = fmt.Errorf("%w: unknown kind of catalog entry", envelope.ErrNewer)
 	}
@@ -41,9 +49,10 @@ func (v *View) createShards(m *storedpb.CreateShards) {
 	}
 	for _, planned := range m.GetShards() {
 		shard := decodeShard(m.GetStream(), planned)
-		if shard.From >= shard.To || v.overlaps(shard) {
+		if shard.From >= shard.To || v.overlaps(shard) || slices.ContainsFunc(shard.Subdomains, func(sub Subdomain) bool { return v.IsGone(sub.Group) }) {
 			continue
 		}
+		shard.ID = v.lastSubdomain + 1
 		for i := range shard.Subdomains {
 			v.lastSubdomain++
 			shard.Subdomains[i].ID, shard.Subdomains[i].State = v.lastSubdomain, Creating
@@ -77,10 +86,16 @@ func (v *View) dropStream(m *storedpb.DropStream) {
 	v.streams.Delete(stream)
 	for _, shard := range slices.Collect(v.AllShards(stream.Name)) {
 		v.shards.Delete(shard)
-		for _, sub := range shard.Subdomains {
-			sub.State = Dropping
-			v.unsettled.ReplaceOrInsert(unsettled{Subdomain: sub})
-		}
+		v.dropAll(shard.Subdomains)
+	}
+	v.endTransfersOf(stream.Name)
+	v.Turn = v.Index
+}
+
+func (v *View) dropAll(subs []Subdomain) {
+	for _, sub := range subs {
+		sub.State = Dropping
+		v.unsettled.ReplaceOrInsert(unsettled{Subdomain: sub})
 	}
 }
 

@@ -8,11 +8,19 @@ import (
 	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
-// ErrRefused means that the cluster will not have a node as it is.
-var ErrRefused = errors.New("the cluster refuses this node")
+// ErrRefused means that the cluster will not make a change as things stand.
+var ErrRefused = errors.New("refused")
 
-func refused(format string, args ...any) error {
-	return fmt.Errorf("%w: %s", ErrRefused, fmt.Sprintf(format, args...))
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+func (refusal) Unwrap() error   { return ErrRefused }
+
+// Refuse returns an ErrRefused that says only why.
+func Refuse(format string, args ...any) error { return refusal(fmt.Sprintf(format, args...)) }
+
+func turnAway(format string, args ...any) error {
+	return Refuse("the cluster refuses this node: "+format, args...)
 }
 
 // found gives a founder that stores the first group at once, so that a lone node
@@ -37,47 +45,104 @@ func (v *View) register(m *storedpb.Register) error {
 	namesake, isTaken := find(v.Members(0), func(n Node) bool { return n.Name == node.Name && n.ID != node.ID })
 	replicas, isAlone := int(m.GetReplicas()), isKnown && len(v.Nodes) == 1
 	switch {
-	case known.Replaced || m.GetReturning() && !isKnown:
-		return refused("another has taken its place, so its data is out of date; empty its data directory, and start it under a new --name")
+	case known.Removed || m.GetReturning() && !isKnown:
+		return turnAway("it was removed or another has taken its place, so its data is out of date; empty its data directory, and start it under a new --name")
 	case replicas != 0 && replicas != v.Replicas && !isAlone:
-		return refused("the cluster keeps %d copies of its data; pass --replicas %[1]d, or leave it out", v.Replicas)
+		return turnAway("the cluster keeps %d copies of its data; pass --replicas %[1]d, or leave it out", v.Replicas)
 	case isTaken && isKnown:
-		return refused("another node is already called %q; leave out --name or, to replace that node, start on an empty data directory", node.Name)
+		return turnAway("another node is already called %q; leave out --name or, to replace that node, start on an empty data directory", node.Name)
 	case isTaken && namesake.ID != m.GetReplaces():
-		return refused("the node at %s is already called %q; pass another --name", namesake.Addr, node.Name)
+		return turnAway("the node at %s is already called %q; pass another --name", namesake.Addr, node.Name)
 	case isTaken:
-		if err := v.canDoWithout(namesake); err != nil {
-			return err
+		if v.needs(namesake.ID, nil) != nil {
+			return turnAway("its data directory is empty, but the others cannot make up what %q held; "+
+				"start it on its old directory, or as a new node under another --name", namesake.Name)
 		}
-		namesake.Replaced = true
+		namesake.Removed = true
 		v.setNode(namesake)
 	}
 	if replicas != 0 {
 		v.Replicas = replicas
 	}
+	node.Removed, node.Draining, node.Away = false, known.Draining, known.Away
 	v.setNode(node)
 	v.layout = v.Index
 	return nil
 }
 
-// canDoWithout keeps a disk that is merely not mounted from being written off
-// while it holds what no majority of others does. Only replicas that have voted
-// count: any other may still be copying. The catalog has just shown a majority, by
-// committing this entry.
-func (v *View) canDoWithout(gone Node) error {
+// needs returns a group whose other replicas would be no majority without a node's,
+// or nil. That keeps a disk that is merely not mounted from being written off. Only
+// replicas that have voted count: any other may still be copying. With isUp, only
+// those that are up do.
+func (v *View) needs(node string, isUp func(string) bool) *Group {
 	for _, g := range v.Groups {
-		voted, left := 0, 0
-		for _, r := range g.Replicas {
-			if n, _ := v.Node(r.Node); r.Voted {
-				if voted++; n.ID != gone.ID && !n.Replaced {
-					left++
-				}
+		if v.needsIn(g, node, isUp) {
+			return &g
+		}
+	}
+	return nil
+}
+
+func (v *View) needsIn(g Group, node string, isUp func(string) bool) bool {
+	voted, left := 0, 0
+	for _, r := range g.Replicas {
+		if n, _ := v.Node(r.Node); r.Voted {
+			if voted++; n.ID != node && !n.Removed && (isUp == nil || isUp(n.ID)) {
+				left++
 			}
 		}
-		if own, _ := g.On(gone.ID); own.Voted && left <= voted/2 {
-			return refused("its data directory is empty, but the others cannot make up what %q held; "+
-				"start it on its old directory, or as a new node under another --name", gone.Name)
+	}
+	own, _ := g.On(node)
+	return own.Voted && left <= voted/2
+}
+
+// MayDismiss refuses to drain or remove a node if that would lose data or a majority.
+// With isUp it also allows for the nodes that are down.
+func (v *View) MayDismiss(n Node, remove bool, isUp func(string) bool) error {
+	others := slices.DeleteFunc(v.Hosts(), func(other Node) bool { return other.ID == n.ID })
+	isLost := remove || isUp != nil && !isUp(n.ID)
+	if len(others) == 0 && (n.Roles&Storage != 0 || len(v.Members(0)) == 1 || slices.Contains(v.Voters, n.ID)) {
+		return Refuse("no other storage node could take over from %q; add one first", n.Name)
+	}
+	if g := v.needs(n.ID, isUp); g != nil && isLost {
+		return Refuse("without %q, group %d has no majority, and could lose points; bring its other nodes back, or bring %[1]q back and drain it", n.Name, g.ID)
+	}
+	if i := slices.IndexFunc(others, func(other Node) bool { return isUp != nil && !isUp(other.ID) }); i >= 0 && !isLost && len(v.GroupsOn(n.ID)) > 0 {
+		return Refuse("%q is down, so groups could lose their majority without %q; bring it back or remove it first", others[i].Name, n.Name)
+	}
+	return nil
+}
+
+func (v *View) dismiss(m *storedpb.Dismiss) error {
+	n, found := v.Node(m.GetNode())
+	if !found || n.Removed {
+		return nil
+	}
+	if m.GetDrain() || m.GetRemove() {
+		if err := v.MayDismiss(n, m.GetRemove(), nil); err != nil {
+			return err
 		}
+	}
+	n.Draining, n.Removed = m.GetDrain(), m.GetRemove()
+	v.setNode(n)
+	v.layout = v.Index
+	return nil
+}
+
+func (v *View) rebuild(m *storedpb.Rebuild) error {
+	for i, g := range v.Groups {
+		j := slices.IndexFunc(g.Replicas, func(r Replica) bool { return r.Number == m.GetNumber() })
+		if g.ID != m.GetGroup() || j < 0 {
+			continue
+		}
+		if v.needsIn(g, g.Replicas[j].Node, nil) {
+			return Refuse("the other replicas of group %d are no majority", g.ID)
+		}
+		v.LastReplica++
+		g.Replicas, g.Version, g.Settled = slices.Clone(g.Replicas), v.Index, false
+		g.Replicas[j] = Replica{Node: g.Replicas[j].Node, Number: v.LastReplica, Leaving: g.Replicas[j].Leaving}
+		v.layout, v.Groups = v.Index, slices.Clone(v.Groups)
+		v.Groups[i] = g
 	}
 	return nil
 }
@@ -97,13 +162,16 @@ func (v *View) place(m *storedpb.Place) {
 	}
 	v.layout, v.Voters, v.Groups = v.Index, m.GetVoters(), slices.Clone(v.Groups)
 	v.Nodes = slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return slices.Contains(m.GetForget(), n.ID) })
+	for i, n := range v.Nodes {
+		v.Nodes[i].Away = slices.Contains(m.GetAway(), n.ID) || n.Away && !slices.Contains(m.GetBack(), n.ID)
+	}
 	for _, wanted := range m.GetGroups() {
 		switch i := slices.IndexFunc(v.Groups, func(g Group) bool { return g.ID == wanted.GetGroup() }); {
 		case i < 0 && len(wanted.GetNodes()) > 0:
 			v.addGroup(wanted.GetNodes())
 		case len(wanted.GetNodes()) > 0:
 			v.moveGroup(&v.Groups[i], wanted.GetNodes())
-		case i >= 0 && !v.Groups[i].Ready:
+		case i >= 0 && v.SubdomainsIn(wanted.GetGroup()) == 0:
 			v.Groups = slices.Delete(v.Groups, i, i+1)
 		}
 	}

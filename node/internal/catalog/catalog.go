@@ -35,8 +35,9 @@ const (
 // Cluster is what the catalog needs of other replicas and of the groups, wherever
 // they are. Every call may be repeated.
 type Cluster interface {
-	// IsUp is a hint.
+	// IsUp and IsFull are hints.
 	IsUp(node string) bool
+	IsFull(node string) bool
 	// Submit calls Lead on the catalog's leader.
 	Submit(ctx context.Context, entry []byte) (index uint64, err error)
 
@@ -48,11 +49,14 @@ type Cluster interface {
 // Options describe a replica of the catalog.
 type Options struct {
 	Dir     string // where raftnode.Create has made it
-	NodeID  string
+	Replica Replica
 	FS      vfs.FS
 	Network raftnode.Network
 	Cluster Cluster
 	Logger  *slog.Logger
+
+	// ReplaceAfter is how long a node may be down before its replicas are rebuilt elsewhere.
+	ReplaceAfter time.Duration
 }
 
 // Catalog is a replica of the catalog. Every node has one, which most often only
@@ -64,13 +68,15 @@ type Catalog struct {
 	cluster Cluster
 	logger  *slog.Logger
 
+	replaceAfter time.Duration
+
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 }
 
 // Open starts a replica.
 func Open(ctx context.Context, o Options) (c *Catalog, err error) {
-	c = &Catalog{replica: Replica{Node: o.NodeID}.ID(), cluster: o.Cluster, logger: o.Logger}
+	c = &Catalog{replica: o.Replica.ID(), cluster: o.Cluster, logger: o.Logger, replaceAfter: o.ReplaceAfter}
 	c.Host, err = raftnode.Open(ctx, raftnode.Config{
 		Dir: o.Dir, ID: c.replica, StateMachine: &c.machine, SnapshotBytes: snapshotBytes, FS: o.FS, Network: o.Network, Logger: o.Logger,
 	})
@@ -86,12 +92,25 @@ func Open(ctx context.Context, o Options) (c *Catalog, err error) {
 // View returns what this replica has applied, at no cost.
 func (c *Catalog) View() *View { return c.machine.view.Load() }
 
+// Leads reports whether this replica takes itself for the leader.
+func (c *Catalog) Leads() bool { return c.Leader() == c.replica }
+
 // Current returns a view with every change that was acknowledged before the call.
 func (c *Catalog) Current(ctx context.Context) (*View, error) {
 	if err := c.throughLeader(ctx, nil); err != nil {
 		return nil, err
 	}
 	return c.View(), nil
+}
+
+// AwaitTurn returns a view of a later turn, or fails if none comes for a while.
+func (c *Catalog) AwaitTurn(ctx context.Context, after uint64) (*View, error) {
+	return c.await(ctx, settleWithin, func(v *View) error {
+		if v.Turn <= after {
+			return fmt.Errorf("%w, or a transfer is waiting for a group that is", ErrUnavailable)
+		}
+		return nil
+	})
 }
 
 // Lead applies an entry or, given none, passes a barrier, and returns the index of
@@ -122,7 +141,7 @@ func (c *Catalog) submit(ctx context.Context, entry *storedpb.CatalogEntry) erro
 
 // throughLeader returns once this replica's view has all that the leader's had after Lead.
 func (c *Catalog) throughLeader(ctx context.Context, entry []byte) error {
-	if c.Leader() == c.replica {
+	if c.Leads() {
 		if _, err := c.Lead(ctx, entry); !errors.Is(err, raftnode.ErrNotLeader) && !errors.Is(err, ErrUnavailable) {
 			return err
 		}
@@ -188,7 +207,11 @@ func (c *Catalog) Close() (err error) {
 	c.stop()
 	c.workers.Wait()
 	if c.Err() == nil && (c.LogBytes() > closingLogBytes || len(c.View().Nodes) > 1) {
-		err = c.Snapshot(context.Background())
+		ctx, cancel := context.WithTimeout(context.Background(), settleWithin)
+		defer cancel()
+		if err = c.Snapshot(ctx); vfs.IsFull(err) || ctx.Err() != nil { // the log has it all
+			err = nil
+		}
 	}
 	return errors.Join(err, c.Host.Close())
 }

@@ -198,7 +198,8 @@ type flakyGroup struct {
 	active map[uint64]lsmoctree.Shape
 }
 
-func (*flakyGroup) IsUp(string) bool { return true }
+func (*flakyGroup) IsUp(string) bool   { return true }
+func (*flakyGroup) IsFull(string) bool { return false }
 
 func (g *flakyGroup) Activate(_ context.Context, _ uint64, shapes map[uint64]lsmoctree.Shape) error {
 	g.mu.Lock()
@@ -221,7 +222,7 @@ func (g *flakyGroup) Drop(_ context.Context, _ uint64, ids []uint64) error {
 func open(t *testing.T, fsys *memfs.FS, g *flakyGroup) *Catalog {
 	must(0, raftnode.Create(fsys, "catalog", Replica{Node: "a"}.ID(), true))
 	c := must(Open(t.Context(), Options{
-		Dir: "catalog", NodeID: "a", FS: fsys, Network: peer.New("cluster", nil), Cluster: g, Logger: slog.New(slog.DiscardHandler),
+		Dir: "catalog", Replica: Replica{Node: "a"}, FS: fsys, Network: peer.New("cluster", nil), Cluster: g, Logger: slog.New(slog.DiscardHandler),
 	}))
 	t.Cleanup(func() { must(0, c.Close()) })
 	must(0, c.Found(t.Context(), "cluster", node("a"), 1))

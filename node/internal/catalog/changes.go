@@ -41,6 +41,22 @@ func Register(ctx context.Context, cluster Cluster, r Registration) (index uint6
 	return cluster.Submit(ctx, data)
 }
 
+// Drain takes a node's replicas from it or, if on is false, lets it have some again.
+// It may fail with ErrRefused.
+func (c *Catalog) Drain(ctx context.Context, node string, on bool) error {
+	return c.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Dismiss{Dismiss: &storedpb.Dismiss{Node: node, Drain: on}}})
+}
+
+// Remove writes a node off, with whatever it holds. It may fail with ErrRefused.
+func (c *Catalog) Remove(ctx context.Context, node string) error {
+	return c.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Dismiss{Dismiss: &storedpb.Dismiss{Node: node, Remove: true}}})
+}
+
+// Rebuild writes a replica off, and has its node make an empty one. It may fail with ErrRefused.
+func (c *Catalog) Rebuild(ctx context.Context, group, number uint64) error {
+	return c.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Rebuild{Rebuild: &storedpb.Rebuild{Group: group, Number: number}}})
+}
+
 // CreateShards adds those of the shards that overlap no other, and their stream if
 // it is new. It returns once all shards that meet the times [from, to) are active.
 func (c *Catalog) CreateShards(ctx context.Context, stream string, shards []Shard, from, to int64) (*View, error) {
@@ -100,6 +116,13 @@ func (c *Catalog) DropStream(ctx context.Context, name string) error {
 	for shard := range view.AllShards(name) {
 		for _, sub := range shard.Subdomains {
 			subdomains = append(subdomains, sub.ID)
+		}
+	}
+	for _, t := range view.Transfers {
+		for _, target := range t.Targets {
+			if t.Stream == name {
+				subdomains = append(subdomains, target.ID)
+			}
 		}
 	}
 	slices.Sort(subdomains)

@@ -8,6 +8,9 @@
 // records that it was done. Every step can be repeated, so a crash between any
 // two loses nothing.
 //
+// A transfer replaces subdomains by others. The catalog only keeps its state, and
+// settles whether it commits or aborts; package mover carries it out.
+//
 // Replicas are placed in the same way: the catalog says where they should be, each
 // node makes its own, and the reconciler has each group's leader take them in.
 //

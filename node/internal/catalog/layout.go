@@ -15,8 +15,16 @@ type Node struct {
 	ID, Name, Zone             string
 	Addr, PeerAddr, GossipAddr string // as at its last start
 	Roles                      Roles
-	Replaced                   bool // by another under its name, and kept only until it holds no replica
+	CatalogReplica             uint64 // the number of its replica of the catalog
+
+	// Each of these takes its replicas from it.
+	Draining bool // until an operator says otherwise
+	Away     bool // it has been down for too long, and until it is up
+	Removed  bool // by an operator, or by another under its name; it is kept only until it holds none
 }
+
+// Catalog returns the node's replica of the catalog.
+func (n Node) Catalog() Replica { return Replica{Node: n.ID, Number: n.CatalogReplica} }
 
 // Roles is a set of the things that a node does. The bits are stored.
 type Roles uint8
@@ -49,7 +57,7 @@ type Group struct {
 }
 
 // Replica is one copy of a group. No two in a cluster ever have the same number,
-// but for the catalog's, which are 0: a node has one of those for its life.
+// but for the catalog's, which each node numbers from 0.
 type Replica struct {
 	Node    string
 	Number  uint64
@@ -81,9 +89,9 @@ func (v *View) Node(id string) (Node, bool) {
 	return find(v.Nodes, func(n Node) bool { return n.ID == id })
 }
 
-// Members returns the nodes that have not been replaced, and have all of the given roles.
+// Members returns the nodes that have not been removed, and have all of the given roles.
 func (v *View) Members(roles Roles) []Node {
-	return slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return n.Replaced || n.Roles&roles != roles })
+	return slices.DeleteFunc(slices.Clone(v.Nodes), func(n Node) bool { return n.Removed || n.Roles&roles != roles })
 }
 
 // Name returns what people call a node.
@@ -101,9 +109,26 @@ func (v *View) Group(id uint64) (Group, bool) {
 	}
 	g := Group{Version: v.layout, Ready: true}
 	for _, node := range v.Voters {
-		g.Replicas = append(g.Replicas, Replica{Node: node})
+		n, _ := v.Node(node)
+		g.Replicas = append(g.Replicas, Replica{Node: node, Number: n.CatalogReplica})
 	}
 	return g, true
+}
+
+// IsGone reports whether there was such a group, and it has been removed.
+func (v *View) IsGone(group uint64) bool {
+	_, found := v.Group(group)
+	return !found && group <= v.lastGroup
+}
+
+// GroupsOn returns the groups that have a replica on a node.
+func (v *View) GroupsOn(node string) (ids []uint64) {
+	for _, g := range v.Groups {
+		if _, found := g.On(node); found {
+			ids = append(ids, g.ID)
+		}
+	}
+	return ids
 }
 
 func find[T any](list []T, is func(T) bool) (found T, ok bool) {

@@ -19,6 +19,7 @@ import (
 func node(id string) Node { return Node{ID: id, Name: id, Addr: id + ":1", Roles: AllRoles} }
 
 func allUp(string) bool { return true }
+func none(string) bool  { return false }
 
 func registration(r Registration) *storedpb.CatalogEntry {
 	m := &storedpb.Register{Node: EncodeNode(r.Node), Replicas: uint32(r.Replicas), Returning: r.Returning, Replaces: r.Replaces}
@@ -57,7 +58,7 @@ func (m *machine) do(entries ...*storedpb.CatalogEntry) *View {
 func (m *machine) step(r *rand.Rand) bool {
 	var next []*storedpb.CatalogEntry
 	v := m.view.Load()
-	if place := v.plan(allUp); place != nil {
+	if place := v.plan(allUp, none); place != nil {
 		next = append(next, placement(place))
 	}
 	for _, g := range v.Groups {
@@ -144,12 +145,12 @@ func TestARegistrationIsRefusedOrTakenWhole(t *testing.T) {
 
 func TestAPlanFromAnOlderLayoutChangesNothing(t *testing.T) {
 	m := founded(3)
-	outdated := placement(m.do(registration(Registration{Node: node("b")})).plan(allUp))
+	outdated := placement(m.do(registration(Registration{Node: node("b")})).plan(allUp, none))
 	before := m.do(registration(Registration{Node: node("c")}))
 	if !sameState(before, m.do(outdated)) {
 		t.Error("a plan that missed a node was applied")
 	}
-	current := placement(before.plan(allUp))
+	current := placement(before.plan(allUp, none))
 	if placed := m.do(current); len(placed.Groups) != 3 || !sameState(placed, m.do(current)) {
 		t.Errorf("a plan and its repeat left %v", m.view.Load().Groups)
 	}
@@ -173,7 +174,7 @@ func TestAGroupSettlesOnlyAtItsLatestVersion(t *testing.T) {
 	}
 }
 
-func TestTheLayoutConvergesAsNodesJoinAndAreReplaced(t *testing.T) {
+func TestTheLayoutConvergesAsNodesJoinAndAreRemoved(t *testing.T) {
 	for seed := range uint64(100) {
 		r := rand.New(rand.NewPCG(seed, 0))
 		m := founded([]uint32{1, 3, 5}[r.IntN(3)])
@@ -223,7 +224,7 @@ func TestTheLayoutConvergesAsNodesJoinAndAreReplaced(t *testing.T) {
 
 func TestAGroupWhoseFounderIsLostBeforeItFormsIsStartedAnew(t *testing.T) {
 	m := founded(3, "b", "c")
-	m.do(placement(m.do(registration(Registration{Node: node("d")})).plan(allUp)), registration(emptied(node("d"))))
+	m.do(placement(m.do(registration(Registration{Node: node("d")})).plan(allUp, none)), registration(emptied(node("d"))))
 	v := m.converge()
 	if last := v.Groups[len(v.Groups)-1]; len(v.Groups) != 4 || last.ID != 5 || last.Replicas[0].Node != "d+" || !last.Replicas[0].Founder {
 		t.Errorf("got %+v", v.Groups)
@@ -257,7 +258,7 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 	}
 	v := emptyView()
 	v.Index, v.ClusterID, v.Replicas, v.Voters, v.LastReplica, v.layout, v.lastGroup, v.lastSubdomain = 1, "c", 2, []string{"v"}, 3, 4, 5, 6
-	v.Nodes = []Node{{ID: "i", Name: "n", Zone: "z", Addr: "a", PeerAddr: "p", GossipAddr: "g", Roles: Storage, Replaced: true}}
+	v.Nodes = []Node{{ID: "i", Name: "n", Zone: "z", Addr: "a", PeerAddr: "p", GossipAddr: "g", Roles: Storage, Removed: true}}
 	v.Groups = []Group{
 		{ID: 7, Version: 8, Settled: true, Ready: true, Replicas: []Replica{{"i", 9, true, true, true}, {"j", 10, true, false, false}}},
 		{ID: 11, Ready: true},
@@ -282,7 +283,7 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 }
 
 func TestAReplicaThatIsStillCopyingNeitherStandsInNorStandsInTheWay(t *testing.T) {
-	place := func(m *machine) { m.do(placement(m.view.Load().plan(allUp))) }
+	place := func(m *machine) { m.do(placement(m.view.Load().plan(allUp, none))) }
 	growing := founded(3)
 	growing.do(registration(Registration{Node: node("b")}), registration(Registration{Node: node("c")}))
 	place(growing)
@@ -301,7 +302,7 @@ func TestAReplicaThatIsStillCopyingNeitherStandsInNorStandsInTheWay(t *testing.T
 func TestANewGroupDoesNotWaitForANodeThatDiedAsItWasPlaced(t *testing.T) {
 	m := founded(3, "b", "c")
 	m.do(registration(Registration{Node: node("d")}))
-	placed := m.do(placement(m.view.Load().plan(allUp))).Groups[3]
+	placed := m.do(placement(m.view.Load().plan(allUp, none))).Groups[3]
 	dead := placed.Nodes()[1]
 	isUp := func(id string) bool { return id != dead }
 	v := m.do(placement(m.view.Load().plan(isUp)))

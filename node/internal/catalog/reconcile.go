@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -11,7 +13,6 @@ import (
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/storedpb"
-	"github.com/octrail/octrail/scheduler"
 )
 
 const (
@@ -44,6 +45,9 @@ type reconciler struct {
 	workers sync.WaitGroup
 	done    chan struct{} // a hint that a job has ended
 
+	// downSince is kept by every replica, so that a new leader does not begin the count again.
+	downSince map[string]time.Time
+
 	mu      sync.Mutex
 	running map[job]bool
 	rests   map[job]rest
@@ -61,7 +65,8 @@ func (c *Catalog) reconcile(ctx context.Context) {
 	defer r.workers.Wait()
 	for {
 		view := c.View()
-		if c.Leader() == c.replica && view.ClusterID != "" {
+		r.noteAbsences(view)
+		if c.Leads() && view.ClusterID != "" {
 			r.startJobs(ctx, view)
 		}
 		select {
@@ -72,6 +77,21 @@ func (c *Catalog) reconcile(ctx context.Context) {
 		case <-time.After(r.untilDue()):
 		}
 	}
+}
+
+func (r *reconciler) noteAbsences(view *View) {
+	downSince := make(map[string]time.Time)
+	for _, n := range view.Members(0) {
+		if !r.cluster.IsUp(n.ID) {
+			downSince[n.ID] = cmp.Or(r.downSince[n.ID], time.Now())
+		}
+	}
+	r.downSince = downSince
+}
+
+func (r *reconciler) isOverdue(node string) bool {
+	since, isDown := r.downSince[node]
+	return isDown && time.Since(since) >= r.replaceAfter
 }
 
 // untilDue returns how long it is until a job has rested, or leadership should be looked at.
@@ -88,8 +108,9 @@ func (r *reconciler) untilDue() time.Duration {
 }
 
 func (r *reconciler) startJobs(ctx context.Context, view *View) {
-	if place := view.plan(r.cluster.IsUp); place != nil {
+	if place := view.plan(r.cluster.IsUp, r.isOverdue); place != nil {
 		r.start(ctx, job{kind: placing}, func(ctx context.Context) (time.Duration, error) {
+			r.explain(view, place)
 			return 0, r.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Place{Place: place}})
 		})
 	}
@@ -132,52 +153,28 @@ func (r *reconciler) start(ctx context.Context, j job, work func(context.Context
 	})
 }
 
-// plan returns the next change to the layout, or nil if it is as it should be.
-func (v *View) plan(isUp func(node string) bool) *storedpb.Place {
-	var nodes []scheduler.Node
-	up := 0
-	for _, n := range v.Members(Storage) {
-		if nodes = append(nodes, scheduler.Node{ID: n.ID, Zone: n.Zone, Up: isUp(n.ID)}); nodes[len(nodes)-1].Up {
-			up++
-		}
+// explain logs a change to the layout, and why it is made.
+func (r *reconciler) explain(view *View, place *storedpb.Place) {
+	for _, node := range place.GetAway() {
+		r.logger.Warn("rebuilding a node's replicas elsewhere", "node", view.Name(node), "why", fmt.Sprint("it has been down for ", r.replaceAfter))
 	}
-	place := &storedpb.Place{Layout: v.layout, Voters: scheduler.PlanVoters(nodes, v.Voters, v.Replicas)}
-	var groups []scheduler.Group
-	for _, g := range v.Groups {
-		held := g.Nodes()
+	for _, node := range place.GetBack() {
+		r.logger.Info("giving a node replicas again", "node", view.Name(node), "why", "it is up")
+	}
+	for _, wanted := range place.GetGroups() {
+		var names []string
+		for _, node := range wanted.GetNodes() {
+			names = append(names, view.Name(node))
+		}
 		switch {
-		case !g.Ready && v.lostFounder(g):
-			place.Groups = append(place.Groups, &storedpb.Wanted{Group: g.ID})
-			continue
-		case !g.Ready && up >= v.Replicas: // it holds nothing, and need not wait for a node that has died
-			held = slices.DeleteFunc(held, func(id string) bool { return !isUp(id) && id != g.Replicas[0].Node })
-		}
-		groups = append(groups, scheduler.Group{ID: g.ID, Nodes: held, Settled: g.Settled})
-	}
-	for _, g := range scheduler.PlanGroups(nodes, groups, v.Replicas) {
-		place.Groups = append(place.Groups, &storedpb.Wanted{Group: g.ID, Nodes: g.Nodes})
-	}
-	for _, n := range v.Nodes {
-		holds := func(g Group) bool {
-			_, found := g.On(n.ID)
-			return found
-		}
-		if n.Replaced && !slices.Contains(place.Voters, n.ID) && !slices.ContainsFunc(v.Groups, holds) {
-			place.Forget = append(place.Forget, n.ID)
+		case wanted.GetGroup() == 0:
+			r.logger.Info("adding a group", "on", names, "why", "each storage node is home to one")
+		case names == nil:
+			r.logger.Info("removing a group", "id", wanted.GetGroup(), "why", "it is empty, and has no home of its own")
+		default:
+			r.logger.Info("placing a group", "id", wanted.GetGroup(), "on", names, "why", "to spread its replicas over the zones and storage nodes")
 		}
 	}
-	if len(place.Groups)+len(place.Forget) == 0 && slices.Equal(place.Voters, v.Voters) {
-		return nil
-	}
-	return place
-}
-
-// lostFounder reports whether the disk of the replica that was to start a group is gone.
-func (v *View) lostFounder(g Group) bool {
-	return slices.ContainsFunc(g.Replicas, func(r Replica) bool {
-		n, _ := v.Node(r.Node)
-		return r.Founder && n.Replaced
-	})
 }
 
 func (r *reconciler) reshapeCatalog(ctx context.Context) (time.Duration, error) {
@@ -187,7 +184,7 @@ func (r *reconciler) reshapeCatalog(ctx context.Context) (time.Duration, error) 
 	}
 	var want raftnode.Members
 	for _, n := range view.Members(0) {
-		if id := (Replica{Node: n.ID}).ID(); slices.Contains(view.Voters, n.ID) {
+		if id := n.Catalog().ID(); slices.Contains(view.Voters, n.ID) {
 			want.Voters = append(want.Voters, id)
 		} else {
 			want.Nonvoters = append(want.Nonvoters, id)
@@ -209,11 +206,13 @@ func (r *reconciler) reshape(ctx context.Context, id uint64) (time.Duration, err
 		return 0, nil
 	}
 	var want raftnode.Members
+	anyFull := slices.ContainsFunc(g.Nodes(), r.cluster.IsFull)
 	for i, replica := range g.Replicas {
-		if !replica.Leaving {
-			want.Voters = append(want.Voters, replica.ID())
+		if replica.Leaving {
+			continue
 		}
-		if i == 0 && r.cluster.IsUp(replica.Node) {
+		want.Voters = append(want.Voters, replica.ID())
+		if want.Leader == "" && (i == 0 || anyFull) && r.cluster.IsUp(replica.Node) && !r.cluster.IsFull(replica.Node) {
 			want.Leader = replica.ID()
 		}
 	}

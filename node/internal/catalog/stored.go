@@ -11,6 +11,7 @@ func encodeView(v *View) *storedpb.CatalogState {
 	m := &storedpb.CatalogState{
 		Index: v.Index, ClusterId: v.ClusterID, Replicas: uint32(v.Replicas), Voters: v.Voters, Layout: v.layout,
 		LastGroup: v.lastGroup, LastReplica: v.LastReplica, LastSubdomain: v.lastSubdomain,
+		Turn: v.Turn, Transfers: mapAll(v.Transfers, encodeTransfer), Ended: mapAll(v.ended, encodeTransfer),
 	}
 	for _, n := range v.Nodes {
 		m.Nodes = append(m.Nodes, EncodeNode(n))
@@ -27,7 +28,7 @@ func encodeView(v *View) *storedpb.CatalogState {
 	}
 	for u := range v.unsettled.Ascend {
 		if u.State == Dropping {
-			m.Dropping = append(m.Dropping, encodeSubdomain(u.Subdomain))
+			m.Dropping = append(m.Dropping, EncodeSubdomain(u.Subdomain))
 		}
 	}
 	return m
@@ -37,6 +38,7 @@ func decodeView(m *storedpb.CatalogState) *View {
 	v := emptyView()
 	v.Index, v.ClusterID, v.Replicas, v.Voters, v.layout = m.GetIndex(), m.GetClusterId(), int(m.GetReplicas()), m.GetVoters(), m.GetLayout()
 	v.lastGroup, v.LastReplica, v.lastSubdomain = m.GetLastGroup(), m.GetLastReplica(), m.GetLastSubdomain()
+	v.Turn, v.Transfers, v.ended = m.GetTurn(), mapAll(m.GetTransfers(), decodeTransfer), mapAll(m.GetEnded(), decodeTransfer)
 	for _, n := range m.GetNodes() {
 		v.Nodes = append(v.Nodes, decodeNode(n))
 	}
@@ -50,7 +52,7 @@ func decodeView(m *storedpb.CatalogState) *View {
 		}
 	}
 	for _, sub := range m.GetDropping() {
-		v.unsettled.ReplaceOrInsert(unsettled{Subdomain: decodeSubdomain(sub)})
+		v.unsettled.ReplaceOrInsert(unsettled{Subdomain: DecodeSubdomain(sub)})
 	}
 	return v
 }
@@ -59,14 +61,14 @@ func decodeView(m *storedpb.CatalogState) *View {
 func EncodeNode(n Node) *storedpb.Node {
 	return &storedpb.Node{
 		Id: n.ID, Name: n.Name, Zone: n.Zone, Addr: n.Addr, PeerAddr: n.PeerAddr, GossipAddr: n.GossipAddr,
-		Roles: uint32(n.Roles), Replaced: n.Replaced,
+		Roles: uint32(n.Roles), CatalogReplica: n.CatalogReplica, Draining: n.Draining, Away: n.Away, Removed: n.Removed,
 	}
 }
 
 func decodeNode(m *storedpb.Node) Node {
 	return Node{
 		ID: m.GetId(), Name: m.GetName(), Zone: m.GetZone(), Addr: m.GetAddr(), PeerAddr: m.GetPeerAddr(), GossipAddr: m.GetGossipAddr(),
-		Roles: Roles(m.GetRoles()), Replaced: m.GetReplaced(),
+		Roles: Roles(m.GetRoles()), CatalogReplica: m.GetCatalogReplica(), Draining: m.GetDraining(), Away: m.GetAway(), Removed: m.GetRemoved(),
 	}
 }
 
@@ -86,32 +88,47 @@ func decodeGroup(m *storedpb.Group) Group {
 	return g
 }
 
-func encodeShard(s Shard) *storedpb.Shard {
-	m := &storedpb.Shard{From: s.From, To: s.To}
-	for _, sub := range s.Subdomains {
-		m.Subdomains = append(m.Subdomains, encodeSubdomain(sub))
+func mapAll[T, U any](list []T, convert func(T) U) (converted []U) {
+	for _, item := range list {
+		converted = append(converted, convert(item))
 	}
-	return m
+	return converted
+}
+
+func encodeShard(s Shard) *storedpb.Shard {
+	return &storedpb.Shard{Id: s.ID, From: s.From, To: s.To, Subdomains: mapAll(s.Subdomains, EncodeSubdomain)}
 }
 
 func decodeShard(stream string, m *storedpb.Shard) Shard {
-	s := Shard{Stream: stream, From: m.GetFrom(), To: m.GetTo()}
-	for _, sub := range m.GetSubdomains() {
-		s.Subdomains = append(s.Subdomains, decodeSubdomain(sub))
-	}
-	return s
+	return Shard{ID: m.GetId(), Stream: stream, From: m.GetFrom(), To: m.GetTo(), Subdomains: mapAll(m.GetSubdomains(), DecodeSubdomain)}
 }
 
-func encodeSubdomain(s Subdomain) *storedpb.Subdomain {
+func encodeTransfer(t Transfer) *storedpb.Transfer {
+	return &storedpb.Transfer{
+		Id: t.ID, Token: t.token, Stream: t.Stream, Sources: mapAll(t.Sources, EncodeSubdomain), Targets: mapAll(t.Targets, EncodeSubdomain),
+		State: storedpb.TransferState(t.State), Reason: t.Reason, Failure: t.Failure,
+	}
+}
+
+func decodeTransfer(m *storedpb.Transfer) Transfer {
+	return Transfer{
+		ID: m.GetId(), token: m.GetToken(), Stream: m.GetStream(), Sources: mapAll(m.GetSources(), DecodeSubdomain), Targets: mapAll(m.GetTargets(), DecodeSubdomain),
+		State: TransferState(m.GetState()), Reason: m.GetReason(), Failure: m.GetFailure(),
+	}
+}
+
+// EncodeSubdomain returns a subdomain as it is stored.
+func EncodeSubdomain(s Subdomain) *storedpb.Subdomain {
 	return &storedpb.Subdomain{
 		Id: s.ID, Shape: storedpb.EncodeShape(s.Shape), HilbertFrom: s.Hilbert.From, HilbertTo: s.Hilbert.To,
-		Group: s.Group, State: storedpb.SubdomainState(s.State),
+		Group: s.Group, State: storedpb.SubdomainState(s.State), Transferred: s.Transferred,
 	}
 }
 
-func decodeSubdomain(m *storedpb.Subdomain) Subdomain {
+// DecodeSubdomain undoes EncodeSubdomain.
+func DecodeSubdomain(m *storedpb.Subdomain) Subdomain {
 	return Subdomain{
 		ID: m.GetId(), Shape: storedpb.DecodeShape(m.GetShape()), Hilbert: hilbert.Range{From: m.GetHilbertFrom(), To: m.GetHilbertTo()},
-		Group: m.GetGroup(), State: State(m.GetState()),
+		Group: m.GetGroup(), State: State(m.GetState()), Transferred: m.GetTransferred(),
 	}
 }

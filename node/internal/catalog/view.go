@@ -12,6 +12,7 @@ import (
 
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/scheduler"
 )
 
 // Errors about the name of a stream.
@@ -38,6 +39,7 @@ type Stream struct {
 
 // Shard is the times [From, To) of one stream, in microseconds.
 type Shard struct {
+	ID         uint64 // that of the first subdomain that it had
 	Stream     string
 	From, To   int64
 	Subdomains []Subdomain // they tile the shard
@@ -50,6 +52,13 @@ type Subdomain struct {
 	Hilbert hilbert.Range
 	Group   uint64
 	State   State
+
+	Transferred bool // a transfer made it, so it did not begin empty
+}
+
+// Extent returns what the subdomain covers.
+func (s Subdomain) Extent() scheduler.Extent {
+	return scheduler.Extent{From: s.Shape.From, To: s.Shape.To, Hilbert: s.Hilbert}
 }
 
 // State is a step in a subdomain's life. The numbers are stored.
@@ -59,7 +68,7 @@ type State uint8
 const (
 	Creating State = iota + 1 // its group may not have it yet, and no write has been sent to it
 	Active
-	Dropping // its stream is gone, but its group may still have it
+	Dropping // its stream is gone or its transfer aborted, but its group may still have it
 )
 
 // Active reports whether all of the shard's subdomains are.
@@ -83,8 +92,15 @@ type View struct {
 	Groups      []Group
 	LastReplica uint64 // the highest number given to a replica
 
-	layout     uint64 // the index of the last change to any of those
-	lastGroup  uint64
+	layout    uint64 // the index of the last change to any of those
+	lastGroup uint64
+
+	Transfers []Transfer // those under way, oldest first
+	ended     []Transfer
+	// Turn is the index of the last entry that ended a transfer or dropped a stream.
+	// A caller that a group finds stale waits for a later one.
+	Turn uint64
+
 	superseded chan struct{}
 
 	streams       *btree.BTreeG[Stream]
@@ -141,6 +157,12 @@ func CheckName(name string) error {
 // Stream finds a stream.
 func (v *View) Stream(name string) (Stream, bool) { return v.streams.Get(Stream{Name: name}) }
 
+// Has reports whether a stream is still there, and is no other that has taken its name.
+func (v *View) Has(s Stream) bool {
+	now, found := v.Stream(s.Name)
+	return found && now.created == s.created
+}
+
 // Streams yields every stream, by name.
 func (v *View) Streams() iter.Seq[Stream] {
 	return func(yield func(Stream) bool) { v.streams.Ascend(yield) }
@@ -182,6 +204,16 @@ func (v *View) Shards(stream string, from, to int64) iter.Seq[Shard] {
 // AllShards yields every shard of a stream, in order.
 func (v *View) AllShards(stream string) iter.Seq[Shard] {
 	return v.Shards(stream, math.MinInt64, math.MaxInt64)
+}
+
+// Subdomain finds a subdomain and its shard, by looking at all.
+func (v *View) Subdomain(id uint64) (sub Subdomain, shard Shard, found bool) {
+	v.shards.Ascend(func(s Shard) bool {
+		sub, found = find(s.Subdomains, hasID(id))
+		shard = s
+		return !found
+	})
+	return sub, shard, found
 }
 
 // ShardAt finds the shard that holds a time.

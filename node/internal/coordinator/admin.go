@@ -18,6 +18,7 @@ import (
 // Replicas is what an operator's calls need of each group's replicas, and of their nodes.
 type Replicas interface {
 	IsUp(node string) bool
+	IsFull(node string) bool
 	// CaughtUp returns no leader if there is none just now.
 	CaughtUp(ctx context.Context, group uint64) (leader string, voters []string)
 	Compact(ctx context.Context, group uint64, subdomains []uint64) (bytes int64, err error)
@@ -44,7 +45,7 @@ func (c *Coordinator) Compact(ctx context.Context, stream string) (int64, error)
 			}
 		}
 		return each(ctx, withEveryGroup(view, byGroup(shards...)), func(ctx context.Context, t task) error {
-			bytes, err := c.Replicas.Compact(ctx, t.group, t.subdomains)
+			bytes, err := c.Replicas.Compact(ctx, t.group, t.read(false).Subdomains)
 			total.Add(bytes)
 			return err
 		})

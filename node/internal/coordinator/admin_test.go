@@ -17,6 +17,7 @@ import (
 // trio is a cluster of the nodes a, b and c, each of which holds every group.
 type trio struct {
 	Replicas // nil: nothing here compacts
+	Catalog  // nil: nor is anything stale
 
 	view       *catalog.View
 	catalogErr error
@@ -39,6 +40,7 @@ func newTrio() *trio {
 func (c *trio) View() *catalog.View                            { return c.view }
 func (c *trio) Current(context.Context) (*catalog.View, error) { return c.view, c.catalogErr }
 func (*trio) IsUp(node string) bool                            { return node != "c" }
+func (*trio) IsFull(string) bool                               { return false }
 func (*trio) VerifyFiles(context.Context, string) []error      { return nil }
 
 func (c *trio) CaughtUp(_ context.Context, id uint64) (string, []string) {

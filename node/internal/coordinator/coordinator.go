@@ -15,7 +15,6 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/sorter"
-	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
@@ -28,12 +27,14 @@ type Catalog interface {
 	View() *catalog.View
 	// Current has every change that was acknowledged before the call.
 	Current(context.Context) (*catalog.View, error)
+	// AwaitTurn fails if no view of a later turn comes for a while.
+	AwaitTurn(ctx context.Context, after uint64) (*catalog.View, error)
 }
 
 // Groups is what queries need of the groups, each named by its id. A call fails
 // with group.ErrStale unless the group serves all the subdomains that it names.
 type Groups interface {
-	Search(context.Context, uint64, group.SearchRequest, func(*point.Batch) error) (query.Stats, error)
+	Search(context.Context, uint64, group.SearchRequest, group.Emit) (query.Stats, error)
 	Count(context.Context, uint64, group.Read, query.Selection) (int64, query.Stats, error)
 	AttrNames(context.Context, uint64, group.Read) ([]string, error)
 	Describe(context.Context, uint64, group.Read) ([]group.Description, error)
@@ -63,6 +64,9 @@ type Outcome struct {
 type reading struct {
 	*Coordinator
 	ReadOptions
+	stream  string
+	view    *catalog.View
+	refresh func(context.Context) (*catalog.View, error)
 
 	mu      sync.Mutex // for what the groups' calls add up
 	outcome Outcome
@@ -100,17 +104,21 @@ func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.S
 			return outcome, fmt.Errorf("%w, and this node's copy, which may be behind, has no stream %q", catalog.ErrUnavailable, stream)
 		}
 	}
-	err = untilSettled(ctx, view, refresh, func(view *catalog.View) error {
+	for {
 		if err := view.Require(stream); errors.Is(err, catalog.ErrNoStream) {
-			return cmp.Or(noCatalog, err) // the stream may be newer than the view
+			return outcome, cmp.Or(noCatalog, err) // the stream may be newer than the view
 		} else if err != nil {
-			return err
+			return outcome, err
 		}
-		r := &reading{Coordinator: c, ReadOptions: options}
-		err := answer(r, meet(view, stream, sel))
-		outcome = r.outcome
-		return err
-	})
+		r := &reading{Coordinator: c, ReadOptions: options, stream: stream, view: view, refresh: refresh}
+		if err = answer(r, meet(view, stream, sel)); !errors.Is(err, group.ErrStale) {
+			outcome = r.outcome
+			break
+		}
+		if view, err = refresh(ctx); err != nil {
+			return outcome, err
+		}
+	}
 	if noCatalog != nil {
 		outcome.Missing = slices.Insert(outcome.Missing, 0, fmt.Sprint("any shard that this node has not heard of: ", noCatalog))
 	}
@@ -124,26 +132,32 @@ func (c *Coordinator) quickCurrent(ctx context.Context) (*catalog.View, error) {
 	return c.Catalog.Current(ctx)
 }
 
-// untilSettled tries again while a group finds the view stale and there is a newer one.
-func untilSettled(ctx context.Context, view *catalog.View, refresh func(context.Context) (*catalog.View, error), try func(*catalog.View) error) error {
-	for {
-		err := try(view)
-		if !errors.Is(err, group.ErrStale) {
-			return err
-		}
-		current, currentErr := refresh(ctx)
-		if currentErr != nil {
-			return currentErr
-		}
-		if current == view {
-			return err
-		}
-		view = current
+// whyStale passes on any error but group.ErrStale. That it passes on once there is a
+// view of a later turn to plan from, as there soon is if a transfer is finishing.
+func (c *Coordinator) whyStale(ctx context.Context, view *catalog.View, stale bool, err error) error {
+	if !errors.Is(err, group.ErrStale) || c.Catalog.View().Turn > view.Turn {
+		return err
 	}
+	latest, failure := c.Catalog.View(), error(nil)
+	if !stale {
+		latest, failure = c.Catalog.Current(ctx)
+	}
+	if failure == nil && latest.Turn == view.Turn && len(latest.Transfers) > 0 {
+		latest, failure = c.Catalog.AwaitTurn(ctx, view.Turn)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case failure != nil:
+		return fmt.Errorf("a subdomain that is moving is %w: %s", group.ErrUnavailable, failure.Error())
+	case latest.Turn == view.Turn:
+		return fmt.Errorf("the replicas that can be reached are behind, so the group is %w: %s", group.ErrUnavailable, err.Error())
+	}
+	return err
 }
 
 // ask is each for the tasks of a read. A partial one notes the groups that fail it, and goes on.
-func (r *reading) ask(ctx context.Context, tasks []task, read func(context.Context, uint64, group.Read) error) error {
+func (r *reading) ask(ctx context.Context, tasks []task, read func(context.Context, task, group.Read) error) error {
 	return each(ctx, tasks, func(ctx context.Context, t task) error {
 		r.mu.Lock()
 		isLost := slices.Contains(r.lost, t.group)
@@ -151,9 +165,8 @@ func (r *reading) ask(ctx context.Context, tasks []task, read func(context.Conte
 		if isLost {
 			return nil
 		}
-		err := read(ctx, t.group, group.Read{Subdomains: t.subdomains, Stale: r.Stale})
-		isBehind := r.Stale && errors.Is(err, group.ErrStale)
-		if !r.Partial || !isBehind && !errors.Is(err, group.ErrUnavailable) && !errors.Is(err, lsmoctree.ErrDamaged) {
+		err := r.whyStale(ctx, r.view, r.Stale, read(ctx, t, t.read(r.Stale)))
+		if !r.Partial || !errors.Is(err, group.ErrUnavailable) && !errors.Is(err, lsmoctree.ErrDamaged) {
 			return err
 		}
 		r.mu.Lock()

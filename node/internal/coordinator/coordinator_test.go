@@ -57,10 +57,14 @@ type local struct {
 	groups  map[uint64]*group.Group
 }
 
-func (l *local) Catalog() *catalog.Catalog    { return l.catalog.Load() }
-func (l *local) Group(id uint64) *group.Group { return l.groups[id] }
-func (*local) VerifyFiles() []error           { return nil }
-func (*local) Sample(uint64) scheduler.Sample { return scheduler.Sample{} }
+func (l *local) Catalog() *catalog.Catalog      { return l.catalog.Load() }
+func (l *local) Group(id uint64) *group.Group   { return l.groups[id] }
+func (*local) VerifyFiles() []error             { return nil }
+func (*local) Sample(uint64) []scheduler.Sample { return nil }
+
+func (*local) Send(context.Context, *group.Group, group.Round, []catalog.Subdomain) (int64, error) {
+	return 0, errors.ErrUnsupported
+}
 
 func newFixture(t *testing.T) *fixture {
 	fsys, logger, network := memfs.New(), slog.New(slog.DiscardHandler), peer.New("cluster", nil)
@@ -80,7 +84,7 @@ func newFixture(t *testing.T) *fixture {
 		View: func() *catalog.View { return l.Catalog().View() }, Up: func() []string { return []string{"n"} },
 	}
 	must(0, raftnode.Create(fsys, "catalog", catalog.Replica{Node: "n"}.ID(), true))
-	c := must(catalog.Open(t.Context(), catalog.Options{Dir: "catalog", NodeID: "n", FS: fsys, Network: network, Cluster: r, Logger: logger}))
+	c := must(catalog.Open(t.Context(), catalog.Options{Dir: "catalog", Replica: catalog.Replica{Node: "n"}, FS: fsys, Network: network, Cluster: r, Logger: logger}))
 	l.catalog.Store(c)
 	t.Cleanup(func() { must(0, errors.Join(c.Close(), r.Nodes.Close())) })
 	must(0, c.Found(t.Context(), "cluster", catalog.Node{ID: "n", Name: "n", Roles: catalog.AllRoles}, 1))
@@ -114,7 +118,7 @@ func (f *fixture) fill(t *testing.T, seed uint64) {
 		}
 		must(f.catalog.CreateShards(t.Context(), "s", []catalog.Shard{shard}, shard.From, shard.To))
 	}
-	must(must(f.ingester.Write(t.Context(), ingest.Request{Stream: "s", Points: b}))(t.Context()))
+	must(must(f.ingester.NewSession().Write(t.Context(), ingest.Request{Stream: "s", Points: b}))(t.Context()))
 	f.twin = twin.Store{}
 	f.twin.Write(b)
 }

@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -36,10 +37,10 @@ func (s Stream) Total() group.Description {
 		switch {
 		case sub.Empty:
 		case total.Empty:
-			total.Empty, total.First, total.Last, total.Extent = false, sub.First, sub.Last, sub.Extent
+			total.Empty, total.First, total.Last, total.Extent = false, sub.First, sub.Last, sub.Summary.Extent
 		default:
 			total.First, total.Last = min(total.First, sub.First), max(total.Last, sub.Last)
-			a, b := total.Extent, sub.Extent
+			a, b := total.Extent, sub.Summary.Extent
 			total.Extent = geo.Box{
 				West: min(a.West, b.West), South: min(a.South, b.South), East: max(a.East, b.East), North: max(a.North, b.North),
 			}
@@ -79,12 +80,17 @@ func (c *Coordinator) DescribeAll(ctx context.Context) (all []Stream, err error)
 	return all, err
 }
 
+// withCurrent tries again while a group finds the view stale.
 func (c *Coordinator) withCurrent(ctx context.Context, try func(*catalog.View) error) error {
-	view, err := c.Catalog.Current(ctx)
-	if err != nil {
-		return err
+	for {
+		view, err := c.Catalog.Current(ctx)
+		if err != nil {
+			return err
+		}
+		if err := c.whyStale(ctx, view, false, try(view)); !errors.Is(err, group.ErrStale) {
+			return err
+		}
 	}
-	return untilSettled(ctx, view, c.Catalog.Current, try)
 }
 
 func (c *Coordinator) describe(ctx context.Context, view *catalog.View, stream catalog.Stream) (Stream, error) {
@@ -92,11 +98,11 @@ func (c *Coordinator) describe(ctx context.Context, view *catalog.View, stream c
 	var mu sync.Mutex
 	byID := make(map[uint64]group.Description)
 	err := each(ctx, byGroup(shards...), func(ctx context.Context, t task) error {
-		described, err := c.Groups.Describe(ctx, t.group, group.Read{Subdomains: t.subdomains})
+		described, err := c.Groups.Describe(ctx, t.group, t.read(false))
 		mu.Lock()
 		defer mu.Unlock()
 		for i, d := range described {
-			byID[t.subdomains[i]] = d
+			byID[t.subdomains[i].ID] = d
 		}
 		return err
 	})

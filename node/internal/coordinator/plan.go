@@ -5,6 +5,7 @@ import (
 
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/query"
 )
 
@@ -46,7 +47,15 @@ func meet(view *catalog.View, stream string, sel query.Selection) []catalog.Shar
 // task is the subdomains to ask one group about.
 type task struct {
 	group      uint64
-	subdomains []uint64
+	subdomains []catalog.Subdomain
+}
+
+func (t task) read(stale bool) group.Read {
+	read := group.Read{Subdomains: make([]uint64, len(t.subdomains)), Stale: stale}
+	for i, sub := range t.subdomains {
+		read.Subdomains[i], read.Transferred = sub.ID, read.Transferred || sub.Transferred
+	}
+	return read
 }
 
 func byGroup(shards ...catalog.Shard) []task {
@@ -57,7 +66,7 @@ func byGroup(shards ...catalog.Shard) []task {
 			if i < 0 {
 				i, tasks = len(tasks), append(tasks, task{group: sub.Group})
 			}
-			tasks[i].subdomains = append(tasks[i].subdomains, sub.ID)
+			tasks[i].subdomains = append(tasks[i].subdomains, sub)
 		}
 	}
 	return tasks

@@ -19,10 +19,6 @@ const NoLimit = math.MaxInt64
 // sort too. Past it, that costs more than sending what is not wanted.
 const maxPushedLimit = 100_000
 
-// ErrInterrupted means that a subdomain went away after part of an answer had
-// been given, which cannot be taken back.
-var ErrInterrupted = errors.New("the stream was dropped or rearranged during the query, so the answer is not whole")
-
 // errEnough stops the groups once a query has reached its limit.
 var errEnough = errors.New("limit reached")
 
@@ -52,7 +48,7 @@ func (c *Coordinator) Query(ctx context.Context, q Query, begin func(attrs []str
 		if q.Ordered {
 			err = s.inOrder(ctx, shards)
 		} else if q.Limit > 0 {
-			err = s.scan(ctx, tasks, q.Limit, false, s.pass)
+			err = s.scan(ctx, tasks, s.request(q.Limit, false), s.pass)
 		}
 		switch r.finish(tasks, s.returned); {
 		case errors.Is(err, errEnough):
@@ -68,8 +64,8 @@ func (r *reading) attrNames(ctx context.Context, tasks []task, attrs query.Attrs
 	if attrs.Only {
 		return attrs.Names, nil
 	}
-	err = r.ask(ctx, tasks, func(ctx context.Context, id uint64, read group.Read) error {
-		names, err := r.Groups.AttrNames(ctx, id, read)
+	err = r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
+		names, err := r.Groups.AttrNames(ctx, t.group, read)
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		all = append(all, names...)
@@ -87,21 +83,8 @@ type search struct {
 	returned int64
 }
 
-// scan gives take the groups' batches as they come. A group holds the lock while
-// its batch is taken, so the others wait.
-func (s *search) scan(ctx context.Context, tasks []task, limit int64, earliest bool, take func(*point.Batch) error) error {
-	return s.ask(ctx, tasks, func(ctx context.Context, id uint64, read group.Read) error {
-		req := group.SearchRequest{Read: read, Selection: s.q.Selection, Attrs: s.q.Attrs, Limit: limit, Earliest: earliest}
-		stats, err := s.Groups.Search(ctx, id, req, func(b *point.Batch) error {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			return take(b)
-		})
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.outcome.Add(stats)
-		return err
-	})
+func (s *search) request(limit int64, earliest bool) group.SearchRequest {
+	return group.SearchRequest{Selection: s.q.Selection, Attrs: s.q.Attrs, Limit: limit, Earliest: earliest}
 }
 
 // pass emits as much of a batch as the limit has room for.
@@ -128,10 +111,12 @@ func (s *search) pass(b *point.Batch) error {
 
 // inOrder sorts one shard at a time: shards do not overlap, so that orders them all.
 func (s *search) inOrder(ctx context.Context, shards []catalog.Shard) error {
+	planned := s.view
 	for _, shard := range shards {
 		if s.returned == s.q.Limit {
 			break
 		}
+		s.view = planned // which the shard is of, whatever the last one went on to
 		if err := s.sortShard(ctx, shard); err != nil {
 			return err
 		}
@@ -146,7 +131,7 @@ func (s *search) sortShard(ctx context.Context, shard catalog.Shard) error {
 	if limit > maxPushedLimit {
 		limit = NoLimit
 	}
-	if err := s.scan(ctx, byGroup(shard), limit, limit != NoLimit, sorted.Add); err != nil {
+	if err := s.scan(ctx, byGroup(shard), s.request(limit, limit != NoLimit), sorted.Add); err != nil {
 		return err
 	}
 	return sorted.Drain(ctx, s.pass)
@@ -157,8 +142,8 @@ func (c *Coordinator) Count(ctx context.Context, stream string, sel query.Select
 	return c.withShards(ctx, stream, sel, options, func(r *reading, shards []catalog.Shard) error {
 		var count int64
 		tasks := byGroup(shards...)
-		err := r.ask(ctx, tasks, func(ctx context.Context, id uint64, read group.Read) error {
-			n, work, err := c.Groups.Count(ctx, id, read, sel)
+		err := r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
+			n, work, err := c.Groups.Count(ctx, t.group, read, sel)
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if err == nil {

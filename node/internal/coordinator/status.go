@@ -12,16 +12,17 @@ import (
 
 // Status describes the cluster as this node sees it.
 type Status struct {
-	Problems []string // none if it is healthy
-	Nodes    []NodeStatus
-	Catalog  GroupStatus
-	Groups   []GroupStatus
+	Problems  []string // none if it is healthy
+	Nodes     []NodeStatus
+	Catalog   GroupStatus
+	Groups    []GroupStatus
+	Transfers []catalog.Transfer
 }
 
 // NodeStatus describes a node.
 type NodeStatus struct {
 	catalog.Node
-	Up bool
+	Up, Full bool
 }
 
 // GroupStatus describes a group, by the names of its nodes.
@@ -39,7 +40,7 @@ func (c *Coordinator) Status(ctx context.Context) (status Status) {
 		view = c.Catalog.View()
 	}
 	for _, n := range view.Members(0) {
-		status.Nodes = append(status.Nodes, NodeStatus{Node: n, Up: c.Replicas.IsUp(n.ID)})
+		status.Nodes = append(status.Nodes, NodeStatus{Node: n, Up: c.Replicas.IsUp(n.ID), Full: c.Replicas.IsFull(n.ID)})
 	}
 	slices.SortFunc(status.Nodes, func(a, b NodeStatus) int { return strings.Compare(a.Name, b.Name) })
 	voters, _ := view.Group(catalog.GroupID)
@@ -52,7 +53,8 @@ func (c *Coordinator) Status(ctx context.Context) (status Status) {
 	asking.Wait()
 	status.Catalog, status.Groups = all[0], all[1:]
 
-	storage := view.Members(catalog.Storage)
+	status.Transfers = view.Transfers
+	storage := view.Hosts()
 	for i, g := range groups {
 		if problem := problemOf(g, all[i], min(view.Replicas, len(storage))); problem != "" {
 			status.Problems = append(status.Problems, problem)

@@ -27,7 +27,7 @@ type faulty struct {
 	fault func(ctx context.Context, id uint64, read group.Read) error
 }
 
-func (f faulty) Search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (query.Stats, error) {
+func (f faulty) Search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (query.Stats, error) {
 	if err := f.fault(ctx, id, req.Read); err != nil {
 		return query.Stats{}, err
 	}
@@ -49,7 +49,7 @@ func (f *fixture) without(t *testing.T, fromShard int) []point.Point {
 	var lost twin.Store
 	for _, shard := range slices.Collect(f.catalog.View().AllShards("s"))[fromShard:] {
 		req := group.SearchRequest{Read: group.Read{Subdomains: []uint64{shard.Subdomains[1].ID}}, Limit: NoLimit}
-		must(f.Groups.Search(t.Context(), 2, req, func(b *point.Batch) error {
+		must(f.Groups.Search(t.Context(), 2, req, func(b *point.Batch, _ group.Progress) error {
 			lost.Write(b)
 			return nil
 		}))

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/memberlist"
@@ -41,12 +42,15 @@ type member struct {
 	Node     string `json:"node"`
 	PeerAddr string `json:"peer"`
 	Started  int64  `json:"started"`
+	Full     bool   `json:"full"`
 }
 
 // Gossip is a node's part in the gossip. It is safe for concurrent use.
 type Gossip struct {
 	list     *memberlist.Memberlist
 	onChange func(node string, up bool)
+	self     member // but for Full
+	full     atomic.Bool
 
 	mu sync.RWMutex
 	up map[string][]member // by node; several while a past run is timing out
@@ -59,7 +63,7 @@ func Start(o Options) (*Gossip, error) {
 	if err != nil || len(meta) > memberlist.MetaMaxSize {
 		return nil, errors.Join(err, fmt.Errorf("the address %.80q is too long", o.PeerAddr))
 	}
-	g := &Gossip{onChange: o.OnChange, up: make(map[string][]member)}
+	g := &Gossip{onChange: o.OnChange, self: self, up: make(map[string][]member)}
 	config := memberlist.DefaultLANConfig()
 	config.Name, config.Label = o.Node+"@"+strconv.FormatInt(self.Started, 36), o.Cluster
 	config.BindAddr, config.BindPort = net.IPv4zero.String(), o.Bind.Port
@@ -68,7 +72,7 @@ func Start(o Options) (*Gossip, error) {
 	}
 	config.AdvertiseAddr, config.AdvertisePort = o.Advertise.String(), o.Bind.Port
 	config.ProbeInterval, config.ProbeTimeout, config.TCPTimeout = probeInterval, probeTimeout, joinTimeout
-	config.Delegate, config.Events, config.LogOutput = metadata(meta), events{g}, io.Discard
+	config.Delegate, config.Events, config.LogOutput = metadata{g}, events{g}, io.Discard
 	if g.list, err = memberlist.Create(config); err != nil {
 		return nil, err
 	}
@@ -85,16 +89,27 @@ func (g *Gossip) Join(addr string) error {
 }
 
 // PeerAddr returns where a node that is up takes connections, and "" for any other.
-func (g *Gossip) PeerAddr(node string) string {
+func (g *Gossip) PeerAddr(node string) string { return g.newest(node).PeerAddr }
+
+// IsFull reports whether a node is up, and has said that its disk is full.
+func (g *Gossip) IsFull(node string) bool { return g.newest(node).Full }
+
+func (g *Gossip) newest(node string) (newest member) {
 	g.mu.RLock()
 	defer g.mu.RUnlock()
-	var newest member
 	for _, m := range g.up[node] {
 		if m.Started > newest.Started {
 			newest = m
 		}
 	}
-	return newest.PeerAddr
+	return newest
+}
+
+// SetFull tells the others whether this node's disk is full.
+func (g *Gossip) SetFull(full bool) {
+	if g.full.Swap(full) != full {
+		_ = g.list.UpdateNode(leaveTimeout) // it goes on spreading
+	}
 }
 
 // Up returns the nodes that are up, this one among them, sorted.
@@ -113,9 +128,9 @@ func (g *Gossip) Close() error {
 // events keeps Gossip.up. Memberlist calls it under its own lock.
 type events struct{ *Gossip }
 
-func (e events) NotifyJoin(n *memberlist.Node)  { e.set(n, true) }
-func (e events) NotifyLeave(n *memberlist.Node) { e.set(n, false) }
-func (events) NotifyUpdate(*memberlist.Node)    {} // a member's metadata never changes
+func (e events) NotifyJoin(n *memberlist.Node)   { e.set(n, true) }
+func (e events) NotifyLeave(n *memberlist.Node)  { e.set(n, false) }
+func (e events) NotifyUpdate(n *memberlist.Node) { e.set(n, true) }
 
 func (e events) set(n *memberlist.Node, up bool) {
 	var m member
@@ -124,7 +139,7 @@ func (e events) set(n *memberlist.Node, up bool) {
 	}
 	e.mu.Lock()
 	wasUp := len(e.up[m.Node]) > 0
-	runs := slices.DeleteFunc(e.up[m.Node], func(other member) bool { return other == m })
+	runs := slices.DeleteFunc(e.up[m.Node], func(other member) bool { return other.Started == m.Started })
 	if up {
 		runs = append(runs, m)
 	}
@@ -138,9 +153,15 @@ func (e events) set(n *memberlist.Node, up bool) {
 }
 
 // metadata is a memberlist.Delegate that has nothing else to say.
-type metadata []byte
+type metadata struct{ *Gossip }
 
-func (m metadata) NodeMeta(int) []byte           { return m }
+func (m metadata) NodeMeta(int) []byte {
+	self := m.self
+	self.Full = m.full.Load()
+	meta, _ := json.Marshal(self) // as in Start
+	return meta
+}
+
 func (metadata) NotifyMsg([]byte)                {}
 func (metadata) GetBroadcasts(_, _ int) [][]byte { return nil }
 func (metadata) LocalState(bool) []byte          { return nil }

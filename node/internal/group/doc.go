@@ -3,7 +3,7 @@
 //
 // A group serves only the subdomains that its own log made active, remembers
 // those that it dropped, and answers a caller who names any other with
-// ErrStale. Applying an entry uses no clock and nothing outside the log, so
+// ErrStale, or refuses that part of a write. Applying an entry uses no clock and nothing outside the log, so
 // replay and other replicas reach the same points. An entry that cannot be
 // applied stops the replica, since going on would make it differ from them.
 //

@@ -12,9 +12,12 @@ import (
 // begins, and is not looked at again until each replica applies it.
 type Entry []byte
 
-// WriteRequest stores all of its parts, or none.
+// WriteRequest stores each of its parts whole, or refuses it.
 type WriteRequest struct {
 	Fence Fence
+	// Turn is that of the catalog which it was routed by. Whatever makes a subdomain
+	// refuse writes ends with a later turn.
+	Turn  uint64
 	Parts []Part
 }
 
@@ -26,7 +29,7 @@ type Part struct {
 
 // WriteEntry keeps nothing of req.
 func WriteEntry(req WriteRequest) (Entry, error) {
-	m := &storedpb.Write{Fence: encodeFence(req.Fence)}
+	m := &storedpb.Write{Fence: encodeFence(req.Fence), Turn: req.Turn}
 	var batches []*point.Batch
 	for _, part := range req.Parts {
 		m.Subdomains, batches = append(m.Subdomains, part.Subdomain), append(batches, part.Points)
@@ -34,7 +37,17 @@ func WriteEntry(req WriteRequest) (Entry, error) {
 	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Write{Write: m}}, batches...)
 }
 
-// ActivateEntry makes a group serve subdomains, but for those that it has, or has dropped.
+// DecodeWrite undoes WriteEntry. The points share the entry's memory.
+func DecodeWrite(entry Entry) (WriteRequest, error) {
+	var m storedpb.GroupEntry
+	batches, err := storedpb.DecodeEntry(entry, &m)
+	if err != nil {
+		return WriteRequest{}, err
+	}
+	return decodeWrite(m.GetWrite(), batches)
+}
+
+// ActivateEntry makes a group serve subdomains, but for those that it has dropped.
 func ActivateEntry(subdomains map[uint64]lsmoctree.Shape) (Entry, error) {
 	activate := &storedpb.Activate{Subdomains: make(map[uint64]*storedpb.Shape, len(subdomains))}
 	for id, shape := range subdomains {
@@ -43,9 +56,11 @@ func ActivateEntry(subdomains map[uint64]lsmoctree.Shape) (Entry, error) {
 	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Activate{Activate: activate}})
 }
 
-// DropEntry removes subdomains for good.
-func DropEntry(subdomains []uint64) (Entry, error) {
-	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Drop{Drop: &storedpb.Drop{Subdomains: subdomains}}})
+// DropEntry removes subdomains for good. If their points have been transferred, the
+// reads that have begun may finish.
+func DropEntry(subdomains []uint64, transferred bool) (Entry, error) {
+	drop := &storedpb.Drop{Subdomains: subdomains, Transferred: transferred}
+	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Drop{Drop: drop}})
 }
 
 // MarkEntry changes no point, and gives all replicas one index for Compact or, if it pins, for Verify.
@@ -56,11 +71,12 @@ func MarkEntry(pin bool) (Entry, error) {
 // Result acknowledges an entry.
 type Result struct {
 	Index    uint64
-	Rejected [][]point.Rejection // for each part of a write, the rows that its tree refused
+	Rejected [][]point.Rejection // for each part of a write, the rows that its tree cannot hold
+	Refused  []int               // in order, the parts whose subdomains are frozen or not served
 }
 
 // Pending waits until an entry is synced on a majority, and applied by the leader.
-// After ErrNotLeader, ErrStale or ErrSuperseded it had no effect; after any other
+// After ErrNotLeader or ErrSuperseded it had no effect; after any other
 // error, it may have.
 type Pending func(context.Context) (Result, error)
 

@@ -54,5 +54,7 @@ func (w writers) record(f Fence, index uint64) {
 }
 
 func (w writers) oldestFirst() []applied {
-	return slices.SortedFunc(maps.Values(w), func(a, b applied) int { return cmp.Compare(a.index, b.index) })
+	return slices.SortedFunc(maps.Values(w), func(a, b applied) int {
+		return cmp.Or(cmp.Compare(a.index, b.index), cmp.Compare(a.Writer, b.Writer)) // a transfer brings many at one index
+	})
 }

@@ -20,6 +20,8 @@ var (
 	ErrUnavailable = errors.New("unavailable")
 	// ErrNotLeader means that nothing was done, and that another replica may do it.
 	ErrNotLeader = raftnode.ErrNotLeader
+	// ErrFull means that a write was refused, because too few of a group's disks have room.
+	ErrFull = errors.New("full")
 )
 
 // closingLogBytes is the most log that Close leaves when it holds nothing to
@@ -37,7 +39,8 @@ type Options struct {
 	Network raftnode.Network
 	Logger  *slog.Logger
 
-	SnapshotBytes int64 // of log between snapshots
+	SnapshotBytes int64       // of log between snapshots
+	Full          func() bool // whether the disk is short of room; may be nil
 }
 
 // Group is a replica of a group. It is safe for concurrent use.
@@ -46,6 +49,7 @@ type Group struct {
 	id      uint64
 	machine machine
 	sorting *sorter.Space
+	full    func() bool
 	upkeep  sync.WaitGroup
 }
 
@@ -55,9 +59,11 @@ func DurableDir(dir string) string { return filepath.Join(dir, "raft") }
 // Open starts a replica that raftnode.Create has made in its DurableDir.
 func Open(ctx context.Context, o Options) (*Group, error) {
 	g := &Group{id: o.ID, sorting: o.Sorting, machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, "trees")}}
+	g.full = func() bool { return o.Full != nil && o.Full() }
 	host, err := raftnode.Open(ctx, raftnode.Config{
 		Dir: DurableDir(o.Dir), ID: o.Replica, Network: o.Network, StateMachine: &g.machine,
 		SnapshotBytes: o.SnapshotBytes, FS: o.FS, Logger: o.Logger.With("group", o.ID),
+		OnBadFile: func(name string) { g.machine.currentStore().Suspect(name) },
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open group %d: %w", o.ID, err), g.machine.closeStore())
@@ -75,13 +81,22 @@ func (g *Group) unavailable(ctx context.Context, err error) error {
 	return fmt.Errorf("group %d is %w: %w", g.id, ErrUnavailable, err)
 }
 
-// Close stops the replica, leaving the next Open nothing to replay unless it has failed.
+// Close stops the replica, leaving the next Open nothing to replay unless it has
+// failed or its disk is full.
 func (g *Group) Close() (err error) {
-	unsaved := g.machine.applied.Load() != g.machine.saved.Load()
-	if g.Err() == nil && (unsaved || g.machine.garbage() > 0 || g.LogBytes() > closingLogBytes) {
+	if g.Err() == nil && !g.full() && (g.isUnsaved() || g.LogBytes() > closingLogBytes) {
 		err = g.Snapshot(context.Background())
 	}
-	err = errors.Join(err, g.Host.Close())
+	return errors.Join(err, g.Abandon())
+}
+
+// Abandon stops the replica and saves nothing.
+func (g *Group) Abandon() error {
+	err := g.Host.Close()
 	g.upkeep.Wait()
 	return errors.Join(err, g.machine.closeStore())
+}
+
+func (g *Group) isUnsaved() bool {
+	return g.machine.applied.Load() != g.machine.saved.Load() || g.machine.currentStore().Garbage() > 0
 }

@@ -89,7 +89,7 @@ func write(t *testing.T, g *Group, f Fence, n int64, subdomains ...uint64) error
 
 // stored returns the version of the point in a subdomain, or 0 if it has none.
 func stored(t *testing.T, g *Group, subdomain uint64) (n int64) {
-	must(g.Search(t.Context(), SearchRequest{Read: of(subdomain), Limit: math.MaxInt64}, func(b *point.Batch) error {
+	must(g.Search(t.Context(), SearchRequest{Read: of(subdomain), Limit: math.MaxInt64}, func(b *point.Batch, _ Progress) error {
 		n = b.Point(0).Attrs["v"].Int()
 		return nil
 	}))
@@ -154,7 +154,7 @@ func TestADroppedSubdomainNeverComesBack(t *testing.T) {
 	fsys := memfs.New()
 	g := open(t, fsys)
 	check(t, write(t, g, Fence{}, 1, 1, 2))
-	apply(t, g, must(DropEntry([]uint64{1, 3}))) // 3 before its Activate arrives
+	apply(t, g, must(DropEntry([]uint64{1, 3}, false))) // 3 before its Activate arrives
 	eachRecovery(t, fsys, g, func(t *testing.T, g *Group) {
 		apply(t, g, must(ActivateEntry(shapes(1, 2, 3))))
 		for _, id := range []uint64{1, 3} {

@@ -3,7 +3,6 @@ package group
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -24,28 +23,18 @@ type machine struct {
 	engine *lsmoctree.Engine
 	dir    string // the store's
 
-	// mu guards store and the keys of ownership against readers. Raft calls the
-	// machine from one goroutine, which alone changes them and so reads them freely.
+	// mu guards store, ownership and retirees against readers. Raft calls the machine
+	// from one goroutine, which alone changes the first two and so reads them freely.
 	mu    sync.RWMutex
 	store *lsmoctree.Store
 	ownership
+	retirees []retiree
 
 	applied, saved atomic.Uint64 // log indexes; they differ while there is something to replay
-	lastDrop       atomic.Uint64 // the index of the last entry that dropped any points
-	pins           pins
-}
-
-// ownership is which subdomains a group serves. The store has a tree for each active one.
-type ownership struct {
-	active  map[uint64]*subdomain
-	dropped map[uint64]bool // so that a delayed Activate cannot bring one back
-}
-
-// subdomain is what a group keeps of an active subdomain, besides its tree.
-type subdomain struct {
-	writers writers
-	written atomic.Int64 // points stored, repeats included
-	changed uint64       // the index of the last entry that changed its points
+	// lastMove is the index of the last entry that dropped points or took on a transfer's.
+	// The log up to it is worth deleting at once.
+	lastMove atomic.Uint64
+	pins     pins
 }
 
 // outcome is the result of applying an entry.
@@ -61,6 +50,7 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 		return nil, err
 	}
 	m.applied.Store(index)
+	var refusal error
 	switch change := entry.GetChange().(type) {
 	case *storedpb.GroupEntry_Write:
 		req, err := decodeWrite(change.Write, batches)
@@ -69,114 +59,96 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 		}
 		return m.write(index, req)
 	case *storedpb.GroupEntry_Activate:
-		err = m.activate(change.Activate.GetSubdomains())
+		err = m.activate(index, change.Activate.GetSubdomains())
 	case *storedpb.GroupEntry_Drop:
-		m.drop(change.Drop.GetSubdomains())
-		m.lastDrop.Store(index)
+		m.drop(change.Drop)
+		m.lastMove.Store(index)
 	case *storedpb.GroupEntry_Mark:
 		if change.Mark.GetPin() {
 			m.pins.add(&pin{index: index, at: time.Now(), subdomains: m.subdomains(), checkpoint: m.store.Checkpoint()})
 		}
+	case *storedpb.GroupEntry_Chunk:
+		refusal, err = m.receive(index, change.Chunk, batches)
+	case *storedpb.GroupEntry_Freeze:
+		refusal = m.freeze(change.Freeze)
+	case *storedpb.GroupEntry_Thaw:
+		m.thaw(change.Thaw)
 	default:
 		err = fmt.Errorf("%w: unknown kind of group entry", envelope.ErrNewer)
 	}
-	return outcome{Result: Result{Index: index}}, err
+	return outcome{Result{Index: index}, refusal}, err
 }
 
 func (m *machine) write(index uint64, req WriteRequest) (outcome, error) {
-	for _, part := range req.Parts {
-		if err := m.serves(part.Subdomain); err != nil {
-			return outcome{refusal: err}, nil
-		}
-		if err := m.active[part.Subdomain].writers.check(req.Fence); err != nil {
+	result := Result{Index: index, Rejected: make([][]point.Rejection, len(req.Parts))}
+	for i, part := range req.Parts {
+		if sub := m.held[part.Subdomain]; m.serves(part.Subdomain) != nil || !sub.takes(req.Turn) {
+			result.Refused = append(result.Refused, i)
+		} else if err := sub.writers.check(req.Fence); err != nil {
 			return outcome{refusal: err}, nil
 		}
 	}
-	rejected := make([][]point.Rejection, len(req.Parts))
 	for i, part := range req.Parts {
+		if _, refused := slices.BinarySearch(result.Refused, i); refused {
+			continue
+		}
 		var err error
-		if rejected[i], err = m.store.Tree(part.Subdomain).Write(part.Points); err != nil {
+		sub := m.held[part.Subdomain]
+		if result.Rejected[i], err = sub.store(index, part.Points); err != nil {
 			return outcome{}, fmt.Errorf("subdomain %d: %w", part.Subdomain, err)
 		}
-		sub := m.active[part.Subdomain]
 		sub.writers.record(req.Fence, index)
-		sub.changed = index
-		sub.written.Add(int64(part.Points.Len() - len(rejected[i])))
 	}
-	return outcome{Result: Result{Index: index, Rejected: rejected}}, nil
+	return outcome{Result: result}, nil
 }
 
-func (m *machine) activate(shapes map[uint64]*storedpb.Shape) error {
+func (s *subdomain) store(index uint64, b *point.Batch) ([]point.Rejection, error) {
+	rejected, err := s.tree.Write(b)
+	s.changed = index
+	s.written.Add(int64(b.Len() - len(rejected)))
+	return rejected, err
+}
+
+func (m *machine) activate(index uint64, shapes map[uint64]*storedpb.Shape) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, shape := range shapes {
-		if m.active[id] != nil || m.dropped[id] {
+		sub, err := m.makeLocked(id, shape)
+		if err != nil {
+			return err
+		}
+		if sub == nil {
 			continue
 		}
-		if _, err := m.store.CreateTree(id, storedpb.DecodeShape(shape)); err != nil {
-			return fmt.Errorf("subdomain %d: %w", id, err)
+		if len(sub.chunks) > 0 {
+			m.lastMove.Store(index)
 		}
-		m.active[id] = &subdomain{writers: make(writers)}
+		sub.chunks = nil
 	}
 	return nil
 }
 
-func (m *machine) drop(subdomains []uint64) {
-	for _, id := range subdomains {
-		m.mu.Lock()
-		_, wasActive := m.active[id]
-		delete(m.active, id)
+// makeLocked returns a subdomain, making it if it is new, or nil if it was dropped. A new one is not active.
+func (m *machine) makeLocked(id uint64, shape *storedpb.Shape) (*subdomain, error) {
+	if m.held[id] == nil && !m.dropped[id] {
+		tree, err := m.store.CreateTree(id, storedpb.DecodeShape(shape))
+		if err != nil {
+			return nil, fmt.Errorf("subdomain %d: %w", id, err)
+		}
+		m.held[id] = &subdomain{tree: tree, writers: make(writers), chunks: make(map[uint64]uint64)}
+	}
+	return m.held[id], nil
+}
+
+func (m *machine) drop(d *storedpb.Drop) {
+	m.mu.Lock()
+	for _, id := range d.GetSubdomains() {
+		if sub := m.held[id]; sub != nil {
+			m.retirees = append(m.retirees, retiree{sub, id, time.Now(), m.store.RetireTree(id)})
+		}
+		delete(m.held, id)
 		m.dropped[id] = true
-		m.mu.Unlock()
-		if wasActive {
-			m.store.DropTree(id) // may wait for a merge to stop, so not under the lock
-		}
 	}
-}
-
-func (m *machine) serves(id uint64) error {
-	switch {
-	case m.active[id] != nil:
-		return nil
-	case m.dropped[id]:
-		return fmt.Errorf("subdomain %d was dropped, and is %w", id, ErrStale)
-	}
-	return fmt.Errorf("subdomain %d is %w", id, ErrStale)
-}
-
-// trees finds each subdomain. It is for any goroutine.
-func (m *machine) trees(subdomains []uint64) ([]*lsmoctree.Tree, error) {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	trees := make([]*lsmoctree.Tree, len(subdomains))
-	for i, id := range subdomains {
-		if err := m.serves(id); err != nil {
-			return nil, err
-		}
-		if trees[i] = m.store.Tree(id); trees[i] == nil {
-			return nil, fmt.Errorf("subdomain %d is closed, and is %w", id, ErrStale)
-		}
-	}
-	return trees, nil
-}
-
-// withoutUnknown leaves out the subdomains that it has never heard of. It is for any goroutine.
-func (m *machine) withoutUnknown(subdomains []uint64) []uint64 {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return slices.DeleteFunc(slices.Clone(subdomains), func(id uint64) bool { return m.active[id] == nil && !m.dropped[id] })
-}
-
-// subdomains lists the active ones. It is for any goroutine.
-func (m *machine) subdomains() []uint64 {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return slices.Sorted(maps.Keys(m.active))
-}
-
-// garbage returns the bytes that a snapshot would free. It is for any goroutine.
-func (m *machine) garbage() int64 {
-	m.mu.RLock()
-	defer m.mu.RUnlock()
-	return m.store.Garbage()
+	m.mu.Unlock()
+	m.dropRetirees(func(r retiree) bool { return !d.GetTransferred() && slices.Contains(d.GetSubdomains(), r.id) })
 }

@@ -104,7 +104,7 @@ func TestAPinIsUnaffectedByLaterEntries(t *testing.T) {
 	check(t, write(t, g, Fence{}, 1, 1, 2))
 	want, pinned := must(g.Verify(t.Context(), mark(t, g))).Digests, mark(t, g)
 	check(t, write(t, g, Fence{}, 2, 1))
-	apply(t, g, must(DropEntry([]uint64{2})))
+	apply(t, g, must(DropEntry([]uint64{2}, false)))
 	must(g.Compact(t.Context(), 0, []uint64{1}))
 	if got := must(g.Verify(t.Context(), pinned)).Digests; len(got) != 2 || !maps.Equal(got, want) {
 		t.Errorf("at the pin: got %v, want %v", got, want)
@@ -173,7 +173,7 @@ func TestEarliestKeepsTheFirstPointsOfAllSubdomains(t *testing.T) {
 	apply(t, g, writing(2, points[:5]...))
 	for _, limit := range []int{0, 1, 8, 100, 101} {
 		var got []int64
-		must(g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: int64(limit), Earliest: true}, func(b *point.Batch) error {
+		must(g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: int64(limit), Earliest: true}, func(b *point.Batch, _ Progress) error {
 			got = append(got, b.Time...)
 			return nil
 		}))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/lsmoctree"
@@ -50,9 +51,9 @@ func (m *machine) Restore(checkpoint string, state []byte) error {
 	if err != nil {
 		return err
 	}
-	m.store, m.ownership = store, owned
-	for id := range m.active {
-		if store.Tree(id) == nil {
+	m.store, m.ownership, m.retirees = store, owned, nil
+	for id, sub := range m.held {
+		if sub.tree = store.Tree(id); sub.tree == nil {
 			return fmt.Errorf("%s: %w: subdomain %d has no tree", checkpoint, envelope.ErrDamaged, id)
 		}
 	}
@@ -69,7 +70,7 @@ func (m *machine) closeStore() error {
 	return err
 }
 
-// Copy keeps this replica's own tree for a subdomain that no entry has changed since.
+// Copy keeps this replica's own tree for a subdomain that no entry has changed since, unless it is damaged.
 func (m *machine) Copy(ctx context.Context, to, own raftnode.Saved, fetch func(string, io.Writer) error) error {
 	theirs, err := readOwnership(to)
 	if err != nil {
@@ -79,8 +80,9 @@ func (m *machine) Copy(ctx context.Context, to, own raftnode.Saved, fetch func(s
 	if err != nil {
 		return err
 	}
+	damaged := m.currentStore().Damaged()
 	return m.engine.Copy(ctx, to.Dir, lsmoctree.Source{Fetch: fetch, Local: own.Dir, Same: func(id uint64) bool {
-		return theirs.active[id] != nil && ours.active[id] != nil && theirs.active[id].changed == ours.active[id].changed
+		return theirs.held[id] != nil && ours.held[id] != nil && theirs.held[id].changed == ours.held[id].changed && !slices.Contains(damaged, id)
 	}})
 }
 

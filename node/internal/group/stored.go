@@ -12,7 +12,7 @@ import (
 )
 
 func decodeWrite(m *storedpb.Write, batches []*point.Batch) (WriteRequest, error) {
-	req := WriteRequest{Fence: decodeFence(m.GetFence())}
+	req := WriteRequest{Fence: decodeFence(m.GetFence()), Turn: m.GetTurn()}
 	if len(batches) != len(m.GetSubdomains()) {
 		return req, fmt.Errorf("%w: a write has %d batches for %d subdomains", envelope.ErrDamaged, len(batches), len(m.GetSubdomains()))
 	}
@@ -32,25 +32,36 @@ func decodeFence(m *pb.Fence) Fence {
 
 func encodeOwnership(o ownership) *storedpb.GroupState {
 	m := &storedpb.GroupState{Dropped: slices.Sorted(maps.Keys(o.dropped))}
-	for _, id := range slices.Sorted(maps.Keys(o.active)) {
-		sub := &storedpb.ActiveSubdomain{Id: id, Written: o.active[id].written.Load(), Changed: o.active[id].changed}
-		for _, w := range o.active[id].writers.oldestFirst() {
-			sub.Writers = append(sub.Writers, &storedpb.Writer{Fence: encodeFence(w.Fence), Index: w.index})
+	for _, id := range slices.Sorted(maps.Keys(o.held)) {
+		sub := o.held[id]
+		held := &storedpb.HeldSubdomain{
+			Id: id, Written: sub.written.Load(), Changed: sub.changed,
+			Receiving: sub.chunks != nil, Chunks: sub.chunks, Frozen: sub.frozen, Thawed: sub.thawed, LeastTurn: sub.leastTurn,
 		}
-		m.Active = append(m.Active, sub)
+		for _, w := range sub.writers.oldestFirst() {
+			held.Writers = append(held.Writers, &storedpb.Writer{Fence: encodeFence(w.Fence), Index: w.index})
+		}
+		m.Held = append(m.Held, held)
 	}
 	return m
 }
 
 func decodeOwnership(m *storedpb.GroupState) ownership {
-	o := ownership{active: make(map[uint64]*subdomain), dropped: make(map[uint64]bool)}
-	for _, sub := range m.GetActive() {
-		active := &subdomain{writers: make(writers, len(sub.GetWriters())), changed: sub.GetChanged()}
-		active.written.Store(sub.GetWritten())
-		for _, w := range sub.GetWriters() {
-			active.writers.record(decodeFence(w.GetFence()), w.GetIndex())
+	o := ownership{held: make(map[uint64]*subdomain), dropped: make(map[uint64]bool)}
+	for _, held := range m.GetHeld() {
+		sub := &subdomain{
+			writers: make(writers, len(held.GetWriters())), changed: held.GetChanged(),
+			frozen: held.GetFrozen(), thawed: held.GetThawed(), leastTurn: held.GetLeastTurn(),
 		}
-		o.active[sub.GetId()] = active
+		if held.GetReceiving() {
+			sub.chunks = make(map[uint64]uint64)
+			maps.Copy(sub.chunks, held.GetChunks())
+		}
+		sub.written.Store(held.GetWritten())
+		for _, w := range held.GetWriters() {
+			sub.writers.record(decodeFence(w.GetFence()), w.GetIndex())
+		}
+		o.held[held.GetId()] = sub
 	}
 	for _, id := range m.GetDropped() {
 		o.dropped[id] = true

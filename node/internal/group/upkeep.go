@@ -5,8 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"time"
-
-	"github.com/octrail/octrail/lsmoctree"
 )
 
 // A table that has been merged away stays on disk while the last snapshot links
@@ -17,6 +15,9 @@ const (
 	maxGarbageBytes = 256 << 20
 	maxGarbageAge   = 30 * time.Second
 )
+
+// maxRetireeAge is how long a query may go on reading a subdomain that has been transferred.
+const maxRetireeAge = time.Hour
 
 // awaitFor is how long a replica that is behind may keep an operator waiting.
 const awaitFor = 30 * time.Second
@@ -29,17 +30,20 @@ func (g *Group) keepUp() {
 	for {
 		select {
 		case <-g.Done():
+			// A write may be waiting for a roll that has no room, and Raft for that write.
+			_ = g.machine.currentStore().Close() // the next Open removes what this could not
 			return
 		case <-check.C:
 		}
 		g.machine.pins.expire(maxPinAge)
-		garbage := g.machine.garbage()
+		g.machine.dropRetirees(func(r retiree) bool { return time.Since(r.at) > maxRetireeAge })
+		garbage := g.machine.currentStore().Garbage()
 		if age += upkeepEvery; garbage == 0 {
 			age = 0
 		}
-		if garbage >= maxGarbageBytes || age >= maxGarbageAge || g.HasOnDisk(g.machine.lastDrop.Load()) {
+		if garbage >= maxGarbageBytes || age >= maxGarbageAge || g.HasOnDisk(g.machine.lastMove.Load()) || g.isUnsaved() && g.full() {
 			age = 0
-			_ = g.Snapshot(context.Background()) // a failure stops the replica, and is reported as that
+			_ = g.Snapshot(context.Background()) // a failure either stops the replica, or passes
 		}
 	}
 }
@@ -51,9 +55,9 @@ func (g *Group) Compact(ctx context.Context, index uint64, subdomains []uint64) 
 	if err := g.await(ctx, index); err != nil {
 		return 0, err
 	}
-	err = g.eachTree(ctx, Read{Subdomains: subdomains, Stale: true}, func(tree *lsmoctree.Tree) error {
-		err := tree.Compact(ctx)
-		bytes += tree.Summary().Bytes
+	err = g.each(ctx, Read{Subdomains: subdomains, Stale: true}, func(_ int, sub *subdomain) error {
+		err := sub.tree.Compact(ctx)
+		bytes += sub.tree.Summary().Bytes
 		return err
 	})
 	if err != nil {

@@ -38,18 +38,23 @@ func (g *Group) Verify(ctx context.Context, index uint64) (total Report, err err
 		}
 	}
 	for _, id := range g.machine.subdomains() {
-		err := g.eachTree(ctx, Read{Subdomains: []uint64{id}, Stale: true}, func(tree *lsmoctree.Tree) error {
-			report, err := tree.Verify(ctx)
-			total.Tables += report.Tables
-			total.Bytes += report.Bytes
-			total.Problems = append(total.Problems, report.Problems...)
-			return err
-		})
+		report, err := g.verifyTables(ctx, id)
+		total.Tables += report.Tables
+		total.Bytes += report.Bytes
+		total.Problems = append(total.Problems, report.Problems...)
 		if err != nil && !errors.Is(err, ErrStale) { // one dropped meanwhile has nothing to check
 			return total, err
 		}
 	}
 	return total, nil
+}
+
+func (g *Group) verifyTables(ctx context.Context, id uint64) (report lsmoctree.Report, err error) {
+	err = g.each(ctx, Read{Subdomains: []uint64{id}, Stale: true}, func(_ int, sub *subdomain) (err error) {
+		report, err = sub.tree.Verify(ctx)
+		return err
+	})
+	return report, err
 }
 
 func (g *Group) digests(ctx context.Context, index uint64) (map[uint64]Digest, error) {

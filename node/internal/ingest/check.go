@@ -2,12 +2,20 @@ package ingest
 
 import (
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/point"
 )
 
-// check returns the rows that can be stored, and the others as rejections.
-// Latest is the last time that the stream's max-future allows.
-func check(b *point.Batch, latest int64) (*point.Batch, []point.Rejection) {
+// check returns the rows of a request that can be stored, and all others as rejections.
+func (in *Ingester) check(req Request) (*point.Batch, []point.Rejection, error) {
+	if err := catalog.CheckName(req.Stream); err != nil {
+		return nil, nil, err
+	}
+	maxFuture := catalog.DefaultMaxFuture
+	if stream, found := in.Catalog.View().Stream(req.Stream); found {
+		maxFuture = stream.MaxFuture
+	}
+	b, latest := req.Points, point.Micros(in.Now().Add(maxFuture))
 	invalid := b.Check()
 	b = b.Without(invalid)
 	var early []point.Rejection
@@ -16,5 +24,5 @@ func check(b *point.Batch, latest int64) (*point.Batch, []point.Rejection) {
 			early = append(early, point.Rejection{Row: row, Reason: point.InFuture})
 		}
 	}
-	return b.Without(early), wire.CombineRejected(invalid, early)
+	return b.Without(early), wire.CombineRejected(req.Rejected, wire.CombineRejected(invalid, early)), nil
 }

@@ -3,10 +3,11 @@
 //
 // A point that cannot be stored is rejected by itself, under the row number that
 // its writer gave it. Batches reach each group in the order of the calls to
-// Write, and none is sent again from here: a retry that overtook a later batch
-// could undo a rewrite, so retrying is left to the writer and its fence.
+// a Session's Write. Only what a subdomain has refused is sent again from here. After
+// any other failure a retry could overtake a later batch and undo a rewrite, so
+// that is left to the writer and its fence.
 //
-// A new shard is cut into subdomains by a sample of where points lie: that of the
+// A new shard is cut into subdomains by a sample of where points lie: the last of the
 // shard before it, from every ingest node, and the batch that first needs it.
 //
 // The package reaches the catalog and the groups only through its interfaces,

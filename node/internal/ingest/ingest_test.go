@@ -34,10 +34,10 @@ func must[T any](v T, err error) T {
 // cluster has a real catalog, and groups that note where each id went and refuse
 // those that end in "!". Node i is home to group i.
 type cluster struct {
-	catalog *catalog.Catalog
-	nodes   map[string]*Ingester
-	down    []uint64 // groups
-	asked   func()   // if set, called when a group is asked for its loads
+	catalog    *catalog.Catalog
+	nodes      map[string]*Ingester
+	down, full []uint64 // groups
+	asked      func()   // if set, called when a group is asked for its loads
 
 	mu      sync.Mutex
 	where   map[string][2]uint64 // group and subdomain
@@ -56,8 +56,14 @@ func (c *cluster) Submit(ctx context.Context, entry []byte) (uint64, error) {
 	return c.catalog.Lead(ctx, entry)
 }
 
-func (c *cluster) Sample(_ context.Context, node string, subdomain uint64) scheduler.Sample {
-	return c.nodes[node].Sample(subdomain)
+func (*cluster) IsFull(string) bool       { return false }
+func (c *cluster) HasRoom(id uint64) bool { return !slices.Contains(c.full, id) }
+
+func (c *cluster) SampleWritten(_ context.Context, shard uint64) (all []scheduler.Sample) {
+	for _, n := range c.nodes {
+		all = append(all, n.Sample(shard)...)
+	}
+	return all
 }
 
 func (c *cluster) Loads(_ context.Context, id uint64, subdomains []uint64) (loads group.Loads, err error) {
@@ -75,7 +81,8 @@ func (c *cluster) Loads(_ context.Context, id uint64, subdomains []uint64) (load
 	return loads, nil
 }
 
-func (c *cluster) Write(_ context.Context, id uint64, req group.WriteRequest) (group.Pending, error) {
+func (c *cluster) Write(_ context.Context, id uint64, entry group.Entry) (group.Pending, error) {
+	req := must(group.DecodeWrite(entry))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	result := group.Result{Rejected: make([][]point.Rejection, len(req.Parts))}
@@ -102,7 +109,7 @@ func newCluster(t *testing.T) *cluster {
 	fsys := memfs.New()
 	must(0, raftnode.Create(fsys, "c", catalog.Replica{Node: "1"}.ID(), true))
 	c.catalog = must(catalog.Open(t.Context(), catalog.Options{
-		Dir: "c", NodeID: "1", FS: fsys, Network: peer.New("cluster", func(string) string { return "" }), Cluster: c, Logger: slog.New(slog.DiscardHandler),
+		Dir: "c", Replica: catalog.Replica{Node: "1"}, FS: fsys, Network: peer.New("cluster", func(string) string { return "" }), Cluster: c, Logger: slog.New(slog.DiscardHandler),
 	}))
 	t.Cleanup(func() { must(0, c.catalog.Close()) })
 	for _, id := range []string{"1", "2", "3"} {
@@ -182,7 +189,7 @@ func TestRacingWritersRouteEveryPointAndKeepRowNumbers(t *testing.T) {
 			req, want := mixedRequest(rand.New(rand.NewPCG(seed, uint64(i))), fmt.Sprint(i, "-"))
 			good[i], _ = check(req.Points, now+catalog.DefaultMaxFuture.Microseconds())
 			writers.Go(func() {
-				if got := must(must(in.Write(t.Context(), req))(t.Context())); !slices.Equal(got, want) {
+				if got := must(must(in.NewSession().Write(t.Context(), req))(t.Context())); !slices.Equal(got, want) {
 					t.Errorf("seed %d: rejected %v, want %v", seed, got, want)
 				}
 			})
@@ -212,7 +219,7 @@ func TestABatchWithNoGoodPointCreatesNoStream(t *testing.T) {
 	b := new(point.Batch)
 	b.AppendFixed("", 0, 0, 0)
 	b.AppendFixed("a", point.MaxTime, 0, 0)
-	got := must(must(in.Write(t.Context(), Request{Stream: "s", Points: b}))(t.Context()))
+	got := must(must(in.NewSession().Write(t.Context(), Request{Stream: "s", Points: b}))(t.Context()))
 	want := []point.Rejection{{Row: 0, Reason: point.NoID}, {Row: 1, Reason: point.InFuture}}
 	if _, created := in.Catalog.View().Stream("s"); created || !slices.Equal(got, want) {
 		t.Errorf("created: %v; rejected %v, want %v", created, got, want)

@@ -12,7 +12,7 @@ import (
 // route is the rows of a batch that go to one subdomain.
 type route struct {
 	subdomain catalog.Subdomain
-	shard     uint64   // the id of its shard's first subdomain
+	shard     uint64
 	rows      []uint32 // ascending; nil for the whole batch
 }
 
@@ -57,7 +57,7 @@ type shardRoutes struct {
 func newShardRoutes(shard catalog.Shard) *shardRoutes {
 	s := &shardRoutes{from: shard.From, to: shard.To}
 	for _, sub := range shard.Subdomains {
-		s.routes = append(s.routes, route{subdomain: sub, shard: shard.Subdomains[0].ID})
+		s.routes = append(s.routes, route{subdomain: sub, shard: shard.ID})
 	}
 	return s
 }
@@ -84,12 +84,4 @@ func (r route) points(b *point.Batch) *point.Batch {
 	part := new(point.Batch)
 	part.AppendRows(b, r.rows)
 	return part
-}
-
-// batchRow turns a row of the route's points back into a row of the batch.
-func (r route) batchRow(row int) int {
-	if r.rows == nil {
-		return row
-	}
-	return int(r.rows[row])
 }

@@ -2,36 +2,52 @@ package ingest
 
 import (
 	"sync"
+	"time"
 
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/scheduler"
 )
 
-// keptSamples is how many of the shards last written are sure to keep their
-// reservoir, of up to 16 KiB.
-const keptSamples = 512
+const (
+	// keptSamples is how many of the shards last written are sure to keep their
+	// reservoirs, of up to 32 KiB.
+	keptSamples = 256
 
-// samples holds a reservoir for each shard that is being written, by its first subdomain.
+	// A reservoir takes points for a period, and until it has seen enough to cut by.
+	// Traffic moves, so only the last two count.
+	period       = 5 * time.Second
+	periodPoints = 2048
+)
+
+// samples holds a sample of what was lately written to each shard.
 type samples struct {
 	mu            sync.Mutex
-	recent, older map[uint64]*scheduler.Reservoir
+	recent, older map[uint64]*lately
 }
 
-func (s *samples) show(shard uint64, b *point.Batch, rows []uint32) {
+type lately struct {
+	current, previous *scheduler.Reservoir
+	begun, turned     time.Time // when previous began, and when current did
+}
+
+func (s *samples) show(shard uint64, b *point.Batch, rows []uint32, now time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := s.recent[shard]
-	if r == nil {
-		if r = s.older[shard]; r == nil {
-			r = scheduler.NewReservoir(shard)
+	l := s.recent[shard]
+	if l == nil {
+		if l = s.older[shard]; l == nil {
+			l = &lately{current: scheduler.NewReservoir(shard), begun: now, turned: now}
 		}
 		if s.recent == nil || len(s.recent) == keptSamples {
-			s.recent, s.older = make(map[uint64]*scheduler.Reservoir), s.recent
+			s.recent, s.older = make(map[uint64]*lately), s.recent
 		}
-		s.recent[shard] = r
+		s.recent[shard] = l
 	}
-	show(r, b, rows)
+	if now.Sub(l.turned) >= period && l.current.Seen() >= periodPoints {
+		l.current, l.previous, l.begun, l.turned = scheduler.NewReservoir(shard), l.current, l.turned, now
+	}
+	show(l.current, b, rows)
 }
 
 // show offers a reservoir some rows of a batch, or all of them if rows is nil.
@@ -43,15 +59,25 @@ func show(r *scheduler.Reservoir, b *point.Batch, rows []uint32) {
 	}
 }
 
-// Sample returns this node's sample of the shard that begins with a subdomain.
-func (in *Ingester) Sample(subdomain uint64) scheduler.Sample {
+// Sample returns this node's samples of a shard. They count the points of one period, so
+// that all nodes' weigh alike, and count for less once this node has stopped writing it.
+func (in *Ingester) Sample(shard uint64) (all []scheduler.Sample) {
 	s := &in.samples
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, r := range []*scheduler.Reservoir{s.recent[subdomain], s.older[subdomain]} {
-		if r != nil {
-			return r.Sample()
+	l := s.recent[shard]
+	if l == nil {
+		if l = s.older[shard]; l == nil {
+			return nil
 		}
 	}
-	return scheduler.Sample{}
+	periods := max(float64(in.Now().Sub(l.begun))/float64(period), 1)
+	for _, r := range []*scheduler.Reservoir{l.previous, l.current} {
+		if r != nil {
+			sample := r.Sample()
+			sample.Seen = 1 + int64(float64(sample.Seen-1)/periods)
+			all = append(all, sample)
+		}
+	}
+	return all
 }

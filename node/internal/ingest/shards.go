@@ -67,6 +67,12 @@ func (in *Ingester) survey(ctx context.Context, view *catalog.View, stream strin
 	if asking.Wait(); len(s.loads) == 0 {
 		return s, cmp.Or(err, fmt.Errorf("storage is %w: no group is ready; start a node with the storage role", group.ErrUnavailable))
 	}
+	retiring := view.Retiring()
+	if fit := slices.DeleteFunc(slices.Clone(s.loads), func(l scheduler.Load) bool {
+		return slices.Contains(retiring, l.Group) || !in.Cluster.HasRoom(l.Group)
+	}); len(fit) > 0 {
+		s.loads = fit
+	}
 	return s, nil
 }
 
@@ -112,19 +118,7 @@ func (in *Ingester) samplesFor(ctx context.Context, view *catalog.View, stream s
 	if !found {
 		return []scheduler.Sample{own.Sample()}
 	}
-	return append(in.gatherSamples(ctx, view, neighbour), own.Sample())
-}
-
-// gatherSamples returns every ingest node's sample of a shard.
-func (in *Ingester) gatherSamples(ctx context.Context, view *catalog.View, shard catalog.Shard) []scheduler.Sample {
-	nodes := view.Members(catalog.Ingest)
-	samples := make([]scheduler.Sample, len(nodes))
-	var asking sync.WaitGroup
-	for i, n := range nodes {
-		asking.Go(func() { samples[i] = in.Cluster.Sample(ctx, n.ID, shard.Subdomains[0].ID) })
-	}
-	asking.Wait()
-	return samples
+	return append(in.Cluster.SampleWritten(ctx, neighbour.ID), own.Sample())
 }
 
 // cut divides a new shard among the groups, and counts it in their loads.
@@ -174,7 +168,7 @@ func (in *Ingester) CutAhead(ctx context.Context) {
 func isLast(view *catalog.View, shard catalog.Shard) bool {
 	still, found := view.ShardAt(shard.Stream, shard.From)
 	_, followed := view.ShardAt(shard.Stream, shard.To)
-	return found && still.Subdomains[0].ID == shard.Subdomains[0].ID && !followed
+	return found && still.ID == shard.ID && !followed
 }
 
 func (in *Ingester) cutAfter(ctx context.Context, last catalog.Shard) error {
@@ -188,7 +182,7 @@ func (in *Ingester) cutAfter(ctx context.Context, last catalog.Shard) error {
 	}
 	var shards []catalog.Shard
 	for _, next := range scheduler.PlanShards(s.shards, []int64{last.To}) {
-		shards = append(shards, s.cut(next, last.Subdomains[0].Shape.CubeLevel, in.gatherSamples(ctx, view, last)))
+		shards = append(shards, s.cut(next, last.Subdomains[0].Shape.CubeLevel, in.Cluster.SampleWritten(ctx, last.ID)))
 	}
 	if !isLast(in.Catalog.View(), last) { // asking can take seconds, and a new shard would undo a drop
 		return nil

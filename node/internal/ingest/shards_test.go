@@ -29,7 +29,7 @@ func town(n int, from int64, lon int32) *point.Batch {
 }
 
 func (c *cluster) write(t *testing.T, node string, b *point.Batch) {
-	must(must(c.nodes[node].Write(t.Context(), Request{Stream: "s", Points: b}))(t.Context()))
+	must(must(c.nodes[node].NewSession().Write(t.Context(), Request{Stream: "s", Points: b}))(t.Context()))
 }
 
 func (c *cluster) shards() []catalog.Shard { return slices.Collect(c.catalog.View().AllShards("s")) }
@@ -67,7 +67,7 @@ func TestTheNextShardIsCutByEveryNodesSample(t *testing.T) {
 func TestGroupsThatCannotBeReachedGetNoPartOfANewShard(t *testing.T) {
 	c := newCluster(t)
 	c.down = []uint64{1, 2, 3}
-	if _, err := c.nodes["1"].Write(t.Context(), Request{Stream: "s", Points: town(1, past, 10)}); !errors.Is(err, group.ErrUnavailable) || c.shards() != nil {
+	if _, err := c.nodes["1"].NewSession().Write(t.Context(), Request{Stream: "s", Points: town(1, past, 10)}); !errors.Is(err, group.ErrUnavailable) || c.shards() != nil {
 		t.Errorf("with no group: got %v, and shards %v", err, c.shards())
 	}
 	c.down = []uint64{2}

@@ -586,8 +586,10 @@ type ProposeResponse struct {
 	// For each part of a write.
 	Parts []*v1.WriteResponse `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
 	// A gRPC status, if the entry failed. The call goes on.
-	Code          uint32 `protobuf:"varint,3,opt,name=code,proto3" json:"code,omitempty"`
-	Error         string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	Code  uint32 `protobuf:"varint,3,opt,name=code,proto3" json:"code,omitempty"`
+	Error string `protobuf:"bytes,4,opt,name=error,proto3" json:"error,omitempty"`
+	// The parts of a write whose subdomains took none of it.
+	Refused       []uint32 `protobuf:"varint,5,rep,packed,name=refused,proto3" json:"refused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -650,13 +652,24 @@ func (x *ProposeResponse) GetError() string {
 	return ""
 }
 
+func (x *ProposeResponse) GetRefused() []uint32 {
+	if x != nil {
+		return x.Refused
+	}
+	return nil
+}
+
 // Read names some subdomains of a group.
 type Read struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Group      uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
 	Subdomains []uint64               `protobuf:"varint,2,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
 	// Answer from what the replica has, leader or not.
-	Stale         bool `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
+	Stale bool `protobuf:"varint,3,opt,name=stale,proto3" json:"stale,omitempty"`
+	// A stale read first waits until the replica has applied this entry.
+	After uint64 `protobuf:"varint,4,opt,name=after,proto3" json:"after,omitempty"`
+	// One of them was made by a transfer, and so may not be taken for empty.
+	Transferred   bool `protobuf:"varint,5,opt,name=transferred,proto3" json:"transferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -712,6 +725,20 @@ func (x *Read) GetStale() bool {
 	return false
 }
 
+func (x *Read) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *Read) GetTransferred() bool {
+	if x != nil {
+		return x.Transferred
+	}
+	return false
+}
+
 // SearchRequest asks for points.
 type SearchRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -721,7 +748,8 @@ type SearchRequest struct {
 	Attrs *v1.AttrNames `protobuf:"bytes,3,opt,name=attrs,proto3" json:"attrs,omitempty"`
 	Limit int64         `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// The limit keeps the earliest points, rather than any.
-	Earliest      bool `protobuf:"varint,5,opt,name=earliest,proto3" json:"earliest,omitempty"`
+	Earliest      bool      `protobuf:"varint,5,opt,name=earliest,proto3" json:"earliest,omitempty"`
+	From          *Progress `protobuf:"bytes,6,opt,name=from,proto3" json:"from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -791,19 +819,83 @@ func (x *SearchRequest) GetEarliest() bool {
 	return false
 }
 
+func (x *SearchRequest) GetFrom() *Progress {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+// Progress is how far a search has got. It means the same on every replica.
+type Progress struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// So many of its subdomains are done.
+	Done uint32 `protobuf:"varint,1,opt,name=done,proto3" json:"done,omitempty"`
+	// The last octant searched in the next.
+	Path          []byte `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Progress) Reset() {
+	*x = Progress{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Progress) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Progress) ProtoMessage() {}
+
+func (x *Progress) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Progress.ProtoReflect.Descriptor instead.
+func (*Progress) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Progress) GetDone() uint32 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Progress) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
 // SearchResponse is a part of the answer.
 type SearchResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Columns *v1.Columns            `protobuf:"bytes,1,opt,name=columns,proto3" json:"columns,omitempty"`
 	// In the last only.
-	Stats         *v1.Stats `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
+	Stats *v1.Stats `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
+	// With these columns.
+	Progress      *Progress `protobuf:"bytes,3,opt,name=progress,proto3" json:"progress,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SearchResponse) Reset() {
 	*x = SearchResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -815,7 +907,7 @@ func (x *SearchResponse) String() string {
 func (*SearchResponse) ProtoMessage() {}
 
 func (x *SearchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -828,7 +920,7 @@ func (x *SearchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchResponse.ProtoReflect.Descriptor instead.
 func (*SearchResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *SearchResponse) GetColumns() *v1.Columns {
@@ -845,6 +937,13 @@ func (x *SearchResponse) GetStats() *v1.Stats {
 	return nil
 }
 
+func (x *SearchResponse) GetProgress() *Progress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
 // CountRequest asks for a number of points.
 type CountRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -856,7 +955,7 @@ type CountRequest struct {
 
 func (x *CountRequest) Reset() {
 	*x = CountRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +967,7 @@ func (x *CountRequest) String() string {
 func (*CountRequest) ProtoMessage() {}
 
 func (x *CountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +980,7 @@ func (x *CountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountRequest.ProtoReflect.Descriptor instead.
 func (*CountRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CountRequest) GetRead() *Read {
@@ -909,7 +1008,7 @@ type CountResponse struct {
 
 func (x *CountResponse) Reset() {
 	*x = CountResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +1020,7 @@ func (x *CountResponse) String() string {
 func (*CountResponse) ProtoMessage() {}
 
 func (x *CountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1033,7 @@ func (x *CountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountResponse.ProtoReflect.Descriptor instead.
 func (*CountResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CountResponse) GetCount() int64 {
@@ -961,7 +1060,7 @@ type AttrNamesRequest struct {
 
 func (x *AttrNamesRequest) Reset() {
 	*x = AttrNamesRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -973,7 +1072,7 @@ func (x *AttrNamesRequest) String() string {
 func (*AttrNamesRequest) ProtoMessage() {}
 
 func (x *AttrNamesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -986,7 +1085,7 @@ func (x *AttrNamesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrNamesRequest.ProtoReflect.Descriptor instead.
 func (*AttrNamesRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AttrNamesRequest) GetRead() *Read {
@@ -1006,7 +1105,7 @@ type AttrNamesResponse struct {
 
 func (x *AttrNamesResponse) Reset() {
 	*x = AttrNamesResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1018,7 +1117,7 @@ func (x *AttrNamesResponse) String() string {
 func (*AttrNamesResponse) ProtoMessage() {}
 
 func (x *AttrNamesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1031,7 +1130,7 @@ func (x *AttrNamesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrNamesResponse.ProtoReflect.Descriptor instead.
 func (*AttrNamesResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *AttrNamesResponse) GetNames() []string {
@@ -1051,7 +1150,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1162,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1175,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *DescribeRequest) GetRead() *Read {
@@ -1096,7 +1195,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1108,7 +1207,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1121,7 +1220,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *DescribeResponse) GetSubdomains() []*Description {
@@ -1148,7 +1247,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1259,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1272,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Description) GetPoints() int64 {
@@ -1235,7 +1334,7 @@ type LoadsRequest struct {
 
 func (x *LoadsRequest) Reset() {
 	*x = LoadsRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1247,7 +1346,7 @@ func (x *LoadsRequest) String() string {
 func (*LoadsRequest) ProtoMessage() {}
 
 func (x *LoadsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1260,7 +1359,7 @@ func (x *LoadsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadsRequest.ProtoReflect.Descriptor instead.
 func (*LoadsRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *LoadsRequest) GetRead() *Read {
@@ -1282,7 +1381,7 @@ type LoadsResponse struct {
 
 func (x *LoadsResponse) Reset() {
 	*x = LoadsResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1393,7 @@ func (x *LoadsResponse) String() string {
 func (*LoadsResponse) ProtoMessage() {}
 
 func (x *LoadsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1406,7 @@ func (x *LoadsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadsResponse.ProtoReflect.Descriptor instead.
 func (*LoadsResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LoadsResponse) GetSubdomains() []*Load {
@@ -1331,19 +1430,22 @@ func (x *LoadsResponse) GetActive() int64 {
 	return 0
 }
 
-// Load is the points written to a subdomain, and their first and last times.
+// Load is a group.Load.
 type Load struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Written       int64                  `protobuf:"varint,1,opt,name=written,proto3" json:"written,omitempty"`
 	First         int64                  `protobuf:"varint,2,opt,name=first,proto3" json:"first,omitempty"`
 	Last          int64                  `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	Read          int64                  `protobuf:"varint,4,opt,name=read,proto3" json:"read,omitempty"`
+	Points        int64                  `protobuf:"varint,5,opt,name=points,proto3" json:"points,omitempty"`
+	Bytes         int64                  `protobuf:"varint,6,opt,name=bytes,proto3" json:"bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Load) Reset() {
 	*x = Load{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1355,7 +1457,7 @@ func (x *Load) String() string {
 func (*Load) ProtoMessage() {}
 
 func (x *Load) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1368,7 +1470,7 @@ func (x *Load) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Load.ProtoReflect.Descriptor instead.
 func (*Load) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{24}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Load) GetWritten() int64 {
@@ -1392,6 +1494,258 @@ func (x *Load) GetLast() int64 {
 	return 0
 }
 
+func (x *Load) GetRead() int64 {
+	if x != nil {
+		return x.Read
+	}
+	return 0
+}
+
+func (x *Load) GetPoints() int64 {
+	if x != nil {
+		return x.Points
+	}
+	return 0
+}
+
+func (x *Load) GetBytes() int64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// SampleStoredRequest names one subdomain.
+type SampleStoredRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Read  *Read                  `protobuf:"bytes,1,opt,name=read,proto3" json:"read,omitempty"`
+	// Draw times, as microseconds since year 1, rather than Hilbert values.
+	Times         bool `protobuf:"varint,2,opt,name=times,proto3" json:"times,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SampleStoredRequest) Reset() {
+	*x = SampleStoredRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SampleStoredRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SampleStoredRequest) ProtoMessage() {}
+
+func (x *SampleStoredRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SampleStoredRequest.ProtoReflect.Descriptor instead.
+func (*SampleStoredRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *SampleStoredRequest) GetRead() *Read {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *SampleStoredRequest) GetTimes() bool {
+	if x != nil {
+		return x.Times
+	}
+	return false
+}
+
+// SampleStoredResponse holds the sample.
+type SampleStoredResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Sample        *Sample                `protobuf:"bytes,1,opt,name=sample,proto3" json:"sample,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SampleStoredResponse) Reset() {
+	*x = SampleStoredResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SampleStoredResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SampleStoredResponse) ProtoMessage() {}
+
+func (x *SampleStoredResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SampleStoredResponse.ProtoReflect.Descriptor instead.
+func (*SampleStoredResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *SampleStoredResponse) GetSample() *Sample {
+	if x != nil {
+		return x.Sample
+	}
+	return nil
+}
+
+// CopyRequest names a source, and the round of it to send.
+type CopyRequest struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Transfer uint64                 `protobuf:"varint,1,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Group    uint64                 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"`
+	Source   uint64                 `protobuf:"varint,3,opt,name=source,proto3" json:"source,omitempty"`
+	Targets  []*storedpb.Subdomain  `protobuf:"bytes,4,rep,name=targets,proto3" json:"targets,omitempty"`
+	// From 0.
+	Round uint32 `protobuf:"varint,5,opt,name=round,proto3" json:"round,omitempty"`
+	// For the last round, the index of the entry that froze the source.
+	FrozenAt      uint64 `protobuf:"varint,6,opt,name=frozen_at,json=frozenAt,proto3" json:"frozen_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyRequest) Reset() {
+	*x = CopyRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyRequest) ProtoMessage() {}
+
+func (x *CopyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyRequest.ProtoReflect.Descriptor instead.
+func (*CopyRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *CopyRequest) GetTransfer() uint64 {
+	if x != nil {
+		return x.Transfer
+	}
+	return 0
+}
+
+func (x *CopyRequest) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *CopyRequest) GetSource() uint64 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *CopyRequest) GetTargets() []*storedpb.Subdomain {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *CopyRequest) GetRound() uint32 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *CopyRequest) GetFrozenAt() uint64 {
+	if x != nil {
+		return x.FrozenAt
+	}
+	return 0
+}
+
+// CopyResponse says how much was sent.
+type CopyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Points        int64                  `protobuf:"varint,1,opt,name=points,proto3" json:"points,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopyResponse) Reset() {
+	*x = CopyResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopyResponse) ProtoMessage() {}
+
+func (x *CopyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopyResponse.ProtoReflect.Descriptor instead.
+func (*CopyResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *CopyResponse) GetPoints() int64 {
+	if x != nil {
+		return x.Points
+	}
+	return 0
+}
+
 // CompactRequest names subdomains, and an entry that the replica must have applied.
 type CompactRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1404,7 +1758,7 @@ type CompactRequest struct {
 
 func (x *CompactRequest) Reset() {
 	*x = CompactRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1770,7 @@ func (x *CompactRequest) String() string {
 func (*CompactRequest) ProtoMessage() {}
 
 func (x *CompactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1783,7 @@ func (x *CompactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
 func (*CompactRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{25}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *CompactRequest) GetGroup() uint64 {
@@ -1463,7 +1817,7 @@ type CompactResponse struct {
 
 func (x *CompactResponse) Reset() {
 	*x = CompactResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1475,7 +1829,7 @@ func (x *CompactResponse) String() string {
 func (*CompactResponse) ProtoMessage() {}
 
 func (x *CompactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1488,7 +1842,7 @@ func (x *CompactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactResponse.ProtoReflect.Descriptor instead.
 func (*CompactResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{26}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *CompactResponse) GetBytes() int64 {
@@ -1509,7 +1863,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1875,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1888,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *VerifyRequest) GetGroup() uint64 {
@@ -1565,7 +1919,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1577,7 +1931,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1590,7 +1944,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *VerifyResponse) GetTables() int64 {
@@ -1632,7 +1986,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1998,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +2011,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{29}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Digest) GetPoints() int64 {
@@ -1683,7 +2037,7 @@ type VerifyFilesRequest struct {
 
 func (x *VerifyFilesRequest) Reset() {
 	*x = VerifyFilesRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1695,7 +2049,7 @@ func (x *VerifyFilesRequest) String() string {
 func (*VerifyFilesRequest) ProtoMessage() {}
 
 func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1708,7 +2062,7 @@ func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesRequest.ProtoReflect.Descriptor instead.
 func (*VerifyFilesRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{30}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{35}
 }
 
 // VerifyFilesResponse has a line for each damaged file.
@@ -1721,7 +2075,7 @@ type VerifyFilesResponse struct {
 
 func (x *VerifyFilesResponse) Reset() {
 	*x = VerifyFilesResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1733,7 +2087,7 @@ func (x *VerifyFilesResponse) String() string {
 func (*VerifyFilesResponse) ProtoMessage() {}
 
 func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1746,7 +2100,7 @@ func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesResponse.ProtoReflect.Descriptor instead.
 func (*VerifyFilesResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{31}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *VerifyFilesResponse) GetProblems() []string {
@@ -1756,17 +2110,17 @@ func (x *VerifyFilesResponse) GetProblems() []string {
 	return nil
 }
 
-// SampleRequest names a shard by its first subdomain.
+// SampleRequest names a shard.
 type SampleRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Subdomain     uint64                 `protobuf:"varint,1,opt,name=subdomain,proto3" json:"subdomain,omitempty"`
+	Shard         uint64                 `protobuf:"varint,1,opt,name=shard,proto3" json:"shard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +2132,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,28 +2145,27 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
 }
 
-func (x *SampleRequest) GetSubdomain() uint64 {
+func (x *SampleRequest) GetShard() uint64 {
 	if x != nil {
-		return x.Subdomain
+		return x.Shard
 	}
 	return 0
 }
 
-// SampleResponse holds Hilbert values, drawn evenly from those seen.
+// SampleResponse holds samples of Hilbert values.
 type SampleResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Seen          int64                  `protobuf:"varint,1,opt,name=seen,proto3" json:"seen,omitempty"`
-	Values        []uint64               `protobuf:"fixed64,2,rep,packed,name=values,proto3" json:"values,omitempty"`
+	Samples       []*Sample              `protobuf:"bytes,1,rep,name=samples,proto3" json:"samples,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1824,7 +2177,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1837,17 +2190,63 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
 }
 
-func (x *SampleResponse) GetSeen() int64 {
+func (x *SampleResponse) GetSamples() []*Sample {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
+// Sample is values drawn evenly from those of so many points.
+type Sample struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Seen          int64                  `protobuf:"varint,1,opt,name=seen,proto3" json:"seen,omitempty"`
+	Values        []uint64               `protobuf:"fixed64,2,rep,packed,name=values,proto3" json:"values,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sample) Reset() {
+	*x = Sample{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sample) ProtoMessage() {}
+
+func (x *Sample) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sample.ProtoReflect.Descriptor instead.
+func (*Sample) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
+}
+
+func (x *Sample) GetSeen() int64 {
 	if x != nil {
 		return x.Seen
 	}
 	return 0
 }
 
-func (x *SampleResponse) GetValues() []uint64 {
+func (x *Sample) GetValues() []uint64 {
 	if x != nil {
 		return x.Values
 	}
@@ -1889,27 +2288,35 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"<\n" +
 	"\x0eProposeRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x14\n" +
-	"\x05entry\x18\x02 \x01(\fR\x05entry\"\x82\x01\n" +
+	"\x05entry\x18\x02 \x01(\fR\x05entry\"\x9c\x01\n" +
 	"\x0fProposeResponse\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12/\n" +
 	"\x05parts\x18\x02 \x03(\v2\x19.octrail.v1.WriteResponseR\x05parts\x12\x12\n" +
 	"\x04code\x18\x03 \x01(\rR\x04code\x12\x14\n" +
-	"\x05error\x18\x04 \x01(\tR\x05error\"R\n" +
+	"\x05error\x18\x04 \x01(\tR\x05error\x12\x18\n" +
+	"\arefused\x18\x05 \x03(\rR\arefused\"\x8a\x01\n" +
 	"\x04Read\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x02 \x03(\x04R\n" +
 	"subdomains\x12\x14\n" +
-	"\x05stale\x18\x03 \x01(\bR\x05stale\"\xce\x01\n" +
+	"\x05stale\x18\x03 \x01(\bR\x05stale\x12\x14\n" +
+	"\x05after\x18\x04 \x01(\x04R\x05after\x12 \n" +
+	"\vtransferred\x18\x05 \x01(\bR\vtransferred\"\xfd\x01\n" +
 	"\rSearchRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
 	"\x05attrs\x18\x03 \x01(\v2\x15.octrail.v1.AttrNamesR\x05attrs\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\x03R\x05limit\x12\x1a\n" +
-	"\bearliest\x18\x05 \x01(\bR\bearliest\"h\n" +
+	"\bearliest\x18\x05 \x01(\bR\bearliest\x12-\n" +
+	"\x04from\x18\x06 \x01(\v2\x19.octrail.peer.v1.ProgressR\x04from\"2\n" +
+	"\bProgress\x12\x12\n" +
+	"\x04done\x18\x01 \x01(\rR\x04done\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\"\x9f\x01\n" +
 	"\x0eSearchResponse\x12-\n" +
 	"\acolumns\x18\x01 \x01(\v2\x13.octrail.v1.ColumnsR\acolumns\x12'\n" +
-	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\"n\n" +
+	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x125\n" +
+	"\bprogress\x18\x03 \x01(\v2\x19.octrail.peer.v1.ProgressR\bprogress\"n\n" +
 	"\fCountRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\"N\n" +
@@ -1941,11 +2348,28 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"subdomains\x18\x01 \x03(\v2\x15.octrail.peer.v1.LoadR\n" +
 	"subdomains\x12\x18\n" +
 	"\awritten\x18\x02 \x01(\x03R\awritten\x12\x16\n" +
-	"\x06active\x18\x03 \x01(\x03R\x06active\"J\n" +
+	"\x06active\x18\x03 \x01(\x03R\x06active\"\x8c\x01\n" +
 	"\x04Load\x12\x18\n" +
 	"\awritten\x18\x01 \x01(\x03R\awritten\x12\x14\n" +
 	"\x05first\x18\x02 \x01(\x03R\x05first\x12\x12\n" +
-	"\x04last\x18\x03 \x01(\x03R\x04last\"\\\n" +
+	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x12\n" +
+	"\x04read\x18\x04 \x01(\x03R\x04read\x12\x16\n" +
+	"\x06points\x18\x05 \x01(\x03R\x06points\x12\x14\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"V\n" +
+	"\x13SampleStoredRequest\x12)\n" +
+	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x12\x14\n" +
+	"\x05times\x18\x02 \x01(\bR\x05times\"G\n" +
+	"\x14SampleStoredResponse\x12/\n" +
+	"\x06sample\x18\x01 \x01(\v2\x17.octrail.peer.v1.SampleR\x06sample\"\xc2\x01\n" +
+	"\vCopyRequest\x12\x1a\n" +
+	"\btransfer\x18\x01 \x01(\x04R\btransfer\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\x04R\x05group\x12\x16\n" +
+	"\x06source\x18\x03 \x01(\x04R\x06source\x126\n" +
+	"\atargets\x18\x04 \x03(\v2\x1c.octrail.stored.v1.SubdomainR\atargets\x12\x14\n" +
+	"\x05round\x18\x05 \x01(\rR\x05round\x12\x1b\n" +
+	"\tfrozen_at\x18\x06 \x01(\x04R\bfrozenAt\"&\n" +
+	"\fCopyResponse\x12\x16\n" +
+	"\x06points\x18\x01 \x01(\x03R\x06points\"\\\n" +
 	"\x0eCompactRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1e\n" +
@@ -1970,14 +2394,17 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x03sum\x18\x02 \x01(\x06R\x03sum\"\x14\n" +
 	"\x12VerifyFilesRequest\"1\n" +
 	"\x13VerifyFilesResponse\x12\x1a\n" +
-	"\bproblems\x18\x01 \x03(\tR\bproblems\"-\n" +
-	"\rSampleRequest\x12\x1c\n" +
-	"\tsubdomain\x18\x01 \x01(\x04R\tsubdomain\"<\n" +
-	"\x0eSampleResponse\x12\x12\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\"%\n" +
+	"\rSampleRequest\x12\x14\n" +
+	"\x05shard\x18\x01 \x01(\x04R\x05shard\"C\n" +
+	"\x0eSampleResponse\x121\n" +
+	"\asamples\x18\x01 \x03(\v2\x17.octrail.peer.v1.SampleR\asamples\"4\n" +
+	"\x06Sample\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xe6\b\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\x88\n" +
+	"\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
 	"\x0eCaughtUpVoters\x12&.octrail.peer.v1.CaughtUpVotersRequest\x1a'.octrail.peer.v1.CaughtUpVotersResponse\x12L\n" +
@@ -1988,7 +2415,9 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Count\x12\x1d.octrail.peer.v1.CountRequest\x1a\x1e.octrail.peer.v1.CountResponse\x12R\n" +
 	"\tAttrNames\x12!.octrail.peer.v1.AttrNamesRequest\x1a\".octrail.peer.v1.AttrNamesResponse\x12O\n" +
 	"\bDescribe\x12 .octrail.peer.v1.DescribeRequest\x1a!.octrail.peer.v1.DescribeResponse\x12F\n" +
-	"\x05Loads\x12\x1d.octrail.peer.v1.LoadsRequest\x1a\x1e.octrail.peer.v1.LoadsResponse\x12L\n" +
+	"\x05Loads\x12\x1d.octrail.peer.v1.LoadsRequest\x1a\x1e.octrail.peer.v1.LoadsResponse\x12[\n" +
+	"\fSampleStored\x12$.octrail.peer.v1.SampleStoredRequest\x1a%.octrail.peer.v1.SampleStoredResponse\x12C\n" +
+	"\x04Copy\x12\x1c.octrail.peer.v1.CopyRequest\x1a\x1d.octrail.peer.v1.CopyResponse\x12L\n" +
 	"\aCompact\x12\x1f.octrail.peer.v1.CompactRequest\x1a .octrail.peer.v1.CompactResponse\x12I\n" +
 	"\x06Verify\x12\x1e.octrail.peer.v1.VerifyRequest\x1a\x1f.octrail.peer.v1.VerifyResponse\x12X\n" +
 	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12I\n" +
@@ -2006,7 +2435,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -2022,89 +2451,106 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*ProposeResponse)(nil),        // 11: octrail.peer.v1.ProposeResponse
 	(*Read)(nil),                   // 12: octrail.peer.v1.Read
 	(*SearchRequest)(nil),          // 13: octrail.peer.v1.SearchRequest
-	(*SearchResponse)(nil),         // 14: octrail.peer.v1.SearchResponse
-	(*CountRequest)(nil),           // 15: octrail.peer.v1.CountRequest
-	(*CountResponse)(nil),          // 16: octrail.peer.v1.CountResponse
-	(*AttrNamesRequest)(nil),       // 17: octrail.peer.v1.AttrNamesRequest
-	(*AttrNamesResponse)(nil),      // 18: octrail.peer.v1.AttrNamesResponse
-	(*DescribeRequest)(nil),        // 19: octrail.peer.v1.DescribeRequest
-	(*DescribeResponse)(nil),       // 20: octrail.peer.v1.DescribeResponse
-	(*Description)(nil),            // 21: octrail.peer.v1.Description
-	(*LoadsRequest)(nil),           // 22: octrail.peer.v1.LoadsRequest
-	(*LoadsResponse)(nil),          // 23: octrail.peer.v1.LoadsResponse
-	(*Load)(nil),                   // 24: octrail.peer.v1.Load
-	(*CompactRequest)(nil),         // 25: octrail.peer.v1.CompactRequest
-	(*CompactResponse)(nil),        // 26: octrail.peer.v1.CompactResponse
-	(*VerifyRequest)(nil),          // 27: octrail.peer.v1.VerifyRequest
-	(*VerifyResponse)(nil),         // 28: octrail.peer.v1.VerifyResponse
-	(*Digest)(nil),                 // 29: octrail.peer.v1.Digest
-	(*VerifyFilesRequest)(nil),     // 30: octrail.peer.v1.VerifyFilesRequest
-	(*VerifyFilesResponse)(nil),    // 31: octrail.peer.v1.VerifyFilesResponse
-	(*SampleRequest)(nil),          // 32: octrail.peer.v1.SampleRequest
-	(*SampleResponse)(nil),         // 33: octrail.peer.v1.SampleResponse
-	nil,                            // 34: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 35: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 36: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 37: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 38: octrail.v1.AttrNames
-	(*v1.Columns)(nil),             // 39: octrail.v1.Columns
-	(*v1.Stats)(nil),               // 40: octrail.v1.Stats
-	(*v1.Box)(nil),                 // 41: octrail.v1.Box
+	(*Progress)(nil),               // 14: octrail.peer.v1.Progress
+	(*SearchResponse)(nil),         // 15: octrail.peer.v1.SearchResponse
+	(*CountRequest)(nil),           // 16: octrail.peer.v1.CountRequest
+	(*CountResponse)(nil),          // 17: octrail.peer.v1.CountResponse
+	(*AttrNamesRequest)(nil),       // 18: octrail.peer.v1.AttrNamesRequest
+	(*AttrNamesResponse)(nil),      // 19: octrail.peer.v1.AttrNamesResponse
+	(*DescribeRequest)(nil),        // 20: octrail.peer.v1.DescribeRequest
+	(*DescribeResponse)(nil),       // 21: octrail.peer.v1.DescribeResponse
+	(*Description)(nil),            // 22: octrail.peer.v1.Description
+	(*LoadsRequest)(nil),           // 23: octrail.peer.v1.LoadsRequest
+	(*LoadsResponse)(nil),          // 24: octrail.peer.v1.LoadsResponse
+	(*Load)(nil),                   // 25: octrail.peer.v1.Load
+	(*SampleStoredRequest)(nil),    // 26: octrail.peer.v1.SampleStoredRequest
+	(*SampleStoredResponse)(nil),   // 27: octrail.peer.v1.SampleStoredResponse
+	(*CopyRequest)(nil),            // 28: octrail.peer.v1.CopyRequest
+	(*CopyResponse)(nil),           // 29: octrail.peer.v1.CopyResponse
+	(*CompactRequest)(nil),         // 30: octrail.peer.v1.CompactRequest
+	(*CompactResponse)(nil),        // 31: octrail.peer.v1.CompactResponse
+	(*VerifyRequest)(nil),          // 32: octrail.peer.v1.VerifyRequest
+	(*VerifyResponse)(nil),         // 33: octrail.peer.v1.VerifyResponse
+	(*Digest)(nil),                 // 34: octrail.peer.v1.Digest
+	(*VerifyFilesRequest)(nil),     // 35: octrail.peer.v1.VerifyFilesRequest
+	(*VerifyFilesResponse)(nil),    // 36: octrail.peer.v1.VerifyFilesResponse
+	(*SampleRequest)(nil),          // 37: octrail.peer.v1.SampleRequest
+	(*SampleResponse)(nil),         // 38: octrail.peer.v1.SampleResponse
+	(*Sample)(nil),                 // 39: octrail.peer.v1.Sample
+	nil,                            // 40: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 41: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 42: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 43: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 44: octrail.v1.AttrNames
+	(*v1.Columns)(nil),             // 45: octrail.v1.Columns
+	(*v1.Stats)(nil),               // 46: octrail.v1.Stats
+	(*v1.Box)(nil),                 // 47: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 48: octrail.stored.v1.Subdomain
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	35, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	36, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	41, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	42, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	37, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	38, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
-	39, // 5: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	40, // 6: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
-	12, // 7: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	37, // 8: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	40, // 9: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
-	12, // 10: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
-	12, // 11: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
-	21, // 12: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	41, // 13: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
-	12, // 14: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
-	24, // 15: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
-	34, // 16: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	29, // 17: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
-	0,  // 18: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
-	2,  // 19: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
-	4,  // 20: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
-	6,  // 21: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
-	8,  // 22: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
-	10, // 23: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
-	13, // 24: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
-	15, // 25: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
-	17, // 26: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
-	19, // 27: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
-	22, // 28: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
-	25, // 29: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
-	27, // 30: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
-	30, // 31: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	32, // 32: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	1,  // 33: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 34: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 35: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 36: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 37: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 38: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	14, // 39: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	16, // 40: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	18, // 41: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	20, // 42: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	23, // 43: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	26, // 44: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	28, // 45: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	31, // 46: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	33, // 47: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	33, // [33:48] is the sub-list for method output_type
-	18, // [18:33] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	43, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	44, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	14, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
+	45, // 6: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	46, // 7: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	14, // 8: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
+	12, // 9: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
+	43, // 10: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	46, // 11: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	12, // 12: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
+	12, // 13: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
+	22, // 14: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
+	47, // 15: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	12, // 16: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
+	25, // 17: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
+	12, // 18: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
+	39, // 19: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
+	48, // 20: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	40, // 21: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	39, // 22: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
+	34, // 23: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
+	0,  // 24: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
+	2,  // 25: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
+	4,  // 26: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
+	6,  // 27: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
+	8,  // 28: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
+	10, // 29: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
+	13, // 30: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
+	16, // 31: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
+	18, // 32: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
+	20, // 33: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
+	23, // 34: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
+	26, // 35: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
+	28, // 36: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
+	30, // 37: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
+	32, // 38: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
+	35, // 39: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
+	37, // 40: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	1,  // 41: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 42: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 43: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 44: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 45: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 46: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	15, // 47: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	17, // 48: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	19, // 49: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	21, // 50: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	24, // 51: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	27, // 52: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	29, // 53: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	31, // 54: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	33, // 55: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	36, // 56: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	38, // 57: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	41, // [41:58] is the sub-list for method output_type
+	24, // [24:41] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_octrail_peer_v1_peer_proto_init() }
@@ -2118,7 +2564,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -139,6 +139,8 @@ const (
 	PeerService_AttrNames_FullMethodName      = "/octrail.peer.v1.PeerService/AttrNames"
 	PeerService_Describe_FullMethodName       = "/octrail.peer.v1.PeerService/Describe"
 	PeerService_Loads_FullMethodName          = "/octrail.peer.v1.PeerService/Loads"
+	PeerService_SampleStored_FullMethodName   = "/octrail.peer.v1.PeerService/SampleStored"
+	PeerService_Copy_FullMethodName           = "/octrail.peer.v1.PeerService/Copy"
 	PeerService_Compact_FullMethodName        = "/octrail.peer.v1.PeerService/Compact"
 	PeerService_Verify_FullMethodName         = "/octrail.peer.v1.PeerService/Verify"
 	PeerService_VerifyFiles_FullMethodName    = "/octrail.peer.v1.PeerService/VerifyFiles"
@@ -170,15 +172,19 @@ type PeerServiceClient interface {
 	AttrNames(ctx context.Context, in *AttrNamesRequest, opts ...grpc.CallOption) (*AttrNamesResponse, error)
 	// Describe says what some subdomains hold.
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
-	// Loads says how much has been written to a group, and to some of its subdomains.
+	// Loads says what some subdomains hold, and how much they and their group have been used.
 	Loads(ctx context.Context, in *LoadsRequest, opts ...grpc.CallOption) (*LoadsResponse, error)
+	// SampleStored draws from the points of one subdomain.
+	SampleStored(ctx context.Context, in *SampleStoredRequest, opts ...grpc.CallOption) (*SampleStoredResponse, error)
+	// Copy has a replica send one round of a transfer's source to its targets.
+	Copy(ctx context.Context, in *CopyRequest, opts ...grpc.CallOption) (*CopyResponse, error)
 	// Compact merges a replica's trees and empties its log.
 	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (*CompactResponse, error)
 	// Verify checks a replica's tables, and sums up its points.
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
 	// VerifyFiles checks a node's other files.
 	VerifyFiles(ctx context.Context, in *VerifyFilesRequest, opts ...grpc.CallOption) (*VerifyFilesResponse, error)
-	// Sample returns an ingest node's sample of a shard.
+	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error)
 }
 
@@ -302,6 +308,26 @@ func (c *peerServiceClient) Loads(ctx context.Context, in *LoadsRequest, opts ..
 	return out, nil
 }
 
+func (c *peerServiceClient) SampleStored(ctx context.Context, in *SampleStoredRequest, opts ...grpc.CallOption) (*SampleStoredResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SampleStoredResponse)
+	err := c.cc.Invoke(ctx, PeerService_SampleStored_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerServiceClient) Copy(ctx context.Context, in *CopyRequest, opts ...grpc.CallOption) (*CopyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CopyResponse)
+	err := c.cc.Invoke(ctx, PeerService_Copy_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (*CompactResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(CompactResponse)
@@ -367,15 +393,19 @@ type PeerServiceServer interface {
 	AttrNames(context.Context, *AttrNamesRequest) (*AttrNamesResponse, error)
 	// Describe says what some subdomains hold.
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
-	// Loads says how much has been written to a group, and to some of its subdomains.
+	// Loads says what some subdomains hold, and how much they and their group have been used.
 	Loads(context.Context, *LoadsRequest) (*LoadsResponse, error)
+	// SampleStored draws from the points of one subdomain.
+	SampleStored(context.Context, *SampleStoredRequest) (*SampleStoredResponse, error)
+	// Copy has a replica send one round of a transfer's source to its targets.
+	Copy(context.Context, *CopyRequest) (*CopyResponse, error)
 	// Compact merges a replica's trees and empties its log.
 	Compact(context.Context, *CompactRequest) (*CompactResponse, error)
 	// Verify checks a replica's tables, and sums up its points.
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
 	// VerifyFiles checks a node's other files.
 	VerifyFiles(context.Context, *VerifyFilesRequest) (*VerifyFilesResponse, error)
-	// Sample returns an ingest node's sample of a shard.
+	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(context.Context, *SampleRequest) (*SampleResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
@@ -416,6 +446,12 @@ func (UnimplementedPeerServiceServer) Describe(context.Context, *DescribeRequest
 }
 func (UnimplementedPeerServiceServer) Loads(context.Context, *LoadsRequest) (*LoadsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Loads not implemented")
+}
+func (UnimplementedPeerServiceServer) SampleStored(context.Context, *SampleStoredRequest) (*SampleStoredResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SampleStored not implemented")
+}
+func (UnimplementedPeerServiceServer) Copy(context.Context, *CopyRequest) (*CopyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Copy not implemented")
 }
 func (UnimplementedPeerServiceServer) Compact(context.Context, *CompactRequest) (*CompactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Compact not implemented")
@@ -612,6 +648,42 @@ func _PeerService_Loads_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_SampleStored_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SampleStoredRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).SampleStored(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_SampleStored_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).SampleStored(ctx, req.(*SampleStoredRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_Copy_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CopyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Copy(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Copy_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Copy(ctx, req.(*CopyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Compact_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(CompactRequest)
 	if err := dec(in); err != nil {
@@ -722,6 +794,14 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Loads",
 			Handler:    _PeerService_Loads_Handler,
+		},
+		{
+			MethodName: "SampleStored",
+			Handler:    _PeerService_SampleStored_Handler,
+		},
+		{
+			MethodName: "Copy",
+			Handler:    _PeerService_Copy_Handler,
 		},
 		{
 			MethodName: "Compact",

@@ -119,7 +119,7 @@ func (d *directory) belongsTo(id string) error {
 		return fmt.Errorf("%s: %w: the term and vote are missing", d.stable.path, envelope.ErrDamaged)
 	}
 	if string(owner) != id {
-		return fmt.Errorf("%s belongs to replica %q, not %q", d.path, owner, id)
+		return fmt.Errorf("%s: %w: it belongs to replica %q, not %q", d.path, envelope.ErrDamaged, owner, id)
 	}
 	return nil
 }

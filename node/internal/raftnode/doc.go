@@ -12,7 +12,8 @@
 //     catches up first, and so does one whose log lost a damaged end.
 //   - The first failure of the disk or the state machine stops the replica for
 //     good. Nothing is retried, since a second sync can report success for bytes
-//     that the first one lost.
+//     that the first one lost. A full disk is no failure: what met it is taken
+//     back, and written again when there is room.
 //
 // All file access goes through vfs.FS. The package must not know what entries
 // mean or what a state machine keeps in a snapshot's directory.

@@ -36,7 +36,7 @@ const (
 	heartbeatTimeout = 500 * time.Millisecond
 )
 
-// Config describes a replica. All but SnapshotBytes and Logger are required.
+// Config describes a replica. All but SnapshotBytes, OnBadFile and Logger are required.
 type Config struct {
 	// Dir is where Create made the replica. It holds nothing else, and the caller keeps other
 	// processes out of it.
@@ -49,6 +49,9 @@ type Config struct {
 	// It bounds the time that Open takes and its memory too, since raft reads all
 	// of the log ahead of the state machine.
 	SnapshotBytes int64
+
+	// OnBadFile, if it is set, hears the name of a snapshot's file that a follower found damaged.
+	OnBadFile func(name string)
 
 	FS      vfs.FS
 	Network Network
@@ -63,6 +66,7 @@ type Host struct {
 	directory *directory
 	fsm       *fsm
 	network   Network
+	onBadFile func(name string)
 	transport *transport
 	raft      *raft.Raft
 	started   chan struct{} // closed once raft is set
@@ -139,6 +143,7 @@ func newHost(c Config, d *directory) *Host {
 		stopped:          make(chan struct{}),
 	}
 	d.snapshots.failed = life.stop
+	h.onBadFile = c.OnBadFile
 	h.mayLackEntries.Store(len(d.kept) > 0)
 	h.transport = newTransport(h, newRaftLogger(h.logger, life))
 	return h
@@ -181,9 +186,18 @@ func (h *Host) startRaft() (err error) {
 	if s := d.snapshots.current(); s != nil {
 		h.fsm.advanceMembers(s.Index, s.Servers)
 	}
-	log, stable := stoppingLog{d.log, d.snapshots, h.life}, stoppingStable{d.stable, h.life}
+	log, stable := stoppingLog{d.log, d.snapshots, h.life, h.isLeader}, stoppingStable{d.stable, h.life}
 	h.raft, err = raft.NewRaft(config, h.fsm, log, stable, d.snapshots, h.transport)
 	return err
+}
+
+func (h *Host) isLeader() bool {
+	select {
+	case <-h.started:
+		return h.raft.State() == raft.Leader
+	default:
+		return false
+	}
 }
 
 // lead calls an election now, rather than in a second or two, and waits until the
@@ -250,6 +264,15 @@ func (h *Host) LogBytes() int64 { return h.directory.log.bytes() }
 func (h *Host) HasOnDisk(index uint64) bool {
 	oldest := h.directory.log.oldestOnDisk()
 	return oldest != 0 && oldest <= index
+}
+
+// Rewrite saves the replica's term, vote and snapshot anew from memory, and deletes
+// the log that it has applied. That mends any of those files that has rotted.
+func (h *Host) Rewrite(ctx context.Context) error {
+	if err := cmp.Or(h.life.err(), h.directory.stable.rewrite()); err != nil {
+		return err
+	}
+	return h.Snapshot(ctx)
 }
 
 // PossibleLoss returns the files that hold bad last frames cut from the log, at

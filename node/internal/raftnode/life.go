@@ -4,10 +4,19 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/internal/wait"
 )
+
+// roomEvery is how often a full disk is tried again.
+const roomEvery = 200 * time.Millisecond
 
 // life lasts until the replica is closed or first fails, and keeps the reason.
 type life struct {
@@ -54,6 +63,7 @@ type stoppingLog struct {
 	*segmentLog
 	snapshots *snapshotStore
 	life      *life
+	leads     func() bool
 }
 
 func (l stoppingLog) GetLog(index uint64, entry *raft.Log) error {
@@ -74,30 +84,49 @@ func (l stoppingLog) GetLog(index uint64, entry *raft.Log) error {
 	return err
 }
 
-func (l stoppingLog) StoreLog(entry *raft.Log) error {
-	return l.life.check(l.segmentLog.StoreLog(entry))
-}
+func (l stoppingLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
 
+// StoreLogs waits for room on a full disk, unless it is a leader with proposals. Told of
+// the failure, that steps down for one that has room. Raft would mishandle it
+// anywhere else: in a change of members, or after it has cut a follower's log.
 func (l stoppingLog) StoreLogs(entries []*raft.Log) error {
-	return l.life.check(l.segmentLog.StoreLogs(entries))
+	for {
+		err := l.segmentLog.StoreLogs(entries)
+		if _, undone := errors.AsType[noRoom](err); !undone {
+			return l.life.check(err)
+		}
+		if l.leads() && !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) ||
+			!wait.For(l.life.ctx, roomEvery) {
+			return err
+		}
+	}
 }
 
 func (l stoppingLog) DeleteRange(from, to uint64) error {
-	return l.life.check(l.segmentLog.DeleteRange(from, to))
+	for {
+		err := l.segmentLog.DeleteRange(from, to)
+		if _, undone := errors.AsType[noRoom](err); !undone || !wait.For(l.life.ctx, roomEvery) {
+			return l.life.check(err)
+		}
+	}
 }
 
-// stoppingStable is a stable store whose failures stop the replica. Only raft may call it.
+// stoppingStable is a stable store whose failures stop the replica, but for a full
+// disk, which it waits out. Only raft may call it.
 type stoppingStable struct {
 	*stableStore
 	life *life
 }
 
 func (s stoppingStable) Set(key, value []byte) error {
-	s.life.halt(s.stableStore.Set(key, value))
+	err := s.stableStore.Set(key, value)
+	for vfs.IsFull(err) && wait.For(s.life.ctx, roomEvery) {
+		err = s.stableStore.Set(key, value)
+	}
+	s.life.halt(err)
 	return nil
 }
 
 func (s stoppingStable) SetUint64(key []byte, value uint64) error {
-	s.life.halt(s.stableStore.SetUint64(key, value))
-	return nil
+	return s.Set(key, strconv.AppendUint(nil, value, 10))
 }

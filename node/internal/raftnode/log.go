@@ -31,7 +31,7 @@ type segmentLog struct {
 	changing sync.Mutex
 	writer   frameWriter
 	sealed   bool  // the next frame starts a segment
-	err      error // the first failed change, after which none is tried
+	err      error // the first failed change but for noRoom, after which none is tried
 
 	// mu is held only to publish a change, so that reads do not wait for syncs.
 	// Either lock is enough to read these.
@@ -132,11 +132,32 @@ func (l *segmentLog) StoreLogs(entries []*raft.Log) error {
 	})
 }
 
+// noRoom is a frame that the disk had no room for, and of which nothing is left.
+// Unlike any other failure, it may be tried again.
+type noRoom struct{ error }
+
+func (e noRoom) Unwrap() error { return e.error }
+
+// undone returns the failure of a change, given the outcome of taking that back.
+func undone(failure, undoing error) error {
+	if undoing == nil && vfs.IsFull(failure) {
+		return noRoom{failure}
+	}
+	if n, ok := errors.AsType[noRoom](failure); ok {
+		failure = n.error
+	}
+	return errors.Join(failure, undoing)
+}
+
 func (l *segmentLog) change(do func() error) error {
 	l.changing.Lock()
 	defer l.changing.Unlock()
 	if l.err == nil {
-		if err := do(); err != nil {
+		err := do()
+		if _, undone := errors.AsType[noRoom](err); undone {
+			return fmt.Errorf("log in %s: %w", l.dir, err)
+		}
+		if err != nil {
 			l.err = fmt.Errorf("log in %s: %w", l.dir, err)
 		}
 	}
@@ -164,13 +185,17 @@ func (l *segmentLog) headerFor(entries []*raft.Log) (frameHeader, error) {
 // always damage and never the trace of a crash.
 func (l *segmentLog) startSegment(header frameHeader, entries []*raft.Log) (err error) {
 	s := &segment{path: filepath.Join(l.dir, segmentName(header.first)), first: header.first, bytes: segmentHeaderBytes}
-	if err := vfs.WriteFile(l.fs, s.path, segmentHeader(s.first)); err != nil {
+	if err := vfs.WriteFile(l.fs, s.path, segmentHeader(s.first)); vfs.IsFull(err) {
+		return undone(err, errors.Join(l.fs.RemoveAll(s.path), l.fs.SyncDir(l.dir)))
+	} else if err != nil {
 		return err
 	}
 	if s.file, err = l.fs.OpenWritable(s.path); err != nil {
 		return err
 	}
-	if err := l.appendFrame(s, header, entries); err != nil {
+	if err := l.appendFrame(s, header, entries); vfs.IsFull(err) {
+		return undone(err, l.remove(s))
+	} else if err != nil {
 		return errors.Join(err, s.file.Close())
 	}
 	l.sealed = false
@@ -186,7 +211,7 @@ func (l *segmentLog) appendFrame(s *segment, header frameHeader, entries []*raft
 	if err != nil {
 		// After a failed sync the page cache may show a frame that the disk lacks.
 		// The next process must not build on it.
-		return errors.Join(err, s.file.Truncate(int64(s.bytes)))
+		return undone(err, s.file.Truncate(int64(s.bytes)))
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -5,11 +5,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"net"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/octrail/octrail/internal/envelope"
 )
 
 // Before raft sends a snapshot, the leader offers it on a connection of its own.
@@ -33,6 +37,7 @@ type request struct {
 	File     string
 	Needless bool // the follower has committed the snapshot's entries already
 	Failure  string
+	Damaged  bool // the failure is that the last file fails its checks
 }
 
 // chunk is part of a file. An empty one ends it.
@@ -68,19 +73,26 @@ func (h *Host) ship(to raft.ServerID, index uint64, snapshot *snapshotSource) (n
 	if err := e.send(offer{Index: index, State: snapshot.State}); err != nil {
 		return false, err
 	}
-	for {
+	for last := ""; ; {
 		var r request
 		switch err := e.receive(&r); {
 		case err != nil:
 			return false, err
 		case r.Failure != "":
+			if r.Damaged && h.onBadFile != nil {
+				h.onBadFile(last)
+			}
 			return false, errors.New(r.Failure)
 		case r.File == "":
 			return !r.Needless, nil
 		case filepath.Base(r.File) != r.File:
 			return false, fmt.Errorf("%q is not a file of a snapshot", r.File)
 		}
-		if err := h.sendFile(e, filepath.Join(snapshot.Dir, r.File)); err != nil {
+		last = r.File
+		if err := h.sendFile(e, filepath.Join(snapshot.Dir, last)); err != nil {
+			if (errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.EIO)) && h.onBadFile != nil {
+				h.onBadFile(last)
+			}
 			return false, err
 		}
 	}
@@ -118,7 +130,7 @@ func (h *Host) takeOffers(l net.Listener) {
 			h.logger.Warn("could not copy the leader's snapshot", "error", err)
 		}
 		if err != nil {
-			last.Failure = err.Error()
+			last.Failure, last.Damaged = err.Error(), errors.Is(err, envelope.ErrDamaged)
 		}
 		_ = errors.Join(e.send(last), e.conn.Close()) // the leader tries again
 	}

@@ -216,7 +216,7 @@ func (s *snapshotStore) publishStaged(m *snapshotMeta) error {
 	}
 	s.staged = 0
 	err := s.publish(m, filepath.Join(s.dir, incomingName))
-	if err != nil && !errors.Is(err, errOvertaken) {
+	if err != nil && !errors.Is(err, errOvertaken) && !vfs.IsFull(err) {
 		s.failed(err)
 	}
 	return err
@@ -257,6 +257,7 @@ func (s *snapshotStore) publish(m *snapshotMeta, dir string) error {
 		return err
 	}
 	if err := s.fs.SyncDir(s.dir); err != nil {
+		s.failed(err) // even for a full disk: the snapshot may or may not exist
 		return err
 	}
 	s.newest = m

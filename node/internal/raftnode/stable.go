@@ -68,6 +68,16 @@ func (s *stableStore) Set(key, value []byte) error {
 	values := map[string][]byte{}
 	maps.Copy(values, s.values)
 	values[string(key)] = bytes.Clone(value)
+	return s.write(values)
+}
+
+func (s *stableStore) rewrite() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.write(s.values)
+}
+
+func (s *stableStore) write(values map[string][]byte) error {
 	payload, err := json.Marshal(values)
 	if err != nil {
 		return err

@@ -9,6 +9,8 @@ import (
 	"sync/atomic"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/octrail/octrail/internal/vfs"
 )
 
 // StateMachine is what a group replicates. But for Copy, its methods are called
@@ -173,7 +175,9 @@ type fsmSnapshot struct {
 }
 
 func (s fsmSnapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.persist(sink.(*snapshotSink)); err != nil {
+	if err := s.persist(sink.(*snapshotSink)); vfs.IsFull(err) {
+		return err // the log is kept, so nothing is lost
+	} else if err != nil {
 		return s.life.check(fmt.Errorf("save snapshot %s: %w", sink.ID(), err))
 	}
 	return nil

@@ -25,6 +25,7 @@ func errorKinds() []errorKind {
 		{codes.FailedPrecondition, group.ErrNotLeader},
 		{codes.NotFound, group.ErrStale},
 		{codes.Aborted, group.ErrSuperseded},
+		{codes.PermissionDenied, group.ErrFull},
 		{codes.InvalidArgument, catalog.ErrRefused},
 		{codes.OutOfRange, group.ErrUnavailable},
 		{codes.AlreadyExists, catalog.ErrUnavailable},

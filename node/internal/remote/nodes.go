@@ -22,7 +22,6 @@ import (
 	"github.com/octrail/octrail/node/internal/peer"
 	"github.com/octrail/octrail/node/internal/peerpb"
 	"github.com/octrail/octrail/node/internal/raftnode"
-	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
@@ -50,7 +49,7 @@ type Node struct {
 
 type streams interface {
 	propose(ctx context.Context, id uint64, entry group.Entry) (group.Pending, error)
-	search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (query.Stats, error)
+	search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (query.Stats, error)
 }
 
 // Propose is group.Group's, on the node's replica of a group. It fails only if nothing was proposed.
@@ -59,7 +58,7 @@ func (n Node) Propose(ctx context.Context, id uint64, entry group.Entry) (group.
 }
 
 // Search is group.Group's, on the node's replica of a group.
-func (n Node) Search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (_ query.Stats, err error) {
+func (n Node) Search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (_ query.Stats, err error) {
 	defer guard(&err)
 	return n.search(ctx, id, req, emit)
 }

@@ -51,6 +51,9 @@ func encodeResult(result group.Result, err error) *peerpb.ProposeResponse {
 	for _, rejected := range result.Rejected {
 		m.Parts = append(m.Parts, &pb.WriteResponse{Rejected: wire.EncodeRejected(rejected)})
 	}
+	for _, part := range result.Refused {
+		m.Refused = append(m.Refused, uint32(part))
+	}
 	return m
 }
 
@@ -58,6 +61,9 @@ func decodeResult(ctx context.Context, m *peerpb.ProposeResponse) (group.Result,
 	result := group.Result{Index: m.GetIndex()}
 	for _, part := range m.GetParts() {
 		result.Rejected = append(result.Rejected, wire.DecodeRejected(part.GetRejected()))
+	}
+	for _, part := range m.GetRefused() {
+		result.Refused = append(result.Refused, int(part))
 	}
 	return result, decodeError(ctx, status.Error(codes.Code(m.GetCode()), m.GetError()))
 }

@@ -37,10 +37,14 @@ func must[T any](v T, err error) T {
 // holding is a node with these groups and no catalog.
 type holding map[uint64]*group.Group
 
-func (holding) Catalog() *catalog.Catalog      { return nil }
-func (h holding) Group(id uint64) *group.Group { return h[id] }
-func (holding) VerifyFiles() []error           { return nil }
-func (holding) Sample(uint64) scheduler.Sample { return scheduler.Sample{} }
+func (holding) Catalog() *catalog.Catalog        { return nil }
+func (h holding) Group(id uint64) *group.Group   { return h[id] }
+func (holding) VerifyFiles() []error             { return nil }
+func (holding) Sample(uint64) []scheduler.Sample { return nil }
+
+func (holding) Send(context.Context, *group.Group, group.Round, []catalog.Subdomain) (int64, error) {
+	return 0, errors.ErrUnsupported
+}
 
 // pair is node "b", which leads group 1 and serves subdomain 1, as it is called
 // from node "a" and from itself.
@@ -99,7 +103,7 @@ func writing(subdomain uint64, n int) group.Entry {
 }
 
 func search(t *testing.T, n Node, id uint64, req group.SearchRequest) (points []point.Point, stats query.Stats, err error) {
-	stats, err = n.Search(t.Context(), id, req, func(b *point.Batch) error {
+	stats, err = n.Search(t.Context(), id, req, func(b *point.Batch, _ group.Progress) error {
 		for row := range b.Len() {
 			points = append(points, b.Point(row))
 		}
@@ -235,7 +239,7 @@ func TestSearchesAnswerAlikeNearAndFar(t *testing.T) {
 	}
 	enough := errors.New("enough")
 	req := group.SearchRequest{Read: group.Read{Subdomains: []uint64{1}}, Limit: 1}
-	if _, err := p.far.Search(t.Context(), 1, req, func(*point.Batch) error { return enough }); !errors.Is(err, enough) {
+	if _, err := p.far.Search(t.Context(), 1, req, func(*point.Batch, group.Progress) error { return enough }); !errors.Is(err, enough) {
 		t.Errorf("the caller's own error became %v", err)
 	}
 }

@@ -20,9 +20,9 @@ func (s server) Search(m *peerpb.SearchRequest, call peerpb.PeerService_SearchSe
 	}
 	stats, err := s.search(call.Context(), m.GetRead().GetGroup(), group.SearchRequest{
 		Read: decodeRead(m.GetRead()), Selection: sel, Limit: m.GetLimit(), Earliest: m.GetEarliest(),
-		Attrs: query.Attrs{Only: m.GetAttrs() != nil, Names: m.GetAttrs().GetNames()},
-	}, func(b *point.Batch) error {
-		return call.SendMsg(wire.Carrier{Message: new(peerpb.SearchResponse), Batches: []*point.Batch{b}})
+		Attrs: query.Attrs{Only: m.GetAttrs() != nil, Names: m.GetAttrs().GetNames()}, From: decodeProgress(m.GetFrom()),
+	}, func(b *point.Batch, p group.Progress) error {
+		return call.SendMsg(wire.Carrier{Message: &peerpb.SearchResponse{Progress: encodeProgress(p)}, Batches: []*point.Batch{b}})
 	})
 	if err != nil {
 		return err
@@ -31,9 +31,9 @@ func (s server) Search(m *peerpb.SearchRequest, call peerpb.PeerService_SearchSe
 }
 
 // search reads no further ahead of emit than the call's window.
-func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (stats query.Stats, err error) {
+func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (stats query.Stats, err error) {
 	m := &peerpb.SearchRequest{Read: EncodeRead(id, req.Read), Selection: wire.EncodeSelection(req.Selection), Limit: req.Limit, Earliest: req.Earliest}
-	if req.Attrs.Only {
+	if m.From = encodeProgress(req.From); req.Attrs.Only {
 		m.Attrs = &pb.AttrNames{Names: req.Attrs.Names}
 	}
 	ctx, cancel := context.WithCancel(ctx)
@@ -46,7 +46,7 @@ func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequ
 			break
 		}
 		for _, b := range message.Batches {
-			if err := emit(b); err != nil {
+			if err := emit(b, decodeProgress(resp.GetProgress())); err != nil {
 				return stats, err
 			}
 		}
@@ -56,4 +56,12 @@ func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequ
 		return stats, nil
 	}
 	return stats, decodeError(ctx, err)
+}
+
+func encodeProgress(p group.Progress) *peerpb.Progress {
+	return &peerpb.Progress{Done: uint32(p.Done), Path: p.Path}
+}
+
+func decodeProgress(m *peerpb.Progress) group.Progress {
+	return group.Progress{Done: int(m.GetDone()), Path: m.GetPath()}
 }

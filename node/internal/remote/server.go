@@ -9,7 +9,6 @@ import (
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peerpb"
 	"github.com/octrail/octrail/node/internal/raftnode"
-	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 	"github.com/octrail/octrail/scheduler"
 )
@@ -20,7 +19,9 @@ type Local interface {
 	Catalog() *catalog.Catalog
 	Group(id uint64) *group.Group
 	VerifyFiles() []error
-	Sample(subdomain uint64) scheduler.Sample
+	Sample(shard uint64) []scheduler.Sample
+	// Send is mover.Mover's.
+	Send(ctx context.Context, from *group.Group, round group.Round, targets []catalog.Subdomain) (points int64, err error)
 }
 
 // server answers peerpb.PeerService. Its errors are plain; they are given codes on their way out.
@@ -107,7 +108,7 @@ func (s server) propose(ctx context.Context, id uint64, entry group.Entry) (grou
 	return g.Propose(ctx, entry), nil
 }
 
-func (s server) search(ctx context.Context, id uint64, req group.SearchRequest, emit func(*point.Batch) error) (query.Stats, error) {
+func (s server) search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (query.Stats, error) {
 	g, err := s.group(id)
 	if err != nil {
 		return query.Stats{}, err
@@ -116,12 +117,12 @@ func (s server) search(ctx context.Context, id uint64, req group.SearchRequest, 
 }
 
 func decodeRead(m *peerpb.Read) group.Read {
-	return group.Read{Subdomains: m.GetSubdomains(), Stale: m.GetStale()}
+	return group.Read{Subdomains: m.GetSubdomains(), Stale: m.GetStale(), After: m.GetAfter(), Transferred: m.GetTransferred()}
 }
 
 // EncodeRead names a group's subdomains in a request.
 func EncodeRead(id uint64, r group.Read) *peerpb.Read {
-	return &peerpb.Read{Group: id, Subdomains: r.Subdomains, Stale: r.Stale}
+	return &peerpb.Read{Group: id, Subdomains: r.Subdomains, Stale: r.Stale, After: r.After, Transferred: r.Transferred}
 }
 
 func (s server) Count(ctx context.Context, req *peerpb.CountRequest) (*peerpb.CountResponse, error) {
@@ -171,7 +172,7 @@ func (s server) Loads(ctx context.Context, req *peerpb.LoadsRequest) (*peerpb.Lo
 	loads, err := g.Loads(ctx, decodeRead(req.GetRead()))
 	resp := &peerpb.LoadsResponse{Written: loads.Written, Active: loads.Active}
 	for _, l := range loads.Subdomains {
-		resp.Subdomains = append(resp.Subdomains, &peerpb.Load{Written: l.Written, First: l.First, Last: l.Last})
+		resp.Subdomains = append(resp.Subdomains, &peerpb.Load{Written: l.Written, First: l.First, Last: l.Last, Read: l.Read, Points: l.Points, Bytes: l.Bytes})
 	}
 	return resp, err
 }
@@ -212,6 +213,32 @@ func lines(problems []error) (lines []string) {
 }
 
 func (s server) Sample(_ context.Context, req *peerpb.SampleRequest) (*peerpb.SampleResponse, error) {
-	sample := s.local.Sample(req.GetSubdomain())
-	return &peerpb.SampleResponse{Seen: sample.Seen, Values: sample.Values}, nil
+	resp := new(peerpb.SampleResponse)
+	for _, sample := range s.local.Sample(req.GetShard()) {
+		resp.Samples = append(resp.Samples, &peerpb.Sample{Seen: sample.Seen, Values: sample.Values})
+	}
+	return resp, nil
+}
+
+func (s server) SampleStored(ctx context.Context, req *peerpb.SampleStoredRequest) (*peerpb.SampleStoredResponse, error) {
+	g, err := s.group(req.GetRead().GetGroup())
+	if err != nil {
+		return nil, err
+	}
+	sample, err := g.Sample(ctx, decodeRead(req.GetRead()), req.GetTimes())
+	return &peerpb.SampleStoredResponse{Sample: &peerpb.Sample{Seen: sample.Seen, Values: sample.Values}}, err
+}
+
+func (s server) Copy(ctx context.Context, req *peerpb.CopyRequest) (*peerpb.CopyResponse, error) {
+	g, err := s.group(req.GetGroup())
+	if err != nil {
+		return nil, err
+	}
+	var targets []catalog.Subdomain
+	for _, m := range req.GetTargets() {
+		targets = append(targets, catalog.DecodeSubdomain(m))
+	}
+	round := group.Round{Transfer: req.GetTransfer(), Source: req.GetSource(), Number: req.GetRound(), FrozenAt: req.GetFrozenAt()}
+	points, err := s.local.Send(ctx, g, round, targets)
+	return &peerpb.CopyResponse{Points: points}, err
 }

@@ -3,6 +3,7 @@ package router
 import (
 	"context"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/octrail/octrail/lsmoctree"
@@ -20,11 +21,9 @@ const answerWithin = 20 * time.Second
 // is slower does so by itself.
 const purgeWithin = 3 * time.Second
 
-// Write returns once the write is on its way to the group's leader, behind those
-// that came before. It keeps nothing of req.
-func (r *Router) Write(ctx context.Context, id uint64, req group.WriteRequest) (group.Pending, error) {
-	entry, err := group.WriteEntry(req)
-	if err != nil {
+// Write returns once a write is on its way to the group's leader, behind those that came before.
+func (r *Router) Write(ctx context.Context, id uint64, entry group.Entry) (group.Pending, error) {
+	if err := r.checkRoom(id); err != nil {
 		return nil, err
 	}
 	pending, err := onLeader(ctx, r, id, func(node string) (group.Pending, error) { return r.Nodes.Node(node).Propose(ctx, id, entry) })
@@ -32,12 +31,7 @@ func (r *Router) Write(ctx context.Context, id uint64, req group.WriteRequest) (
 		return nil, err
 	}
 	return func(ctx context.Context) (group.Result, error) {
-		waiting, cancel := context.WithTimeout(ctx, answerWithin)
-		defer cancel()
-		result, err := pending(waiting)
-		if err != nil && ctx.Err() == nil && waiting.Err() != nil {
-			err = fmt.Errorf("its disks have not taken a write in %v, so it is %w", answerWithin, group.ErrUnavailable)
-		}
+		result, err := answer(ctx, pending)
 		if mayPass(err) {
 			r.failed(id)
 			err = r.unavailable(id, err)
@@ -46,23 +40,61 @@ func (r *Router) Write(ctx context.Context, id uint64, req group.WriteRequest) (
 	}, nil
 }
 
-// apply has a group apply an entry that may be repeated, and returns its index.
-func (r *Router) apply(ctx context.Context, id uint64, entry group.Entry) (uint64, error) {
+func answer(ctx context.Context, pending group.Pending) (group.Result, error) {
+	waiting, cancel := context.WithTimeout(ctx, answerWithin)
+	defer cancel()
+	result, err := pending(waiting)
+	if err != nil && ctx.Err() == nil && waiting.Err() != nil {
+		err = final{fmt.Errorf("its disks have not taken a write in %v, so it is %w", answerWithin, group.ErrUnavailable)}
+	}
+	return result, err
+}
+
+// HasRoom reports whether a majority of a group's disks have room for new points.
+func (r *Router) HasRoom(id uint64) bool { return r.checkRoom(id) == nil }
+
+func (r *Router) checkRoom(id uint64) error {
+	view := r.View()
+	g, _ := view.Group(id)
+	var full []string
+	for _, replica := range g.Replicas {
+		if !replica.Leaving && r.IsFull(replica.Node) {
+			full = append(full, view.Name(replica.Node))
+		}
+	}
+	if len(full) == 0 || 2*len(full) < len(g.Nodes()) {
+		return nil
+	}
+	return fmt.Errorf("the disk is %w on %s, so no new points are taken; free some space there, or drop a stream", group.ErrFull, strings.Join(full, ", "))
+}
+
+// Apply has a group apply an entry that may be repeated, and returns its index.
+func (r *Router) Apply(ctx context.Context, id uint64, entry group.Entry) (uint64, error) {
 	result, err := onLeader(ctx, r, id, func(node string) (group.Result, error) {
 		pending, err := r.Nodes.Node(node).Propose(ctx, id, entry)
 		if err != nil {
 			return group.Result{}, err
 		}
-		return pending(ctx)
+		return answer(ctx, pending)
 	})
 	return result.Index, err
+}
+
+// Copy has a node send one round of a transfer from its replica of a group. It is not tried again.
+func (r *Router) Copy(ctx context.Context, node string, id uint64, round group.Round, targets []catalog.Subdomain) (int64, error) {
+	req := &peerpb.CopyRequest{Transfer: round.Transfer, Group: id, Source: round.Source, Round: round.Number, FrozenAt: round.FrozenAt}
+	for _, target := range targets {
+		req.Targets = append(req.Targets, catalog.EncodeSubdomain(target))
+	}
+	resp, err := r.Nodes.Node(node).Copy(ctx, req)
+	return resp.GetPoints(), err
 }
 
 // Activate makes a group serve subdomains.
 func (r *Router) Activate(ctx context.Context, id uint64, subdomains map[uint64]lsmoctree.Shape) error {
 	entry, err := group.ActivateEntry(subdomains)
 	if err == nil {
-		_, err = r.apply(ctx, id, entry)
+		_, err = r.Apply(ctx, id, entry)
 	}
 	return err
 }
@@ -70,11 +102,11 @@ func (r *Router) Activate(ctx context.Context, id uint64, subdomains map[uint64]
 // Drop removes subdomains for good, and gives the replicas a moment to take their
 // points out of their tables and logs.
 func (r *Router) Drop(ctx context.Context, id uint64, subdomains []uint64) error {
-	entry, err := group.DropEntry(subdomains)
+	entry, err := group.DropEntry(subdomains, false)
 	if err != nil {
 		return err
 	}
-	index, err := r.apply(ctx, id, entry)
+	index, err := r.Apply(ctx, id, entry)
 	if err == nil {
 		ctx, cancel := context.WithTimeout(ctx, purgeWithin)
 		defer cancel()

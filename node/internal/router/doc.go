@@ -1,5 +1,6 @@
 // Package router takes each call to the right replica of a group: its leader, or
-// for a stale read the nearest that answers.
+// for a stale read the nearest that answers. A read that meets damage, or whose
+// replica fails half way, goes on from another.
 //
 // It waits out an election, and then fails, naming the nodes that are down. It
 // sends again only what may safely be done twice. A write that has left is never

@@ -39,7 +39,7 @@ func (r *Router) mark(ctx context.Context, id uint64, pin bool) (index uint64, e
 	if err != nil {
 		return 0, err
 	}
-	return r.apply(ctx, id, entry)
+	return r.Apply(ctx, id, entry)
 }
 
 // Compact compacts subdomains on every replica that is up, with all that was

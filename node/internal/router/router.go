@@ -40,7 +40,8 @@ type Router struct {
 	Self  string // this node's id
 	Nodes *remote.Nodes
 	View  func() *catalog.View
-	Up    func() []string // the nodes that gossip takes to be up, sorted
+	Up    func() []string        // the nodes that gossip takes to be up, sorted
+	Full  func(node string) bool // whether a node is known to have no room; may be nil
 
 	mu     sync.Mutex
 	groups map[uint64]*standing
@@ -72,6 +73,9 @@ func (r *Router) IsUp(node string) bool {
 	_, found := slices.BinarySearch(r.Up(), node)
 	return found
 }
+
+// IsFull is a hint.
+func (r *Router) IsFull(node string) bool { return r.Full != nil && r.Full(node) }
 
 // leader returns the node that seems to lead a group, or "".
 func (r *Router) leader(ctx context.Context, id uint64) (node string) {
@@ -158,6 +162,9 @@ func onLeader[T any](ctx context.Context, r *Router, id uint64, call func(node s
 				r.update(id, func(s *standing) { s.failedAt = time.Time{} })
 			}
 			return result, err
+		}
+		if r.View().IsGone(id) {
+			return result, fmt.Errorf("group %d has been removed, and the subdomain is %w", id, group.ErrStale)
 		}
 		_, isFinal := errors.AsType[final](err)
 		if outOfPatience := r.failed(id); isFinal || r.isAlone(id) && !errors.Is(err, group.ErrNotLeader) || outOfPatience {

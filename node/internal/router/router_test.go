@@ -3,8 +3,10 @@ package router
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"net"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peer"
@@ -53,7 +56,7 @@ func newRouter(t *testing.T, addrOfB string) *Router {
 // flaky is a leader whose first call of substance breaks off.
 type flaky struct {
 	peerpb.UnimplementedPeerServiceServer
-	midway bool // a search sends a point first
+	midway bool // a search sends the first of its two points first
 	calls  atomic.Int32
 }
 
@@ -68,12 +71,12 @@ func (*flaky) Leader(context.Context, *peerpb.LeaderRequest) (*peerpb.LeaderResp
 	return &peerpb.LeaderResponse{Replica: "b/1"}, nil
 }
 
-func (f *flaky) Search(_ *peerpb.SearchRequest, call peerpb.PeerService_SearchServer) error {
+func (f *flaky) Search(req *peerpb.SearchRequest, call peerpb.PeerService_SearchServer) error {
 	err := f.fail()
-	if err == nil || f.midway {
+	for done := req.GetFrom().GetDone(); done < 2 && (err == nil || f.midway && done == 0); done++ {
 		b := new(point.Batch)
-		b.AppendFixed("a", 0, 0, 0)
-		must(0, call.SendMsg(wire.Carrier{Message: new(peerpb.SearchResponse), Batches: []*point.Batch{b}}))
+		b.AppendFixed("a", int64(done), 0, 0)
+		must(0, call.SendMsg(wire.Carrier{Message: &peerpb.SearchResponse{Progress: &peerpb.Progress{Done: done + 1}}, Batches: []*point.Batch{b}}))
 	}
 	return err
 }
@@ -107,22 +110,34 @@ func (f *flaky) start(t *testing.T) *Router {
 	return newRouter(t, l.Addr().String())
 }
 
-func TestASearchIsRepeatedOnlyIfItHasNotBegunToAnswer(t *testing.T) {
-	for midway, want := range map[bool]error{false: nil, true: group.ErrUnavailable} {
-		points := 0
-		_, err := (&flaky{midway: midway}).start(t).Search(t.Context(), 1, group.SearchRequest{Limit: math.MaxInt64}, func(b *point.Batch) error {
-			points += b.Len()
-			return nil
+func TestASearchGoesOnFromWhereItBrokeOff(t *testing.T) {
+	errTaker := fmt.Errorf("the taker's own file is %w", lsmoctree.ErrDamaged)
+	for _, c := range []struct {
+		midway, earliest bool
+		taking           error
+		want             []int64
+		err              error
+	}{
+		{false, false, nil, []int64{0, 1}, nil},
+		{true, false, nil, []int64{0, 1}, nil},
+		{true, true, nil, []int64{0}, group.ErrUnavailable}, // a sorted answer has no place to go on from
+		{false, false, errTaker, []int64{0}, errTaker},
+	} {
+		var got []int64
+		req := group.SearchRequest{Limit: math.MaxInt64, Earliest: c.earliest}
+		_, err := (&flaky{midway: c.midway}).start(t).Search(t.Context(), 1, req, func(b *point.Batch, _ group.Progress) error {
+			got = append(got, b.Time...)
+			return c.taking
 		})
-		if !errors.Is(err, want) || points != 1 {
-			t.Errorf("failing midway: %v; got %d points and %v", midway, points, err)
+		if !errors.Is(err, c.err) || !slices.Equal(got, c.want) {
+			t.Errorf("%+v: got %v and %v", c, got, err)
 		}
 	}
 }
 
 func TestAWriteThatHasLeftIsNotSentAgain(t *testing.T) {
 	leader := new(flaky)
-	_, err := must(leader.start(t).Write(t.Context(), 1, group.WriteRequest{}))(t.Context())
+	_, err := must(leader.start(t).Write(t.Context(), 1, nil))(t.Context())
 	if !errors.Is(err, group.ErrUnavailable) || leader.calls.Load() != 1 {
 		t.Errorf("got %v after %d calls", err, leader.calls.Load())
 	}

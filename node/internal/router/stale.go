@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/group"
 )
 
@@ -22,26 +23,33 @@ type attempt[T any] func(ctx context.Context, node string, claim func() error) (
 
 var errOutrun = errors.New("another replica answered first")
 
-// read asks a group's leader or, if it is stale, any replica.
-func read[T any](ctx context.Context, r *Router, id uint64, stale bool, try attempt[T]) (T, error) {
-	if stale {
-		result, err := hedge(ctx, r.nearestFirst(id), hedgeAfter, try)
-		if mayPass(err) {
-			err = r.unavailable(id, err)
-		}
-		return result, err
-	}
-	return onLeader(ctx, r, id, func(node string) (T, error) {
-		claimed := false
-		result, err := try(ctx, node, func() error {
-			claimed = true
-			return nil
+// read asks a group's leader or, if it is stale, any replica. If the leader meets
+// damage, it asks any replica that has caught up with this moment, which is as good.
+func read[T any](ctx context.Context, r *Router, id uint64, of group.Read, ask func(group.Read) attempt[T]) (result T, err error) {
+	if !of.Stale {
+		claimed, try := false, ask(of)
+		result, err = onLeader(ctx, r, id, func(node string) (T, error) {
+			result, err := try(ctx, node, func() error {
+				claimed = true
+				return nil
+			})
+			if claimed && mayPass(err) {
+				err = final{err}
+			}
+			return result, err
 		})
-		if claimed && mayPass(err) {
-			err = final{err}
+		if claimed || !errors.Is(err, lsmoctree.ErrDamaged) || len(r.holders(id)) == 1 {
+			return result, err
 		}
-		return result, err
-	})
+		if of.After, err = r.mark(ctx, id, false); err != nil {
+			return result, err
+		}
+		of.Stale = true
+	}
+	if result, err = hedge(ctx, r.nearestFirst(id), hedgeAfter, ask(of)); mayPass(err) {
+		err = r.unavailable(id, err)
+	}
+	return result, err
 }
 
 // nearestFirst orders a group's nodes: this one, then its zone's, and last those that seem down.

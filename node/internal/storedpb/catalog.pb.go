@@ -23,6 +23,66 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// TransferState is a step in a transfer's life.
+type TransferState int32
+
+const (
+	TransferState_TRANSFER_STATE_UNSPECIFIED TransferState = 0
+	TransferState_TRANSFER_STATE_PLANNED     TransferState = 1
+	TransferState_TRANSFER_STATE_COPYING     TransferState = 2
+	TransferState_TRANSFER_STATE_COMMITTED   TransferState = 3
+	TransferState_TRANSFER_STATE_ABORTED     TransferState = 4
+	// Only in an Advance. A transfer that has ended keeps the state before.
+	TransferState_TRANSFER_STATE_ENDED TransferState = 5
+)
+
+// Enum value maps for TransferState.
+var (
+	TransferState_name = map[int32]string{
+		0: "TRANSFER_STATE_UNSPECIFIED",
+		1: "TRANSFER_STATE_PLANNED",
+		2: "TRANSFER_STATE_COPYING",
+		3: "TRANSFER_STATE_COMMITTED",
+		4: "TRANSFER_STATE_ABORTED",
+		5: "TRANSFER_STATE_ENDED",
+	}
+	TransferState_value = map[string]int32{
+		"TRANSFER_STATE_UNSPECIFIED": 0,
+		"TRANSFER_STATE_PLANNED":     1,
+		"TRANSFER_STATE_COPYING":     2,
+		"TRANSFER_STATE_COMMITTED":   3,
+		"TRANSFER_STATE_ABORTED":     4,
+		"TRANSFER_STATE_ENDED":       5,
+	}
+)
+
+func (x TransferState) Enum() *TransferState {
+	p := new(TransferState)
+	*p = x
+	return p
+}
+
+func (x TransferState) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (TransferState) Descriptor() protoreflect.EnumDescriptor {
+	return file_octrail_stored_v1_catalog_proto_enumTypes[0].Descriptor()
+}
+
+func (TransferState) Type() protoreflect.EnumType {
+	return &file_octrail_stored_v1_catalog_proto_enumTypes[0]
+}
+
+func (x TransferState) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use TransferState.Descriptor instead.
+func (TransferState) EnumDescriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{0}
+}
+
 // SubdomainState is a step in a subdomain's life.
 type SubdomainState int32
 
@@ -60,11 +120,11 @@ func (x SubdomainState) String() string {
 }
 
 func (SubdomainState) Descriptor() protoreflect.EnumDescriptor {
-	return file_octrail_stored_v1_catalog_proto_enumTypes[0].Descriptor()
+	return file_octrail_stored_v1_catalog_proto_enumTypes[1].Descriptor()
 }
 
 func (SubdomainState) Type() protoreflect.EnumType {
-	return &file_octrail_stored_v1_catalog_proto_enumTypes[0]
+	return &file_octrail_stored_v1_catalog_proto_enumTypes[1]
 }
 
 func (x SubdomainState) Number() protoreflect.EnumNumber {
@@ -73,7 +133,7 @@ func (x SubdomainState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SubdomainState.Descriptor instead.
 func (SubdomainState) EnumDescriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{0}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{1}
 }
 
 // CatalogEntry is one entry of the catalog's log.
@@ -88,6 +148,10 @@ type CatalogEntry struct {
 	//	*CatalogEntry_Reconciled
 	//	*CatalogEntry_Place
 	//	*CatalogEntry_Settled
+	//	*CatalogEntry_Begin
+	//	*CatalogEntry_Advance
+	//	*CatalogEntry_Dismiss
+	//	*CatalogEntry_Rebuild
 	Change        isCatalogEntry_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -193,6 +257,42 @@ func (x *CatalogEntry) GetSettled() *Settled {
 	return nil
 }
 
+func (x *CatalogEntry) GetBegin() *Transfer {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Begin); ok {
+			return x.Begin
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetAdvance() *Advance {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Advance); ok {
+			return x.Advance
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetDismiss() *Dismiss {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Dismiss); ok {
+			return x.Dismiss
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetRebuild() *Rebuild {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Rebuild); ok {
+			return x.Rebuild
+		}
+	}
+	return nil
+}
+
 type isCatalogEntry_Change interface {
 	isCatalogEntry_Change()
 }
@@ -225,6 +325,22 @@ type CatalogEntry_Settled struct {
 	Settled *Settled `protobuf:"bytes,7,opt,name=settled,proto3,oneof"`
 }
 
+type CatalogEntry_Begin struct {
+	Begin *Transfer `protobuf:"bytes,8,opt,name=begin,proto3,oneof"`
+}
+
+type CatalogEntry_Advance struct {
+	Advance *Advance `protobuf:"bytes,9,opt,name=advance,proto3,oneof"`
+}
+
+type CatalogEntry_Dismiss struct {
+	Dismiss *Dismiss `protobuf:"bytes,10,opt,name=dismiss,proto3,oneof"`
+}
+
+type CatalogEntry_Rebuild struct {
+	Rebuild *Rebuild `protobuf:"bytes,11,opt,name=rebuild,proto3,oneof"`
+}
+
 func (*CatalogEntry_Found) isCatalogEntry_Change() {}
 
 func (*CatalogEntry_Register) isCatalogEntry_Change() {}
@@ -238,6 +354,14 @@ func (*CatalogEntry_Reconciled) isCatalogEntry_Change() {}
 func (*CatalogEntry_Place) isCatalogEntry_Change() {}
 
 func (*CatalogEntry_Settled) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_Begin) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_Advance) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_Dismiss) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_Rebuild) isCatalogEntry_Change() {}
 
 // Found starts a cluster. Only the first has any effect.
 type Found struct {
@@ -433,8 +557,11 @@ type Place struct {
 	Groups []*Wanted              `protobuf:"bytes,2,rep,name=groups,proto3" json:"groups,omitempty"`
 	// The catalog's.
 	Voters []string `protobuf:"bytes,3,rep,name=voters,proto3" json:"voters,omitempty"`
-	// Replaced nodes that hold nothing any more.
-	Forget        []string `protobuf:"bytes,4,rep,name=forget,proto3" json:"forget,omitempty"`
+	// Removed nodes that hold nothing any more.
+	Forget []string `protobuf:"bytes,4,rep,name=forget,proto3" json:"forget,omitempty"`
+	// Nodes that have been down for too long, and those of them that are up again.
+	Away          []string `protobuf:"bytes,5,rep,name=away,proto3" json:"away,omitempty"`
+	Back          []string `protobuf:"bytes,6,rep,name=back,proto3" json:"back,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -497,8 +624,302 @@ func (x *Place) GetForget() []string {
 	return nil
 }
 
+func (x *Place) GetAway() []string {
+	if x != nil {
+		return x.Away
+	}
+	return nil
+}
+
+func (x *Place) GetBack() []string {
+	if x != nil {
+		return x.Back
+	}
+	return nil
+}
+
+// Dismiss is an operator's word on a node.
+type Dismiss struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// False takes a drain back.
+	Drain         bool `protobuf:"varint,2,opt,name=drain,proto3" json:"drain,omitempty"`
+	Remove        bool `protobuf:"varint,3,opt,name=remove,proto3" json:"remove,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Dismiss) Reset() {
+	*x = Dismiss{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Dismiss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Dismiss) ProtoMessage() {}
+
+func (x *Dismiss) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Dismiss.ProtoReflect.Descriptor instead.
+func (*Dismiss) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Dismiss) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Dismiss) GetDrain() bool {
+	if x != nil {
+		return x.Drain
+	}
+	return false
+}
+
+func (x *Dismiss) GetRemove() bool {
+	if x != nil {
+		return x.Remove
+	}
+	return false
+}
+
+// Rebuild gives a replica that has failed a new number, under which it starts empty.
+type Rebuild struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Number        uint64                 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rebuild) Reset() {
+	*x = Rebuild{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rebuild) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rebuild) ProtoMessage() {}
+
+func (x *Rebuild) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
+func (*Rebuild) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Rebuild) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *Rebuild) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+// Transfer replaces subdomains of one shard by others that cover the same space. It
+// gets its id, and its targets theirs, when it is applied.
+type Transfer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// Chosen at random by whoever asked, so that asking twice begins one.
+	Token   uint64        `protobuf:"fixed64,2,opt,name=token,proto3" json:"token,omitempty"`
+	Stream  string        `protobuf:"bytes,3,opt,name=stream,proto3" json:"stream,omitempty"`
+	Sources []*Subdomain  `protobuf:"bytes,4,rep,name=sources,proto3" json:"sources,omitempty"`
+	Targets []*Subdomain  `protobuf:"bytes,5,rep,name=targets,proto3" json:"targets,omitempty"`
+	State   TransferState `protobuf:"varint,6,opt,name=state,proto3,enum=octrail.stored.v1.TransferState" json:"state,omitempty"`
+	Reason  string        `protobuf:"bytes,7,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Why it was aborted.
+	Failure       string `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transfer) Reset() {
+	*x = Transfer{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transfer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transfer) ProtoMessage() {}
+
+func (x *Transfer) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
+func (*Transfer) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Transfer) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Transfer) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *Transfer) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *Transfer) GetSources() []*Subdomain {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+func (x *Transfer) GetTargets() []*Subdomain {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
+func (x *Transfer) GetState() TransferState {
+	if x != nil {
+		return x.State
+	}
+	return TransferState_TRANSFER_STATE_UNSPECIFIED
+}
+
+func (x *Transfer) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Transfer) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
+// Advance takes a transfer to a state, if that can follow the one it is in.
+type Advance struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Transfer      uint64                 `protobuf:"varint,1,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	To            TransferState          `protobuf:"varint,2,opt,name=to,proto3,enum=octrail.stored.v1.TransferState" json:"to,omitempty"`
+	Failure       string                 `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Advance) Reset() {
+	*x = Advance{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Advance) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Advance) ProtoMessage() {}
+
+func (x *Advance) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Advance.ProtoReflect.Descriptor instead.
+func (*Advance) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Advance) GetTransfer() uint64 {
+	if x != nil {
+		return x.Transfer
+	}
+	return 0
+}
+
+func (x *Advance) GetTo() TransferState {
+	if x != nil {
+		return x.To
+	}
+	return TransferState_TRANSFER_STATE_UNSPECIFIED
+}
+
+func (x *Advance) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
 // Wanted is the nodes that should hold a group, its home first. Group 0 is a new
-// one. No nodes removes a group that has never been ready.
+// one. No nodes removes a group, unless it has subdomains.
 type Wanted struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -509,7 +930,7 @@ type Wanted struct {
 
 func (x *Wanted) Reset() {
 	*x = Wanted{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -521,7 +942,7 @@ func (x *Wanted) String() string {
 func (*Wanted) ProtoMessage() {}
 
 func (x *Wanted) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -534,7 +955,7 @@ func (x *Wanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wanted.ProtoReflect.Descriptor instead.
 func (*Wanted) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{5}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Wanted) GetGroup() uint64 {
@@ -562,7 +983,7 @@ type Settled struct {
 
 func (x *Settled) Reset() {
 	*x = Settled{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +995,7 @@ func (x *Settled) String() string {
 func (*Settled) ProtoMessage() {}
 
 func (x *Settled) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +1008,7 @@ func (x *Settled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settled.ProtoReflect.Descriptor instead.
 func (*Settled) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{6}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Settled) GetGroup() uint64 {
@@ -618,7 +1039,7 @@ type CreateShards struct {
 
 func (x *CreateShards) Reset() {
 	*x = CreateShards{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +1051,7 @@ func (x *CreateShards) String() string {
 func (*CreateShards) ProtoMessage() {}
 
 func (x *CreateShards) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +1064,7 @@ func (x *CreateShards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateShards.ProtoReflect.Descriptor instead.
 func (*CreateShards) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{7}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CreateShards) GetStream() string {
@@ -678,7 +1099,7 @@ type Reconciled struct {
 
 func (x *Reconciled) Reset() {
 	*x = Reconciled{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -690,7 +1111,7 @@ func (x *Reconciled) String() string {
 func (*Reconciled) ProtoMessage() {}
 
 func (x *Reconciled) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -703,7 +1124,7 @@ func (x *Reconciled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconciled.ProtoReflect.Descriptor instead.
 func (*Reconciled) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{8}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Reconciled) GetActivated() []uint64 {
@@ -727,7 +1148,7 @@ type CatalogState struct {
 	Nodes     []*Node                `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	Groups    []*Group               `protobuf:"bytes,3,rep,name=groups,proto3" json:"groups,omitempty"`
 	Streams   []*Stream              `protobuf:"bytes,4,rep,name=streams,proto3" json:"streams,omitempty"`
-	// Subdomains of dropped streams that their groups may still hold.
+	// Subdomains of dropped streams and aborted transfers that their groups may still hold.
 	Dropping      []*Subdomain `protobuf:"bytes,5,rep,name=dropping,proto3" json:"dropping,omitempty"`
 	LastSubdomain uint64       `protobuf:"varint,6,opt,name=last_subdomain,json=lastSubdomain,proto3" json:"last_subdomain,omitempty"`
 	// Of the last entry applied.
@@ -735,16 +1156,21 @@ type CatalogState struct {
 	Replicas uint32   `protobuf:"varint,8,opt,name=replicas,proto3" json:"replicas,omitempty"`
 	Voters   []string `protobuf:"bytes,9,rep,name=voters,proto3" json:"voters,omitempty"`
 	// The index of the last change to nodes, voters or groups.
-	Layout        uint64 `protobuf:"varint,10,opt,name=layout,proto3" json:"layout,omitempty"`
-	LastGroup     uint64 `protobuf:"varint,11,opt,name=last_group,json=lastGroup,proto3" json:"last_group,omitempty"`
-	LastReplica   uint64 `protobuf:"varint,12,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
+	Layout      uint64      `protobuf:"varint,10,opt,name=layout,proto3" json:"layout,omitempty"`
+	LastGroup   uint64      `protobuf:"varint,11,opt,name=last_group,json=lastGroup,proto3" json:"last_group,omitempty"`
+	LastReplica uint64      `protobuf:"varint,12,opt,name=last_replica,json=lastReplica,proto3" json:"last_replica,omitempty"`
+	Transfers   []*Transfer `protobuf:"bytes,13,rep,name=transfers,proto3" json:"transfers,omitempty"`
+	// The last few.
+	Ended []*Transfer `protobuf:"bytes,14,rep,name=ended,proto3" json:"ended,omitempty"`
+	// The index of the last entry that ended a transfer or dropped a stream.
+	Turn          uint64 `protobuf:"varint,15,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CatalogState) Reset() {
 	*x = CatalogState{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -756,7 +1182,7 @@ func (x *CatalogState) String() string {
 func (*CatalogState) ProtoMessage() {}
 
 func (x *CatalogState) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -769,7 +1195,7 @@ func (x *CatalogState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogState.ProtoReflect.Descriptor instead.
 func (*CatalogState) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{9}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CatalogState) GetClusterId() string {
@@ -856,6 +1282,27 @@ func (x *CatalogState) GetLastReplica() uint64 {
 	return 0
 }
 
+func (x *CatalogState) GetTransfers() []*Transfer {
+	if x != nil {
+		return x.Transfers
+	}
+	return nil
+}
+
+func (x *CatalogState) GetEnded() []*Transfer {
+	if x != nil {
+		return x.Ended
+	}
+	return nil
+}
+
+func (x *CatalogState) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
 // Node is a server process.
 type Node struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -866,15 +1313,19 @@ type Node struct {
 	PeerAddr   string                 `protobuf:"bytes,5,opt,name=peer_addr,json=peerAddr,proto3" json:"peer_addr,omitempty"`
 	GossipAddr string                 `protobuf:"bytes,6,opt,name=gossip_addr,json=gossipAddr,proto3" json:"gossip_addr,omitempty"`
 	// A bit each: 1 ingest, 2 storage, 4 coordinator.
-	Roles         uint32 `protobuf:"varint,7,opt,name=roles,proto3" json:"roles,omitempty"`
-	Replaced      bool   `protobuf:"varint,8,opt,name=replaced,proto3" json:"replaced,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Roles    uint32 `protobuf:"varint,7,opt,name=roles,proto3" json:"roles,omitempty"`
+	Removed  bool   `protobuf:"varint,8,opt,name=removed,proto3" json:"removed,omitempty"`
+	Draining bool   `protobuf:"varint,9,opt,name=draining,proto3" json:"draining,omitempty"`
+	Away     bool   `protobuf:"varint,10,opt,name=away,proto3" json:"away,omitempty"`
+	// The number of its replica of the catalog.
+	CatalogReplica uint64 `protobuf:"varint,11,opt,name=catalog_replica,json=catalogReplica,proto3" json:"catalog_replica,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +1337,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +1350,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{10}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Node) GetId() string {
@@ -951,11 +1402,32 @@ func (x *Node) GetRoles() uint32 {
 	return 0
 }
 
-func (x *Node) GetReplaced() bool {
+func (x *Node) GetRemoved() bool {
 	if x != nil {
-		return x.Replaced
+		return x.Removed
 	}
 	return false
+}
+
+func (x *Node) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
+}
+
+func (x *Node) GetAway() bool {
+	if x != nil {
+		return x.Away
+	}
+	return false
+}
+
+func (x *Node) GetCatalogReplica() uint64 {
+	if x != nil {
+		return x.CatalogReplica
+	}
+	return 0
 }
 
 // Group is a Raft group that replicates subdomains.
@@ -973,7 +1445,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -985,7 +1457,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -998,7 +1470,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{11}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Group) GetId() uint64 {
@@ -1051,7 +1523,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1535,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1548,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{12}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Replica) GetNode() string {
@@ -1128,7 +1600,7 @@ type Stream struct {
 
 func (x *Stream) Reset() {
 	*x = Stream{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1140,7 +1612,7 @@ func (x *Stream) String() string {
 func (*Stream) ProtoMessage() {}
 
 func (x *Stream) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1153,7 +1625,7 @@ func (x *Stream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stream.ProtoReflect.Descriptor instead.
 func (*Stream) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{13}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Stream) GetName() string {
@@ -1186,17 +1658,19 @@ func (x *Stream) GetCreated() uint64 {
 
 // Shard is the times [from, to), in microseconds since 1970-01-01 UTC.
 type Shard struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	From          int64                  `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
-	To            int64                  `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
-	Subdomains    []*Subdomain           `protobuf:"bytes,3,rep,name=subdomains,proto3" json:"subdomains,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	From       int64                  `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	To         int64                  `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
+	Subdomains []*Subdomain           `protobuf:"bytes,3,rep,name=subdomains,proto3" json:"subdomains,omitempty"`
+	// That of the first subdomain that it had.
+	Id            uint64 `protobuf:"varint,4,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1208,7 +1682,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1221,7 +1695,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{14}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Shard) GetFrom() int64 {
@@ -1245,22 +1719,31 @@ func (x *Shard) GetSubdomains() []*Subdomain {
 	return nil
 }
 
+func (x *Shard) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
 // Subdomain is its shape's times by the Hilbert values [hilbert_from, hilbert_to).
 type Subdomain struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Shape         *Shape                 `protobuf:"bytes,2,opt,name=shape,proto3" json:"shape,omitempty"`
-	HilbertFrom   uint64                 `protobuf:"varint,3,opt,name=hilbert_from,json=hilbertFrom,proto3" json:"hilbert_from,omitempty"`
-	HilbertTo     uint64                 `protobuf:"varint,4,opt,name=hilbert_to,json=hilbertTo,proto3" json:"hilbert_to,omitempty"`
-	Group         uint64                 `protobuf:"varint,5,opt,name=group,proto3" json:"group,omitempty"`
-	State         SubdomainState         `protobuf:"varint,6,opt,name=state,proto3,enum=octrail.stored.v1.SubdomainState" json:"state,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Id          uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Shape       *Shape                 `protobuf:"bytes,2,opt,name=shape,proto3" json:"shape,omitempty"`
+	HilbertFrom uint64                 `protobuf:"varint,3,opt,name=hilbert_from,json=hilbertFrom,proto3" json:"hilbert_from,omitempty"`
+	HilbertTo   uint64                 `protobuf:"varint,4,opt,name=hilbert_to,json=hilbertTo,proto3" json:"hilbert_to,omitempty"`
+	Group       uint64                 `protobuf:"varint,5,opt,name=group,proto3" json:"group,omitempty"`
+	State       SubdomainState         `protobuf:"varint,6,opt,name=state,proto3,enum=octrail.stored.v1.SubdomainState" json:"state,omitempty"`
+	// A transfer made it, so it did not begin empty.
+	Transferred   bool `protobuf:"varint,7,opt,name=transferred,proto3" json:"transferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Subdomain) Reset() {
 	*x = Subdomain{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1272,7 +1755,7 @@ func (x *Subdomain) String() string {
 func (*Subdomain) ProtoMessage() {}
 
 func (x *Subdomain) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1768,7 @@ func (x *Subdomain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subdomain.ProtoReflect.Descriptor instead.
 func (*Subdomain) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{15}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Subdomain) GetId() uint64 {
@@ -1330,6 +1813,13 @@ func (x *Subdomain) GetState() SubdomainState {
 	return SubdomainState_SUBDOMAIN_STATE_UNSPECIFIED
 }
 
+func (x *Subdomain) GetTransferred() bool {
+	if x != nil {
+		return x.Transferred
+	}
+	return false
+}
+
 // Shape fixes the octant borders of a subdomain's tree.
 type Shape struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1342,7 +1832,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1354,7 +1844,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1367,7 +1857,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{16}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Shape) GetFrom() int64 {
@@ -1395,7 +1885,7 @@ var File_octrail_stored_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\xba\x03\n" +
+	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\x97\x05\n" +
 	"\fCatalogEntry\x120\n" +
 	"\x05found\x18\x01 \x01(\v2\x18.octrail.stored.v1.FoundH\x00R\x05found\x129\n" +
 	"\bregister\x18\x02 \x01(\v2\x1b.octrail.stored.v1.RegisterH\x00R\bregister\x12F\n" +
@@ -1406,7 +1896,12 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"reconciled\x18\x05 \x01(\v2\x1d.octrail.stored.v1.ReconciledH\x00R\n" +
 	"reconciled\x120\n" +
 	"\x05place\x18\x06 \x01(\v2\x18.octrail.stored.v1.PlaceH\x00R\x05place\x126\n" +
-	"\asettled\x18\a \x01(\v2\x1a.octrail.stored.v1.SettledH\x00R\asettledB\b\n" +
+	"\asettled\x18\a \x01(\v2\x1a.octrail.stored.v1.SettledH\x00R\asettled\x123\n" +
+	"\x05begin\x18\b \x01(\v2\x1b.octrail.stored.v1.TransferH\x00R\x05begin\x126\n" +
+	"\aadvance\x18\t \x01(\v2\x1a.octrail.stored.v1.AdvanceH\x00R\aadvance\x126\n" +
+	"\adismiss\x18\n" +
+	" \x01(\v2\x1a.octrail.stored.v1.DismissH\x00R\adismiss\x126\n" +
+	"\arebuild\x18\v \x01(\v2\x1a.octrail.stored.v1.RebuildH\x00R\arebuildB\b\n" +
 	"\x06change\"o\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
@@ -1421,12 +1916,34 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
 	"DropStream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acreated\x18\x02 \x01(\x04R\acreated\"\x82\x01\n" +
+	"\acreated\x18\x02 \x01(\x04R\acreated\"\xaa\x01\n" +
 	"\x05Place\x12\x16\n" +
 	"\x06layout\x18\x01 \x01(\x04R\x06layout\x121\n" +
 	"\x06groups\x18\x02 \x03(\v2\x19.octrail.stored.v1.WantedR\x06groups\x12\x16\n" +
 	"\x06voters\x18\x03 \x03(\tR\x06voters\x12\x16\n" +
-	"\x06forget\x18\x04 \x03(\tR\x06forget\"4\n" +
+	"\x06forget\x18\x04 \x03(\tR\x06forget\x12\x12\n" +
+	"\x04away\x18\x05 \x03(\tR\x04away\x12\x12\n" +
+	"\x04back\x18\x06 \x03(\tR\x04back\"K\n" +
+	"\aDismiss\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
+	"\x05drain\x18\x02 \x01(\bR\x05drain\x12\x16\n" +
+	"\x06remove\x18\x03 \x01(\bR\x06remove\"7\n" +
+	"\aRebuild\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\"\xa2\x02\n" +
+	"\bTransfer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
+	"\x05token\x18\x02 \x01(\x06R\x05token\x12\x16\n" +
+	"\x06stream\x18\x03 \x01(\tR\x06stream\x126\n" +
+	"\asources\x18\x04 \x03(\v2\x1c.octrail.stored.v1.SubdomainR\asources\x126\n" +
+	"\atargets\x18\x05 \x03(\v2\x1c.octrail.stored.v1.SubdomainR\atargets\x126\n" +
+	"\x05state\x18\x06 \x01(\x0e2 .octrail.stored.v1.TransferStateR\x05state\x12\x16\n" +
+	"\x06reason\x18\a \x01(\tR\x06reason\x12\x18\n" +
+	"\afailure\x18\b \x01(\tR\afailure\"q\n" +
+	"\aAdvance\x12\x1a\n" +
+	"\btransfer\x18\x01 \x01(\x04R\btransfer\x120\n" +
+	"\x02to\x18\x02 \x01(\x0e2 .octrail.stored.v1.TransferStateR\x02to\x12\x18\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"4\n" +
 	"\x06Wanted\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x14\n" +
 	"\x05nodes\x18\x02 \x03(\tR\x05nodes\"9\n" +
@@ -1440,7 +1957,7 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
 	"Reconciled\x12\x1c\n" +
 	"\tactivated\x18\x01 \x03(\x04R\tactivated\x12\x18\n" +
-	"\adropped\x18\x02 \x03(\x04R\adropped\"\xc8\x03\n" +
+	"\adropped\x18\x02 \x03(\x04R\adropped\"\xca\x04\n" +
 	"\fCatalogState\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12-\n" +
@@ -1456,7 +1973,10 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	" \x01(\x04R\x06layout\x12\x1d\n" +
 	"\n" +
 	"last_group\x18\v \x01(\x04R\tlastGroup\x12!\n" +
-	"\flast_replica\x18\f \x01(\x04R\vlastReplica\"\xc2\x01\n" +
+	"\flast_replica\x18\f \x01(\x04R\vlastReplica\x129\n" +
+	"\ttransfers\x18\r \x03(\v2\x1b.octrail.stored.v1.TransferR\ttransfers\x121\n" +
+	"\x05ended\x18\x0e \x03(\v2\x1b.octrail.stored.v1.TransferR\x05ended\x12\x12\n" +
+	"\x04turn\x18\x0f \x01(\x04R\x04turn\"\x99\x02\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -1465,8 +1985,12 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\tpeer_addr\x18\x05 \x01(\tR\bpeerAddr\x12\x1f\n" +
 	"\vgossip_addr\x18\x06 \x01(\tR\n" +
 	"gossipAddr\x12\x14\n" +
-	"\x05roles\x18\a \x01(\rR\x05roles\x12\x1a\n" +
-	"\breplaced\x18\b \x01(\bR\breplaced\"\x99\x01\n" +
+	"\x05roles\x18\a \x01(\rR\x05roles\x12\x18\n" +
+	"\aremoved\x18\b \x01(\bR\aremoved\x12\x1a\n" +
+	"\bdraining\x18\t \x01(\bR\bdraining\x12\x12\n" +
+	"\x04away\x18\n" +
+	" \x01(\bR\x04away\x12'\n" +
+	"\x0fcatalog_replica\x18\v \x01(\x04R\x0ecatalogReplica\"\x99\x01\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x126\n" +
 	"\breplicas\x18\x02 \x03(\v2\x1a.octrail.stored.v1.ReplicaR\breplicas\x12\x18\n" +
@@ -1483,13 +2007,14 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x11max_future_micros\x18\x02 \x01(\x03R\x0fmaxFutureMicros\x120\n" +
 	"\x06shards\x18\x03 \x03(\v2\x18.octrail.stored.v1.ShardR\x06shards\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\x04R\acreated\"i\n" +
+	"\acreated\x18\x04 \x01(\x04R\acreated\"y\n" +
 	"\x05Shard\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x03R\x02to\x12<\n" +
 	"\n" +
 	"subdomains\x18\x03 \x03(\v2\x1c.octrail.stored.v1.SubdomainR\n" +
-	"subdomains\"\xdc\x01\n" +
+	"subdomains\x12\x0e\n" +
+	"\x02id\x18\x04 \x01(\x04R\x02id\"\xfe\x01\n" +
 	"\tSubdomain\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12.\n" +
 	"\x05shape\x18\x02 \x01(\v2\x18.octrail.stored.v1.ShapeR\x05shape\x12!\n" +
@@ -1497,12 +2022,20 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
 	"hilbert_to\x18\x04 \x01(\x04R\thilbertTo\x12\x14\n" +
 	"\x05group\x18\x05 \x01(\x04R\x05group\x127\n" +
-	"\x05state\x18\x06 \x01(\x0e2!.octrail.stored.v1.SubdomainStateR\x05state\"J\n" +
+	"\x05state\x18\x06 \x01(\x0e2!.octrail.stored.v1.SubdomainStateR\x05state\x12 \n" +
+	"\vtransferred\x18\a \x01(\bR\vtransferred\"J\n" +
 	"\x05Shape\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x03R\x02to\x12\x1d\n" +
 	"\n" +
-	"cube_level\x18\x03 \x01(\x05R\tcubeLevel*\x89\x01\n" +
+	"cube_level\x18\x03 \x01(\x05R\tcubeLevel*\xbb\x01\n" +
+	"\rTransferState\x12\x1e\n" +
+	"\x1aTRANSFER_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16TRANSFER_STATE_PLANNED\x10\x01\x12\x1a\n" +
+	"\x16TRANSFER_STATE_COPYING\x10\x02\x12\x1c\n" +
+	"\x18TRANSFER_STATE_COMMITTED\x10\x03\x12\x1a\n" +
+	"\x16TRANSFER_STATE_ABORTED\x10\x04\x12\x18\n" +
+	"\x14TRANSFER_STATE_ENDED\x10\x05*\x89\x01\n" +
 	"\x0eSubdomainState\x12\x1f\n" +
 	"\x1bSUBDOMAIN_STATE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18SUBDOMAIN_STATE_CREATING\x10\x01\x12\x1a\n" +
@@ -1521,54 +2054,69 @@ func file_octrail_stored_v1_catalog_proto_rawDescGZIP() []byte {
 	return file_octrail_stored_v1_catalog_proto_rawDescData
 }
 
-var file_octrail_stored_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_octrail_stored_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_octrail_stored_v1_catalog_proto_goTypes = []any{
-	(SubdomainState)(0),  // 0: octrail.stored.v1.SubdomainState
-	(*CatalogEntry)(nil), // 1: octrail.stored.v1.CatalogEntry
-	(*Found)(nil),        // 2: octrail.stored.v1.Found
-	(*Register)(nil),     // 3: octrail.stored.v1.Register
-	(*DropStream)(nil),   // 4: octrail.stored.v1.DropStream
-	(*Place)(nil),        // 5: octrail.stored.v1.Place
-	(*Wanted)(nil),       // 6: octrail.stored.v1.Wanted
-	(*Settled)(nil),      // 7: octrail.stored.v1.Settled
-	(*CreateShards)(nil), // 8: octrail.stored.v1.CreateShards
-	(*Reconciled)(nil),   // 9: octrail.stored.v1.Reconciled
-	(*CatalogState)(nil), // 10: octrail.stored.v1.CatalogState
-	(*Node)(nil),         // 11: octrail.stored.v1.Node
-	(*Group)(nil),        // 12: octrail.stored.v1.Group
-	(*Replica)(nil),      // 13: octrail.stored.v1.Replica
-	(*Stream)(nil),       // 14: octrail.stored.v1.Stream
-	(*Shard)(nil),        // 15: octrail.stored.v1.Shard
-	(*Subdomain)(nil),    // 16: octrail.stored.v1.Subdomain
-	(*Shape)(nil),        // 17: octrail.stored.v1.Shape
+	(TransferState)(0),   // 0: octrail.stored.v1.TransferState
+	(SubdomainState)(0),  // 1: octrail.stored.v1.SubdomainState
+	(*CatalogEntry)(nil), // 2: octrail.stored.v1.CatalogEntry
+	(*Found)(nil),        // 3: octrail.stored.v1.Found
+	(*Register)(nil),     // 4: octrail.stored.v1.Register
+	(*DropStream)(nil),   // 5: octrail.stored.v1.DropStream
+	(*Place)(nil),        // 6: octrail.stored.v1.Place
+	(*Dismiss)(nil),      // 7: octrail.stored.v1.Dismiss
+	(*Rebuild)(nil),      // 8: octrail.stored.v1.Rebuild
+	(*Transfer)(nil),     // 9: octrail.stored.v1.Transfer
+	(*Advance)(nil),      // 10: octrail.stored.v1.Advance
+	(*Wanted)(nil),       // 11: octrail.stored.v1.Wanted
+	(*Settled)(nil),      // 12: octrail.stored.v1.Settled
+	(*CreateShards)(nil), // 13: octrail.stored.v1.CreateShards
+	(*Reconciled)(nil),   // 14: octrail.stored.v1.Reconciled
+	(*CatalogState)(nil), // 15: octrail.stored.v1.CatalogState
+	(*Node)(nil),         // 16: octrail.stored.v1.Node
+	(*Group)(nil),        // 17: octrail.stored.v1.Group
+	(*Replica)(nil),      // 18: octrail.stored.v1.Replica
+	(*Stream)(nil),       // 19: octrail.stored.v1.Stream
+	(*Shard)(nil),        // 20: octrail.stored.v1.Shard
+	(*Subdomain)(nil),    // 21: octrail.stored.v1.Subdomain
+	(*Shape)(nil),        // 22: octrail.stored.v1.Shape
 }
 var file_octrail_stored_v1_catalog_proto_depIdxs = []int32{
-	2,  // 0: octrail.stored.v1.CatalogEntry.found:type_name -> octrail.stored.v1.Found
-	3,  // 1: octrail.stored.v1.CatalogEntry.register:type_name -> octrail.stored.v1.Register
-	8,  // 2: octrail.stored.v1.CatalogEntry.create_shards:type_name -> octrail.stored.v1.CreateShards
-	4,  // 3: octrail.stored.v1.CatalogEntry.drop_stream:type_name -> octrail.stored.v1.DropStream
-	9,  // 4: octrail.stored.v1.CatalogEntry.reconciled:type_name -> octrail.stored.v1.Reconciled
-	5,  // 5: octrail.stored.v1.CatalogEntry.place:type_name -> octrail.stored.v1.Place
-	7,  // 6: octrail.stored.v1.CatalogEntry.settled:type_name -> octrail.stored.v1.Settled
-	11, // 7: octrail.stored.v1.Found.node:type_name -> octrail.stored.v1.Node
-	11, // 8: octrail.stored.v1.Register.node:type_name -> octrail.stored.v1.Node
-	6,  // 9: octrail.stored.v1.Place.groups:type_name -> octrail.stored.v1.Wanted
-	15, // 10: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
-	11, // 11: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
-	12, // 12: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
-	14, // 13: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
-	16, // 14: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
-	13, // 15: octrail.stored.v1.Group.replicas:type_name -> octrail.stored.v1.Replica
-	15, // 16: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
-	16, // 17: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
-	17, // 18: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
-	0,  // 19: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	3,  // 0: octrail.stored.v1.CatalogEntry.found:type_name -> octrail.stored.v1.Found
+	4,  // 1: octrail.stored.v1.CatalogEntry.register:type_name -> octrail.stored.v1.Register
+	13, // 2: octrail.stored.v1.CatalogEntry.create_shards:type_name -> octrail.stored.v1.CreateShards
+	5,  // 3: octrail.stored.v1.CatalogEntry.drop_stream:type_name -> octrail.stored.v1.DropStream
+	14, // 4: octrail.stored.v1.CatalogEntry.reconciled:type_name -> octrail.stored.v1.Reconciled
+	6,  // 5: octrail.stored.v1.CatalogEntry.place:type_name -> octrail.stored.v1.Place
+	12, // 6: octrail.stored.v1.CatalogEntry.settled:type_name -> octrail.stored.v1.Settled
+	9,  // 7: octrail.stored.v1.CatalogEntry.begin:type_name -> octrail.stored.v1.Transfer
+	10, // 8: octrail.stored.v1.CatalogEntry.advance:type_name -> octrail.stored.v1.Advance
+	7,  // 9: octrail.stored.v1.CatalogEntry.dismiss:type_name -> octrail.stored.v1.Dismiss
+	8,  // 10: octrail.stored.v1.CatalogEntry.rebuild:type_name -> octrail.stored.v1.Rebuild
+	16, // 11: octrail.stored.v1.Found.node:type_name -> octrail.stored.v1.Node
+	16, // 12: octrail.stored.v1.Register.node:type_name -> octrail.stored.v1.Node
+	11, // 13: octrail.stored.v1.Place.groups:type_name -> octrail.stored.v1.Wanted
+	21, // 14: octrail.stored.v1.Transfer.sources:type_name -> octrail.stored.v1.Subdomain
+	21, // 15: octrail.stored.v1.Transfer.targets:type_name -> octrail.stored.v1.Subdomain
+	0,  // 16: octrail.stored.v1.Transfer.state:type_name -> octrail.stored.v1.TransferState
+	0,  // 17: octrail.stored.v1.Advance.to:type_name -> octrail.stored.v1.TransferState
+	20, // 18: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
+	16, // 19: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
+	17, // 20: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
+	19, // 21: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
+	21, // 22: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
+	9,  // 23: octrail.stored.v1.CatalogState.transfers:type_name -> octrail.stored.v1.Transfer
+	9,  // 24: octrail.stored.v1.CatalogState.ended:type_name -> octrail.stored.v1.Transfer
+	18, // 25: octrail.stored.v1.Group.replicas:type_name -> octrail.stored.v1.Replica
+	20, // 26: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
+	21, // 27: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
+	22, // 28: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
+	1,  // 29: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_catalog_proto_init() }
@@ -1584,14 +2132,18 @@ func file_octrail_stored_v1_catalog_proto_init() {
 		(*CatalogEntry_Reconciled)(nil),
 		(*CatalogEntry_Place)(nil),
 		(*CatalogEntry_Settled)(nil),
+		(*CatalogEntry_Begin)(nil),
+		(*CatalogEntry_Advance)(nil),
+		(*CatalogEntry_Dismiss)(nil),
+		(*CatalogEntry_Rebuild)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_catalog_proto_rawDesc), len(file_octrail_stored_v1_catalog_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   17,
+			NumEnums:      2,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

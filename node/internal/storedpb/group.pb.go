@@ -31,8 +31,11 @@ type GroupEntry struct {
 	//	*GroupEntry_Activate
 	//	*GroupEntry_Drop
 	//	*GroupEntry_Mark
+	//	*GroupEntry_Chunk
+	//	*GroupEntry_Freeze
+	//	*GroupEntry_Thaw
 	Change isGroupEntry_Change `protobuf_oneof:"change"`
-	// The points of a write: one for each of its subdomains.
+	// The points of a write, one for each of its subdomains, or of a chunk.
 	Columns       []*v1.Columns `protobuf:"bytes,15,rep,name=columns,proto3" json:"columns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -111,6 +114,33 @@ func (x *GroupEntry) GetMark() *Mark {
 	return nil
 }
 
+func (x *GroupEntry) GetChunk() *Chunk {
+	if x != nil {
+		if x, ok := x.Change.(*GroupEntry_Chunk); ok {
+			return x.Chunk
+		}
+	}
+	return nil
+}
+
+func (x *GroupEntry) GetFreeze() *Freeze {
+	if x != nil {
+		if x, ok := x.Change.(*GroupEntry_Freeze); ok {
+			return x.Freeze
+		}
+	}
+	return nil
+}
+
+func (x *GroupEntry) GetThaw() *Freeze {
+	if x != nil {
+		if x, ok := x.Change.(*GroupEntry_Thaw); ok {
+			return x.Thaw
+		}
+	}
+	return nil
+}
+
 func (x *GroupEntry) GetColumns() []*v1.Columns {
 	if x != nil {
 		return x.Columns
@@ -138,6 +168,18 @@ type GroupEntry_Mark struct {
 	Mark *Mark `protobuf:"bytes,4,opt,name=mark,proto3,oneof"`
 }
 
+type GroupEntry_Chunk struct {
+	Chunk *Chunk `protobuf:"bytes,5,opt,name=chunk,proto3,oneof"`
+}
+
+type GroupEntry_Freeze struct {
+	Freeze *Freeze `protobuf:"bytes,6,opt,name=freeze,proto3,oneof"`
+}
+
+type GroupEntry_Thaw struct {
+	Thaw *Freeze `protobuf:"bytes,7,opt,name=thaw,proto3,oneof"`
+}
+
 func (*GroupEntry_Write) isGroupEntry_Change() {}
 
 func (*GroupEntry_Activate) isGroupEntry_Change() {}
@@ -146,11 +188,19 @@ func (*GroupEntry_Drop) isGroupEntry_Change() {}
 
 func (*GroupEntry_Mark) isGroupEntry_Change() {}
 
-// Write stores points in all of its subdomains, or in none.
+func (*GroupEntry_Chunk) isGroupEntry_Change() {}
+
+func (*GroupEntry_Freeze) isGroupEntry_Change() {}
+
+func (*GroupEntry_Thaw) isGroupEntry_Change() {}
+
+// Write stores points in those of its subdomains that take writes.
 type Write struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Fence         *v1.Fence              `protobuf:"bytes,1,opt,name=fence,proto3" json:"fence,omitempty"`
-	Subdomains    []uint64               `protobuf:"varint,2,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Fence      *v1.Fence              `protobuf:"bytes,1,opt,name=fence,proto3" json:"fence,omitempty"`
+	Subdomains []uint64               `protobuf:"varint,2,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
+	// Of the catalog that it was routed by.
+	Turn          uint64 `protobuf:"varint,3,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -199,6 +249,146 @@ func (x *Write) GetSubdomains() []uint64 {
 	return nil
 }
 
+func (x *Write) GetTurn() uint64 {
+	if x != nil {
+		return x.Turn
+	}
+	return 0
+}
+
+// Chunk is a part of what a transfer copies from a source to a target.
+type Chunk struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Source uint64                 `protobuf:"varint,1,opt,name=source,proto3" json:"source,omitempty"`
+	Target uint64                 `protobuf:"varint,2,opt,name=target,proto3" json:"target,omitempty"`
+	// The target's.
+	Shape *Shape `protobuf:"bytes,3,opt,name=shape,proto3" json:"shape,omitempty"`
+	// Rises from 1. One that does not is a repeat.
+	Number uint64 `protobuf:"varint,4,opt,name=number,proto3" json:"number,omitempty"`
+	// The source's, in the last chunk.
+	Writers       []*Writer `protobuf:"bytes,5,rep,name=writers,proto3" json:"writers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Chunk) Reset() {
+	*x = Chunk{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Chunk) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Chunk) ProtoMessage() {}
+
+func (x *Chunk) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
+func (*Chunk) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Chunk) GetSource() uint64 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
+}
+
+func (x *Chunk) GetTarget() uint64 {
+	if x != nil {
+		return x.Target
+	}
+	return 0
+}
+
+func (x *Chunk) GetShape() *Shape {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+func (x *Chunk) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Chunk) GetWriters() []*Writer {
+	if x != nil {
+		return x.Writers
+	}
+	return nil
+}
+
+// Freeze stops a transfer's source taking writes or, as a thaw, lets it again.
+type Freeze struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Transfer      uint64                 `protobuf:"varint,1,opt,name=transfer,proto3" json:"transfer,omitempty"`
+	Subdomain     uint64                 `protobuf:"varint,2,opt,name=subdomain,proto3" json:"subdomain,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Freeze) Reset() {
+	*x = Freeze{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Freeze) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Freeze) ProtoMessage() {}
+
+func (x *Freeze) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
+func (*Freeze) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Freeze) GetTransfer() uint64 {
+	if x != nil {
+		return x.Transfer
+	}
+	return 0
+}
+
+func (x *Freeze) GetSubdomain() uint64 {
+	if x != nil {
+		return x.Subdomain
+	}
+	return 0
+}
+
 // Activate makes the group serve subdomains, unless it has dropped them.
 type Activate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -209,7 +399,7 @@ type Activate struct {
 
 func (x *Activate) Reset() {
 	*x = Activate{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -221,7 +411,7 @@ func (x *Activate) String() string {
 func (*Activate) ProtoMessage() {}
 
 func (x *Activate) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -234,7 +424,7 @@ func (x *Activate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Activate.ProtoReflect.Descriptor instead.
 func (*Activate) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{2}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Activate) GetSubdomains() map[uint64]*Shape {
@@ -246,15 +436,17 @@ func (x *Activate) GetSubdomains() map[uint64]*Shape {
 
 // Drop removes subdomains for good.
 type Drop struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Subdomains    []uint64               `protobuf:"varint,1,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Subdomains []uint64               `protobuf:"varint,1,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
+	// Their points have been transferred, so the reads that have begun may finish.
+	Transferred   bool `protobuf:"varint,2,opt,name=transferred,proto3" json:"transferred,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -266,7 +458,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -279,7 +471,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{3}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Drop) GetSubdomains() []uint64 {
@@ -287,6 +479,13 @@ func (x *Drop) GetSubdomains() []uint64 {
 		return x.Subdomains
 	}
 	return nil
+}
+
+func (x *Drop) GetTransferred() bool {
+	if x != nil {
+		return x.Transferred
+	}
+	return false
 }
 
 // Mark changes no point. It gives all replicas one place in the log to act at.
@@ -300,7 +499,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -312,7 +511,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -325,7 +524,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Mark) GetPin() bool {
@@ -338,7 +537,7 @@ func (x *Mark) GetPin() bool {
 // GroupState is what a group's snapshot holds besides its trees.
 type GroupState struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Active        []*ActiveSubdomain     `protobuf:"bytes,1,rep,name=active,proto3" json:"active,omitempty"`
+	Held          []*HeldSubdomain       `protobuf:"bytes,1,rep,name=held,proto3" json:"held,omitempty"`
 	Dropped       []uint64               `protobuf:"varint,2,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -346,7 +545,7 @@ type GroupState struct {
 
 func (x *GroupState) Reset() {
 	*x = GroupState{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -358,7 +557,7 @@ func (x *GroupState) String() string {
 func (*GroupState) ProtoMessage() {}
 
 func (x *GroupState) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -371,12 +570,12 @@ func (x *GroupState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupState.ProtoReflect.Descriptor instead.
 func (*GroupState) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{7}
 }
 
-func (x *GroupState) GetActive() []*ActiveSubdomain {
+func (x *GroupState) GetHeld() []*HeldSubdomain {
 	if x != nil {
-		return x.Active
+		return x.Held
 	}
 	return nil
 }
@@ -388,34 +587,44 @@ func (x *GroupState) GetDropped() []uint64 {
 	return nil
 }
 
-// ActiveSubdomain is a subdomain that a group serves.
-type ActiveSubdomain struct {
+// HeldSubdomain is a subdomain that a group serves, or is being given.
+type HeldSubdomain struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Id      uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
 	Writers []*Writer              `protobuf:"bytes,2,rep,name=writers,proto3" json:"writers,omitempty"`
 	// Points stored in it, repeats included.
 	Written int64 `protobuf:"varint,3,opt,name=written,proto3" json:"written,omitempty"`
 	// The index of the last entry that changed its points.
-	Changed       uint64 `protobuf:"varint,4,opt,name=changed,proto3" json:"changed,omitempty"`
+	Changed uint64 `protobuf:"varint,4,opt,name=changed,proto3" json:"changed,omitempty"`
+	// It is a transfer's target, and not active yet.
+	Receiving bool `protobuf:"varint,9,opt,name=receiving,proto3" json:"receiving,omitempty"`
+	// While it is: the number of the last chunk from each source.
+	Chunks map[uint64]uint64 `protobuf:"bytes,5,rep,name=chunks,proto3" json:"chunks,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The transfer that it is frozen for, or 0.
+	Frozen uint64 `protobuf:"varint,6,opt,name=frozen,proto3" json:"frozen,omitempty"`
+	// The last transfer of it that was undone.
+	Thawed uint64 `protobuf:"varint,7,opt,name=thawed,proto3" json:"thawed,omitempty"`
+	// Writes of an earlier turn are refused.
+	LeastTurn     uint64 `protobuf:"varint,8,opt,name=least_turn,json=leastTurn,proto3" json:"least_turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *ActiveSubdomain) Reset() {
-	*x = ActiveSubdomain{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+func (x *HeldSubdomain) Reset() {
+	*x = HeldSubdomain{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *ActiveSubdomain) String() string {
+func (x *HeldSubdomain) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*ActiveSubdomain) ProtoMessage() {}
+func (*HeldSubdomain) ProtoMessage() {}
 
-func (x *ActiveSubdomain) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+func (x *HeldSubdomain) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -426,35 +635,70 @@ func (x *ActiveSubdomain) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use ActiveSubdomain.ProtoReflect.Descriptor instead.
-func (*ActiveSubdomain) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
+// Deprecated: Use HeldSubdomain.ProtoReflect.Descriptor instead.
+func (*HeldSubdomain) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *ActiveSubdomain) GetId() uint64 {
+func (x *HeldSubdomain) GetId() uint64 {
 	if x != nil {
 		return x.Id
 	}
 	return 0
 }
 
-func (x *ActiveSubdomain) GetWriters() []*Writer {
+func (x *HeldSubdomain) GetWriters() []*Writer {
 	if x != nil {
 		return x.Writers
 	}
 	return nil
 }
 
-func (x *ActiveSubdomain) GetWritten() int64 {
+func (x *HeldSubdomain) GetWritten() int64 {
 	if x != nil {
 		return x.Written
 	}
 	return 0
 }
 
-func (x *ActiveSubdomain) GetChanged() uint64 {
+func (x *HeldSubdomain) GetChanged() uint64 {
 	if x != nil {
 		return x.Changed
+	}
+	return 0
+}
+
+func (x *HeldSubdomain) GetReceiving() bool {
+	if x != nil {
+		return x.Receiving
+	}
+	return false
+}
+
+func (x *HeldSubdomain) GetChunks() map[uint64]uint64 {
+	if x != nil {
+		return x.Chunks
+	}
+	return nil
+}
+
+func (x *HeldSubdomain) GetFrozen() uint64 {
+	if x != nil {
+		return x.Frozen
+	}
+	return 0
+}
+
+func (x *HeldSubdomain) GetThawed() uint64 {
+	if x != nil {
+		return x.Thawed
+	}
+	return 0
+}
+
+func (x *HeldSubdomain) GetLeastTurn() uint64 {
+	if x != nil {
+		return x.LeastTurn
 	}
 	return 0
 }
@@ -470,7 +714,7 @@ type Writer struct {
 
 func (x *Writer) Reset() {
 	*x = Writer{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -482,7 +726,7 @@ func (x *Writer) String() string {
 func (*Writer) ProtoMessage() {}
 
 func (x *Writer) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -495,7 +739,7 @@ func (x *Writer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Writer.ProtoReflect.Descriptor instead.
 func (*Writer) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{7}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Writer) GetFence() *v1.Fence {
@@ -516,42 +760,65 @@ var File_octrail_stored_v1_group_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\"\x90\x02\n" +
+	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\"\xa8\x03\n" +
 	"\n" +
 	"GroupEntry\x120\n" +
 	"\x05write\x18\x01 \x01(\v2\x18.octrail.stored.v1.WriteH\x00R\x05write\x129\n" +
 	"\bactivate\x18\x02 \x01(\v2\x1b.octrail.stored.v1.ActivateH\x00R\bactivate\x12-\n" +
 	"\x04drop\x18\x03 \x01(\v2\x17.octrail.stored.v1.DropH\x00R\x04drop\x12-\n" +
-	"\x04mark\x18\x04 \x01(\v2\x17.octrail.stored.v1.MarkH\x00R\x04mark\x12-\n" +
+	"\x04mark\x18\x04 \x01(\v2\x17.octrail.stored.v1.MarkH\x00R\x04mark\x120\n" +
+	"\x05chunk\x18\x05 \x01(\v2\x18.octrail.stored.v1.ChunkH\x00R\x05chunk\x123\n" +
+	"\x06freeze\x18\x06 \x01(\v2\x19.octrail.stored.v1.FreezeH\x00R\x06freeze\x12/\n" +
+	"\x04thaw\x18\a \x01(\v2\x19.octrail.stored.v1.FreezeH\x00R\x04thaw\x12-\n" +
 	"\acolumns\x18\x0f \x03(\v2\x13.octrail.v1.ColumnsR\acolumnsB\b\n" +
-	"\x06change\"P\n" +
+	"\x06change\"d\n" +
 	"\x05Write\x12'\n" +
 	"\x05fence\x18\x01 \x01(\v2\x11.octrail.v1.FenceR\x05fence\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x02 \x03(\x04R\n" +
-	"subdomains\"\xb0\x01\n" +
+	"subdomains\x12\x12\n" +
+	"\x04turn\x18\x03 \x01(\x04R\x04turn\"\xb4\x01\n" +
+	"\x05Chunk\x12\x16\n" +
+	"\x06source\x18\x01 \x01(\x04R\x06source\x12\x16\n" +
+	"\x06target\x18\x02 \x01(\x04R\x06target\x12.\n" +
+	"\x05shape\x18\x03 \x01(\v2\x18.octrail.stored.v1.ShapeR\x05shape\x12\x16\n" +
+	"\x06number\x18\x04 \x01(\x04R\x06number\x123\n" +
+	"\awriters\x18\x05 \x03(\v2\x19.octrail.stored.v1.WriterR\awriters\"B\n" +
+	"\x06Freeze\x12\x1a\n" +
+	"\btransfer\x18\x01 \x01(\x04R\btransfer\x12\x1c\n" +
+	"\tsubdomain\x18\x02 \x01(\x04R\tsubdomain\"\xb0\x01\n" +
 	"\bActivate\x12K\n" +
 	"\n" +
 	"subdomains\x18\x01 \x03(\v2+.octrail.stored.v1.Activate.SubdomainsEntryR\n" +
 	"subdomains\x1aW\n" +
 	"\x0fSubdomainsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.octrail.stored.v1.ShapeR\x05value:\x028\x01\"&\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.octrail.stored.v1.ShapeR\x05value:\x028\x01\"H\n" +
 	"\x04Drop\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x01 \x03(\x04R\n" +
-	"subdomains\"\x18\n" +
+	"subdomains\x12 \n" +
+	"\vtransferred\x18\x02 \x01(\bR\vtransferred\"\x18\n" +
 	"\x04Mark\x12\x10\n" +
-	"\x03pin\x18\x01 \x01(\bR\x03pin\"b\n" +
+	"\x03pin\x18\x01 \x01(\bR\x03pin\"\\\n" +
 	"\n" +
-	"GroupState\x12:\n" +
-	"\x06active\x18\x01 \x03(\v2\".octrail.stored.v1.ActiveSubdomainR\x06active\x12\x18\n" +
-	"\adropped\x18\x02 \x03(\x04R\adropped\"\x8a\x01\n" +
-	"\x0fActiveSubdomain\x12\x0e\n" +
+	"GroupState\x124\n" +
+	"\x04held\x18\x01 \x03(\v2 .octrail.stored.v1.HeldSubdomainR\x04held\x12\x18\n" +
+	"\adropped\x18\x02 \x03(\x04R\adropped\"\xf6\x02\n" +
+	"\rHeldSubdomain\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
 	"\awriters\x18\x02 \x03(\v2\x19.octrail.stored.v1.WriterR\awriters\x12\x18\n" +
 	"\awritten\x18\x03 \x01(\x03R\awritten\x12\x18\n" +
-	"\achanged\x18\x04 \x01(\x04R\achanged\"G\n" +
+	"\achanged\x18\x04 \x01(\x04R\achanged\x12\x1c\n" +
+	"\treceiving\x18\t \x01(\bR\treceiving\x12D\n" +
+	"\x06chunks\x18\x05 \x03(\v2,.octrail.stored.v1.HeldSubdomain.ChunksEntryR\x06chunks\x12\x16\n" +
+	"\x06frozen\x18\x06 \x01(\x04R\x06frozen\x12\x16\n" +
+	"\x06thawed\x18\a \x01(\x04R\x06thawed\x12\x1d\n" +
+	"\n" +
+	"least_turn\x18\b \x01(\x04R\tleastTurn\x1a9\n" +
+	"\vChunksEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01\"G\n" +
 	"\x06Writer\x12'\n" +
 	"\x05fence\x18\x01 \x01(\v2\x11.octrail.v1.FenceR\x05fence\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05indexB3Z1github.com/octrail/octrail/node/internal/storedpbb\x06proto3"
@@ -568,38 +835,47 @@ func file_octrail_stored_v1_group_proto_rawDescGZIP() []byte {
 	return file_octrail_stored_v1_group_proto_rawDescData
 }
 
-var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_octrail_stored_v1_group_proto_goTypes = []any{
-	(*GroupEntry)(nil),      // 0: octrail.stored.v1.GroupEntry
-	(*Write)(nil),           // 1: octrail.stored.v1.Write
-	(*Activate)(nil),        // 2: octrail.stored.v1.Activate
-	(*Drop)(nil),            // 3: octrail.stored.v1.Drop
-	(*Mark)(nil),            // 4: octrail.stored.v1.Mark
-	(*GroupState)(nil),      // 5: octrail.stored.v1.GroupState
-	(*ActiveSubdomain)(nil), // 6: octrail.stored.v1.ActiveSubdomain
-	(*Writer)(nil),          // 7: octrail.stored.v1.Writer
-	nil,                     // 8: octrail.stored.v1.Activate.SubdomainsEntry
-	(*v1.Columns)(nil),      // 9: octrail.v1.Columns
-	(*v1.Fence)(nil),        // 10: octrail.v1.Fence
-	(*Shape)(nil),           // 11: octrail.stored.v1.Shape
+	(*GroupEntry)(nil),    // 0: octrail.stored.v1.GroupEntry
+	(*Write)(nil),         // 1: octrail.stored.v1.Write
+	(*Chunk)(nil),         // 2: octrail.stored.v1.Chunk
+	(*Freeze)(nil),        // 3: octrail.stored.v1.Freeze
+	(*Activate)(nil),      // 4: octrail.stored.v1.Activate
+	(*Drop)(nil),          // 5: octrail.stored.v1.Drop
+	(*Mark)(nil),          // 6: octrail.stored.v1.Mark
+	(*GroupState)(nil),    // 7: octrail.stored.v1.GroupState
+	(*HeldSubdomain)(nil), // 8: octrail.stored.v1.HeldSubdomain
+	(*Writer)(nil),        // 9: octrail.stored.v1.Writer
+	nil,                   // 10: octrail.stored.v1.Activate.SubdomainsEntry
+	nil,                   // 11: octrail.stored.v1.HeldSubdomain.ChunksEntry
+	(*v1.Columns)(nil),    // 12: octrail.v1.Columns
+	(*v1.Fence)(nil),      // 13: octrail.v1.Fence
+	(*Shape)(nil),         // 14: octrail.stored.v1.Shape
 }
 var file_octrail_stored_v1_group_proto_depIdxs = []int32{
 	1,  // 0: octrail.stored.v1.GroupEntry.write:type_name -> octrail.stored.v1.Write
-	2,  // 1: octrail.stored.v1.GroupEntry.activate:type_name -> octrail.stored.v1.Activate
-	3,  // 2: octrail.stored.v1.GroupEntry.drop:type_name -> octrail.stored.v1.Drop
-	4,  // 3: octrail.stored.v1.GroupEntry.mark:type_name -> octrail.stored.v1.Mark
-	9,  // 4: octrail.stored.v1.GroupEntry.columns:type_name -> octrail.v1.Columns
-	10, // 5: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
-	8,  // 6: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
-	6,  // 7: octrail.stored.v1.GroupState.active:type_name -> octrail.stored.v1.ActiveSubdomain
-	7,  // 8: octrail.stored.v1.ActiveSubdomain.writers:type_name -> octrail.stored.v1.Writer
-	10, // 9: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
-	11, // 10: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	4,  // 1: octrail.stored.v1.GroupEntry.activate:type_name -> octrail.stored.v1.Activate
+	5,  // 2: octrail.stored.v1.GroupEntry.drop:type_name -> octrail.stored.v1.Drop
+	6,  // 3: octrail.stored.v1.GroupEntry.mark:type_name -> octrail.stored.v1.Mark
+	2,  // 4: octrail.stored.v1.GroupEntry.chunk:type_name -> octrail.stored.v1.Chunk
+	3,  // 5: octrail.stored.v1.GroupEntry.freeze:type_name -> octrail.stored.v1.Freeze
+	3,  // 6: octrail.stored.v1.GroupEntry.thaw:type_name -> octrail.stored.v1.Freeze
+	12, // 7: octrail.stored.v1.GroupEntry.columns:type_name -> octrail.v1.Columns
+	13, // 8: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
+	14, // 9: octrail.stored.v1.Chunk.shape:type_name -> octrail.stored.v1.Shape
+	9,  // 10: octrail.stored.v1.Chunk.writers:type_name -> octrail.stored.v1.Writer
+	10, // 11: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
+	8,  // 12: octrail.stored.v1.GroupState.held:type_name -> octrail.stored.v1.HeldSubdomain
+	9,  // 13: octrail.stored.v1.HeldSubdomain.writers:type_name -> octrail.stored.v1.Writer
+	11, // 14: octrail.stored.v1.HeldSubdomain.chunks:type_name -> octrail.stored.v1.HeldSubdomain.ChunksEntry
+	13, // 15: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
+	14, // 16: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
+	17, // [17:17] is the sub-list for method output_type
+	17, // [17:17] is the sub-list for method input_type
+	17, // [17:17] is the sub-list for extension type_name
+	17, // [17:17] is the sub-list for extension extendee
+	0,  // [0:17] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_group_proto_init() }
@@ -613,6 +889,9 @@ func file_octrail_stored_v1_group_proto_init() {
 		(*GroupEntry_Activate)(nil),
 		(*GroupEntry_Drop)(nil),
 		(*GroupEntry_Mark)(nil),
+		(*GroupEntry_Chunk)(nil),
+		(*GroupEntry_Freeze)(nil),
+		(*GroupEntry_Thaw)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -620,7 +899,7 @@ func file_octrail_stored_v1_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_group_proto_rawDesc), len(file_octrail_stored_v1_group_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -122,7 +122,9 @@ type StatusResponse struct {
 	// Its replicas are its voters, and its id is 0.
 	Catalog *Group `protobuf:"bytes,4,opt,name=catalog,proto3" json:"catalog,omitempty"`
 	// A line for each reason that the cluster is not healthy.
-	Problems      []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	Problems []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	// A line for each transfer that is under way.
+	Transfers     []string `protobuf:"bytes,6,rep,name=transfers,proto3" json:"transfers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +194,13 @@ func (x *StatusResponse) GetProblems() []string {
 	return nil
 }
 
+func (x *StatusResponse) GetTransfers() []string {
+	if x != nil {
+		return x.Transfers
+	}
+	return nil
+}
+
 // Node is a server process.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -200,7 +209,9 @@ type Node struct {
 	Zone  string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
 	State NodeState              `protobuf:"varint,4,opt,name=state,proto3,enum=octrail.v1.NodeState" json:"state,omitempty"`
 	// Of "ingest", "storage" and "coordinator".
-	Roles         []string `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
+	Roles []string `protobuf:"bytes,5,rep,name=roles,proto3" json:"roles,omitempty"`
+	// Its disk has too little room for new points.
+	Full          bool `protobuf:"varint,6,opt,name=full,proto3" json:"full,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +279,13 @@ func (x *Node) GetRoles() []string {
 		return x.Roles
 	}
 	return nil
+}
+
+func (x *Node) GetFull() bool {
+	if x != nil {
+		return x.Full
+	}
+	return false
 }
 
 // Group is a Raft group that replicates subdomains.
@@ -724,25 +742,608 @@ func (x *VerifyResponse) GetProblems() []string {
 	return nil
 }
 
+// SplitRequest names a subdomain.
+type SplitRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Subdomain uint64                 `protobuf:"varint,1,opt,name=subdomain,proto3" json:"subdomain,omitempty"`
+	// Cut it in time. Otherwise it is cut by Hilbert value, unless its points are at one place.
+	ByTime        bool `protobuf:"varint,2,opt,name=by_time,json=byTime,proto3" json:"by_time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitRequest) Reset() {
+	*x = SplitRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitRequest) ProtoMessage() {}
+
+func (x *SplitRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitRequest.ProtoReflect.Descriptor instead.
+func (*SplitRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SplitRequest) GetSubdomain() uint64 {
+	if x != nil {
+		return x.Subdomain
+	}
+	return 0
+}
+
+func (x *SplitRequest) GetByTime() bool {
+	if x != nil {
+		return x.ByTime
+	}
+	return false
+}
+
+// SplitResponse tells of a step.
+type SplitResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A line for people.
+	Progress      string `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SplitResponse) Reset() {
+	*x = SplitResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SplitResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SplitResponse) ProtoMessage() {}
+
+func (x *SplitResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SplitResponse.ProtoReflect.Descriptor instead.
+func (*SplitResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *SplitResponse) GetProgress() string {
+	if x != nil {
+		return x.Progress
+	}
+	return ""
+}
+
+// MoveRequest names a subdomain, and the group to hold its points.
+type MoveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subdomain     uint64                 `protobuf:"varint,1,opt,name=subdomain,proto3" json:"subdomain,omitempty"`
+	Group         uint64                 `protobuf:"varint,2,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveRequest) Reset() {
+	*x = MoveRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveRequest) ProtoMessage() {}
+
+func (x *MoveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveRequest.ProtoReflect.Descriptor instead.
+func (*MoveRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *MoveRequest) GetSubdomain() uint64 {
+	if x != nil {
+		return x.Subdomain
+	}
+	return 0
+}
+
+func (x *MoveRequest) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+// MoveResponse tells of a step.
+type MoveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A line for people.
+	Progress      string `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveResponse) Reset() {
+	*x = MoveResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveResponse) ProtoMessage() {}
+
+func (x *MoveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveResponse.ProtoReflect.Descriptor instead.
+func (*MoveResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *MoveResponse) GetProgress() string {
+	if x != nil {
+		return x.Progress
+	}
+	return ""
+}
+
+// MergeRequest names two subdomains of one shard that share a whole side.
+type MergeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subdomain     uint64                 `protobuf:"varint,1,opt,name=subdomain,proto3" json:"subdomain,omitempty"`
+	Neighbour     uint64                 `protobuf:"varint,2,opt,name=neighbour,proto3" json:"neighbour,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeRequest) Reset() {
+	*x = MergeRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeRequest) ProtoMessage() {}
+
+func (x *MergeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeRequest.ProtoReflect.Descriptor instead.
+func (*MergeRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *MergeRequest) GetSubdomain() uint64 {
+	if x != nil {
+		return x.Subdomain
+	}
+	return 0
+}
+
+func (x *MergeRequest) GetNeighbour() uint64 {
+	if x != nil {
+		return x.Neighbour
+	}
+	return 0
+}
+
+// MergeResponse tells of a step.
+type MergeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A line for people.
+	Progress      string `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeResponse) Reset() {
+	*x = MergeResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeResponse) ProtoMessage() {}
+
+func (x *MergeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeResponse.ProtoReflect.Descriptor instead.
+func (*MergeResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *MergeResponse) GetProgress() string {
+	if x != nil {
+		return x.Progress
+	}
+	return ""
+}
+
+// RebalanceRequest says whether to act.
+type RebalanceRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tell of the steps, and take none.
+	DryRun        bool `protobuf:"varint,1,opt,name=dry_run,json=dryRun,proto3" json:"dry_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebalanceRequest) Reset() {
+	*x = RebalanceRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebalanceRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebalanceRequest) ProtoMessage() {}
+
+func (x *RebalanceRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebalanceRequest.ProtoReflect.Descriptor instead.
+func (*RebalanceRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RebalanceRequest) GetDryRun() bool {
+	if x != nil {
+		return x.DryRun
+	}
+	return false
+}
+
+// RebalanceResponse tells of a step.
+type RebalanceResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A line for people.
+	Progress      string `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebalanceResponse) Reset() {
+	*x = RebalanceResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebalanceResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebalanceResponse) ProtoMessage() {}
+
+func (x *RebalanceResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebalanceResponse.ProtoReflect.Descriptor instead.
+func (*RebalanceResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *RebalanceResponse) GetProgress() string {
+	if x != nil {
+		return x.Progress
+	}
+	return ""
+}
+
+// DrainRequest names a node.
+type DrainRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// Let it hold data again.
+	Cancel        bool `protobuf:"varint,2,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainRequest) Reset() {
+	*x = DrainRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainRequest) ProtoMessage() {}
+
+func (x *DrainRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
+func (*DrainRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *DrainRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *DrainRequest) GetCancel() bool {
+	if x != nil {
+		return x.Cancel
+	}
+	return false
+}
+
+// DrainResponse tells of a step.
+type DrainResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A line for people.
+	Progress      string `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainResponse) Reset() {
+	*x = DrainResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainResponse) ProtoMessage() {}
+
+func (x *DrainResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
+func (*DrainResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *DrainResponse) GetProgress() string {
+	if x != nil {
+		return x.Progress
+	}
+	return ""
+}
+
+// RemoveRequest names a node.
+type RemoveRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveRequest) Reset() {
+	*x = RemoveRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveRequest) ProtoMessage() {}
+
+func (x *RemoveRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveRequest.ProtoReflect.Descriptor instead.
+func (*RemoveRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *RemoveRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+// RemoveResponse tells of a step.
+type RemoveResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A line for people.
+	Progress      string `protobuf:"bytes,1,opt,name=progress,proto3" json:"progress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveResponse) Reset() {
+	*x = RemoveResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveResponse) ProtoMessage() {}
+
+func (x *RemoveResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveResponse.ProtoReflect.Descriptor instead.
+func (*RemoveResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *RemoveResponse) GetProgress() string {
+	if x != nil {
+		return x.Progress
+	}
+	return ""
+}
+
 var File_octrail_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoctrail/v1/admin_service.proto\x12\n" +
 	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x0f\n" +
-	"\rStatusRequest\"\xc6\x01\n" +
+	"\rStatusRequest\"\xe4\x01\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12&\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x10.octrail.v1.NodeR\x05nodes\x12)\n" +
 	"\x06groups\x18\x03 \x03(\v2\x11.octrail.v1.GroupR\x06groups\x12+\n" +
 	"\acatalog\x18\x04 \x01(\v2\x11.octrail.v1.GroupR\acatalog\x12\x1a\n" +
-	"\bproblems\x18\x05 \x03(\tR\bproblems\"\x85\x01\n" +
+	"\bproblems\x18\x05 \x03(\tR\bproblems\x12\x1c\n" +
+	"\ttransfers\x18\x06 \x03(\tR\ttransfers\"\x99\x01\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x12\n" +
 	"\x04zone\x18\x03 \x01(\tR\x04zone\x12+\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x15.octrail.v1.NodeStateR\x05state\x12\x14\n" +
-	"\x05roles\x18\x05 \x03(\tR\x05roles\"h\n" +
+	"\x05roles\x18\x05 \x03(\tR\x05roles\x12\x12\n" +
+	"\x04full\x18\x06 \x01(\bR\x04full\"h\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12\x1a\n" +
@@ -772,17 +1373,51 @@ const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\x0eVerifyResponse\x12\x16\n" +
 	"\x06tables\x18\x01 \x01(\x04R\x06tables\x12\x14\n" +
 	"\x05bytes\x18\x02 \x01(\x04R\x05bytes\x12\x1a\n" +
-	"\bproblems\x18\x03 \x03(\tR\bproblems*h\n" +
+	"\bproblems\x18\x03 \x03(\tR\bproblems\"E\n" +
+	"\fSplitRequest\x12\x1c\n" +
+	"\tsubdomain\x18\x01 \x01(\x04R\tsubdomain\x12\x17\n" +
+	"\aby_time\x18\x02 \x01(\bR\x06byTime\"+\n" +
+	"\rSplitResponse\x12\x1a\n" +
+	"\bprogress\x18\x01 \x01(\tR\bprogress\"A\n" +
+	"\vMoveRequest\x12\x1c\n" +
+	"\tsubdomain\x18\x01 \x01(\x04R\tsubdomain\x12\x14\n" +
+	"\x05group\x18\x02 \x01(\x04R\x05group\"*\n" +
+	"\fMoveResponse\x12\x1a\n" +
+	"\bprogress\x18\x01 \x01(\tR\bprogress\"J\n" +
+	"\fMergeRequest\x12\x1c\n" +
+	"\tsubdomain\x18\x01 \x01(\x04R\tsubdomain\x12\x1c\n" +
+	"\tneighbour\x18\x02 \x01(\x04R\tneighbour\"+\n" +
+	"\rMergeResponse\x12\x1a\n" +
+	"\bprogress\x18\x01 \x01(\tR\bprogress\"+\n" +
+	"\x10RebalanceRequest\x12\x17\n" +
+	"\adry_run\x18\x01 \x01(\bR\x06dryRun\"/\n" +
+	"\x11RebalanceResponse\x12\x1a\n" +
+	"\bprogress\x18\x01 \x01(\tR\bprogress\":\n" +
+	"\fDrainRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06cancel\x18\x02 \x01(\bR\x06cancel\"+\n" +
+	"\rDrainResponse\x12\x1a\n" +
+	"\bprogress\x18\x01 \x01(\tR\bprogress\"#\n" +
+	"\rRemoveRequest\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\",\n" +
+	"\x0eRemoveResponse\x12\x1a\n" +
+	"\bprogress\x18\x01 \x01(\tR\bprogress*h\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rNODE_STATE_UP\x10\x01\x12\x13\n" +
 	"\x0fNODE_STATE_DOWN\x10\x02\x12\x17\n" +
-	"\x13NODE_STATE_DRAINING\x10\x032\xad\x02\n" +
+	"\x13NODE_STATE_DRAINING\x10\x032\xb9\x05\n" +
 	"\fAdminService\x12?\n" +
 	"\x06Status\x12\x19.octrail.v1.StatusRequest\x1a\x1a.octrail.v1.StatusResponse\x12W\n" +
 	"\x0eListSubdomains\x12!.octrail.v1.ListSubdomainsRequest\x1a\".octrail.v1.ListSubdomainsResponse\x12B\n" +
 	"\aCompact\x12\x1a.octrail.v1.CompactRequest\x1a\x1b.octrail.v1.CompactResponse\x12?\n" +
-	"\x06Verify\x12\x19.octrail.v1.VerifyRequest\x1a\x1a.octrail.v1.VerifyResponseB7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
+	"\x06Verify\x12\x19.octrail.v1.VerifyRequest\x1a\x1a.octrail.v1.VerifyResponse\x12>\n" +
+	"\x05Split\x12\x18.octrail.v1.SplitRequest\x1a\x19.octrail.v1.SplitResponse0\x01\x12;\n" +
+	"\x04Move\x12\x17.octrail.v1.MoveRequest\x1a\x18.octrail.v1.MoveResponse0\x01\x12>\n" +
+	"\x05Merge\x12\x18.octrail.v1.MergeRequest\x1a\x19.octrail.v1.MergeResponse0\x01\x12J\n" +
+	"\tRebalance\x12\x1c.octrail.v1.RebalanceRequest\x1a\x1d.octrail.v1.RebalanceResponse0\x01\x12>\n" +
+	"\x05Drain\x12\x18.octrail.v1.DrainRequest\x1a\x19.octrail.v1.DrainResponse0\x01\x12A\n" +
+	"\x06Remove\x12\x19.octrail.v1.RemoveRequest\x1a\x1a.octrail.v1.RemoveResponse0\x01B7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
 
 var (
 	file_octrail_v1_admin_service_proto_rawDescOnce sync.Once
@@ -797,7 +1432,7 @@ func file_octrail_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_octrail_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_octrail_v1_admin_service_proto_goTypes = []any{
 	(NodeState)(0),                 // 0: octrail.v1.NodeState
 	(*StatusRequest)(nil),          // 1: octrail.v1.StatusRequest
@@ -811,7 +1446,19 @@ var file_octrail_v1_admin_service_proto_goTypes = []any{
 	(*CompactResponse)(nil),        // 9: octrail.v1.CompactResponse
 	(*VerifyRequest)(nil),          // 10: octrail.v1.VerifyRequest
 	(*VerifyResponse)(nil),         // 11: octrail.v1.VerifyResponse
-	(*timestamppb.Timestamp)(nil),  // 12: google.protobuf.Timestamp
+	(*SplitRequest)(nil),           // 12: octrail.v1.SplitRequest
+	(*SplitResponse)(nil),          // 13: octrail.v1.SplitResponse
+	(*MoveRequest)(nil),            // 14: octrail.v1.MoveRequest
+	(*MoveResponse)(nil),           // 15: octrail.v1.MoveResponse
+	(*MergeRequest)(nil),           // 16: octrail.v1.MergeRequest
+	(*MergeResponse)(nil),          // 17: octrail.v1.MergeResponse
+	(*RebalanceRequest)(nil),       // 18: octrail.v1.RebalanceRequest
+	(*RebalanceResponse)(nil),      // 19: octrail.v1.RebalanceResponse
+	(*DrainRequest)(nil),           // 20: octrail.v1.DrainRequest
+	(*DrainResponse)(nil),          // 21: octrail.v1.DrainResponse
+	(*RemoveRequest)(nil),          // 22: octrail.v1.RemoveRequest
+	(*RemoveResponse)(nil),         // 23: octrail.v1.RemoveResponse
+	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
 }
 var file_octrail_v1_admin_service_proto_depIdxs = []int32{
 	3,  // 0: octrail.v1.StatusResponse.nodes:type_name -> octrail.v1.Node
@@ -819,18 +1466,30 @@ var file_octrail_v1_admin_service_proto_depIdxs = []int32{
 	4,  // 2: octrail.v1.StatusResponse.catalog:type_name -> octrail.v1.Group
 	0,  // 3: octrail.v1.Node.state:type_name -> octrail.v1.NodeState
 	7,  // 4: octrail.v1.ListSubdomainsResponse.subdomains:type_name -> octrail.v1.Subdomain
-	12, // 5: octrail.v1.Subdomain.from:type_name -> google.protobuf.Timestamp
-	12, // 6: octrail.v1.Subdomain.to:type_name -> google.protobuf.Timestamp
+	24, // 5: octrail.v1.Subdomain.from:type_name -> google.protobuf.Timestamp
+	24, // 6: octrail.v1.Subdomain.to:type_name -> google.protobuf.Timestamp
 	1,  // 7: octrail.v1.AdminService.Status:input_type -> octrail.v1.StatusRequest
 	5,  // 8: octrail.v1.AdminService.ListSubdomains:input_type -> octrail.v1.ListSubdomainsRequest
 	8,  // 9: octrail.v1.AdminService.Compact:input_type -> octrail.v1.CompactRequest
 	10, // 10: octrail.v1.AdminService.Verify:input_type -> octrail.v1.VerifyRequest
-	2,  // 11: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
-	6,  // 12: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
-	9,  // 13: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
-	11, // 14: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
-	11, // [11:15] is the sub-list for method output_type
-	7,  // [7:11] is the sub-list for method input_type
+	12, // 11: octrail.v1.AdminService.Split:input_type -> octrail.v1.SplitRequest
+	14, // 12: octrail.v1.AdminService.Move:input_type -> octrail.v1.MoveRequest
+	16, // 13: octrail.v1.AdminService.Merge:input_type -> octrail.v1.MergeRequest
+	18, // 14: octrail.v1.AdminService.Rebalance:input_type -> octrail.v1.RebalanceRequest
+	20, // 15: octrail.v1.AdminService.Drain:input_type -> octrail.v1.DrainRequest
+	22, // 16: octrail.v1.AdminService.Remove:input_type -> octrail.v1.RemoveRequest
+	2,  // 17: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
+	6,  // 18: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
+	9,  // 19: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
+	11, // 20: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
+	13, // 21: octrail.v1.AdminService.Split:output_type -> octrail.v1.SplitResponse
+	15, // 22: octrail.v1.AdminService.Move:output_type -> octrail.v1.MoveResponse
+	17, // 23: octrail.v1.AdminService.Merge:output_type -> octrail.v1.MergeResponse
+	19, // 24: octrail.v1.AdminService.Rebalance:output_type -> octrail.v1.RebalanceResponse
+	21, // 25: octrail.v1.AdminService.Drain:output_type -> octrail.v1.DrainResponse
+	23, // 26: octrail.v1.AdminService.Remove:output_type -> octrail.v1.RemoveResponse
+	17, // [17:27] is the sub-list for method output_type
+	7,  // [7:17] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -847,7 +1506,7 @@ func file_octrail_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_admin_service_proto_rawDesc), len(file_octrail_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -23,6 +23,12 @@ const (
 	AdminService_ListSubdomains_FullMethodName = "/octrail.v1.AdminService/ListSubdomains"
 	AdminService_Compact_FullMethodName        = "/octrail.v1.AdminService/Compact"
 	AdminService_Verify_FullMethodName         = "/octrail.v1.AdminService/Verify"
+	AdminService_Split_FullMethodName          = "/octrail.v1.AdminService/Split"
+	AdminService_Move_FullMethodName           = "/octrail.v1.AdminService/Move"
+	AdminService_Merge_FullMethodName          = "/octrail.v1.AdminService/Merge"
+	AdminService_Rebalance_FullMethodName      = "/octrail.v1.AdminService/Rebalance"
+	AdminService_Drain_FullMethodName          = "/octrail.v1.AdminService/Drain"
+	AdminService_Remove_FullMethodName         = "/octrail.v1.AdminService/Remove"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -41,6 +47,18 @@ type AdminServiceClient interface {
 	// Verify reads everything stored, checks it, and compares each group's replicas.
 	// Damage is in the response, not an error.
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
+	// Split replaces a subdomain by two halves in the same group.
+	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SplitResponse], error)
+	// Move replaces a subdomain by one in another group.
+	Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[MoveResponse], error)
+	// Merge replaces two neighbours by one, in the group of the first.
+	Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[MergeResponse], error)
+	// Rebalance evens out the groups now, and more closely than the cluster does by itself.
+	Rebalance(ctx context.Context, in *RebalanceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RebalanceResponse], error)
+	// Drain moves everything off a node, and keeps it empty.
+	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error)
+	// Remove takes a node that is drained or down out of the cluster, for good.
+	Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveResponse], error)
 }
 
 type adminServiceClient struct {
@@ -91,6 +109,120 @@ func (c *adminServiceClient) Verify(ctx context.Context, in *VerifyRequest, opts
 	return out, nil
 }
 
+func (c *adminServiceClient) Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SplitResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[0], AdminService_Split_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[SplitRequest, SplitResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_SplitClient = grpc.ServerStreamingClient[SplitResponse]
+
+func (c *adminServiceClient) Move(ctx context.Context, in *MoveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[MoveResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[1], AdminService_Move_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[MoveRequest, MoveResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_MoveClient = grpc.ServerStreamingClient[MoveResponse]
+
+func (c *adminServiceClient) Merge(ctx context.Context, in *MergeRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[MergeResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[2], AdminService_Merge_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[MergeRequest, MergeResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_MergeClient = grpc.ServerStreamingClient[MergeResponse]
+
+func (c *adminServiceClient) Rebalance(ctx context.Context, in *RebalanceRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RebalanceResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[3], AdminService_Rebalance_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RebalanceRequest, RebalanceResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RebalanceClient = grpc.ServerStreamingClient[RebalanceResponse]
+
+func (c *adminServiceClient) Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[4], AdminService_Drain_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[DrainRequest, DrainResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_DrainClient = grpc.ServerStreamingClient[DrainResponse]
+
+func (c *adminServiceClient) Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[5], AdminService_Remove_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RemoveRequest, RemoveResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RemoveClient = grpc.ServerStreamingClient[RemoveResponse]
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -107,6 +239,18 @@ type AdminServiceServer interface {
 	// Verify reads everything stored, checks it, and compares each group's replicas.
 	// Damage is in the response, not an error.
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
+	// Split replaces a subdomain by two halves in the same group.
+	Split(*SplitRequest, grpc.ServerStreamingServer[SplitResponse]) error
+	// Move replaces a subdomain by one in another group.
+	Move(*MoveRequest, grpc.ServerStreamingServer[MoveResponse]) error
+	// Merge replaces two neighbours by one, in the group of the first.
+	Merge(*MergeRequest, grpc.ServerStreamingServer[MergeResponse]) error
+	// Rebalance evens out the groups now, and more closely than the cluster does by itself.
+	Rebalance(*RebalanceRequest, grpc.ServerStreamingServer[RebalanceResponse]) error
+	// Drain moves everything off a node, and keeps it empty.
+	Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error
+	// Remove takes a node that is drained or down out of the cluster, for good.
+	Remove(*RemoveRequest, grpc.ServerStreamingServer[RemoveResponse]) error
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -128,6 +272,24 @@ func (UnimplementedAdminServiceServer) Compact(context.Context, *CompactRequest)
 }
 func (UnimplementedAdminServiceServer) Verify(context.Context, *VerifyRequest) (*VerifyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Verify not implemented")
+}
+func (UnimplementedAdminServiceServer) Split(*SplitRequest, grpc.ServerStreamingServer[SplitResponse]) error {
+	return status.Error(codes.Unimplemented, "method Split not implemented")
+}
+func (UnimplementedAdminServiceServer) Move(*MoveRequest, grpc.ServerStreamingServer[MoveResponse]) error {
+	return status.Error(codes.Unimplemented, "method Move not implemented")
+}
+func (UnimplementedAdminServiceServer) Merge(*MergeRequest, grpc.ServerStreamingServer[MergeResponse]) error {
+	return status.Error(codes.Unimplemented, "method Merge not implemented")
+}
+func (UnimplementedAdminServiceServer) Rebalance(*RebalanceRequest, grpc.ServerStreamingServer[RebalanceResponse]) error {
+	return status.Error(codes.Unimplemented, "method Rebalance not implemented")
+}
+func (UnimplementedAdminServiceServer) Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error {
+	return status.Error(codes.Unimplemented, "method Drain not implemented")
+}
+func (UnimplementedAdminServiceServer) Remove(*RemoveRequest, grpc.ServerStreamingServer[RemoveResponse]) error {
+	return status.Error(codes.Unimplemented, "method Remove not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -222,6 +384,72 @@ func _AdminService_Verify_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _AdminService_Split_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(SplitRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Split(m, &grpc.GenericServerStream[SplitRequest, SplitResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_SplitServer = grpc.ServerStreamingServer[SplitResponse]
+
+func _AdminService_Move_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(MoveRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Move(m, &grpc.GenericServerStream[MoveRequest, MoveResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_MoveServer = grpc.ServerStreamingServer[MoveResponse]
+
+func _AdminService_Merge_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(MergeRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Merge(m, &grpc.GenericServerStream[MergeRequest, MergeResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_MergeServer = grpc.ServerStreamingServer[MergeResponse]
+
+func _AdminService_Rebalance_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RebalanceRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Rebalance(m, &grpc.GenericServerStream[RebalanceRequest, RebalanceResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RebalanceServer = grpc.ServerStreamingServer[RebalanceResponse]
+
+func _AdminService_Drain_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(DrainRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Drain(m, &grpc.GenericServerStream[DrainRequest, DrainResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_DrainServer = grpc.ServerStreamingServer[DrainResponse]
+
+func _AdminService_Remove_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RemoveRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).Remove(m, &grpc.GenericServerStream[RemoveRequest, RemoveResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_RemoveServer = grpc.ServerStreamingServer[RemoveResponse]
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -246,6 +474,37 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _AdminService_Verify_Handler,
 		},
 	},
-	Streams:  []grpc.StreamDesc{},
+	Streams: []grpc.StreamDesc{
+		{
+			StreamName:    "Split",
+			Handler:       _AdminService_Split_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Move",
+			Handler:       _AdminService_Move_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Merge",
+			Handler:       _AdminService_Merge_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Rebalance",
+			Handler:       _AdminService_Rebalance_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Drain",
+			Handler:       _AdminService_Drain_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Remove",
+			Handler:       _AdminService_Remove_Handler,
+			ServerStreams: true,
+		},
+	},
 	Metadata: "octrail/v1/admin_service.proto",
 }
