@@ -108,14 +108,19 @@ func (c *cluster) writeFleet(rows int) {
 func TestAFleetInOneCityIsSpreadOverAllGroups(t *testing.T) {
 	c := newCluster(t, nil, nil, nil)
 	c.writeFleet(300_000)
-	subdomains, err := c.connect().Subdomains(t.Context(), "fleet")
-	must(t, err)
+	c.wantEven(3)
+}
+
+func (c *cluster) wantEven(groups int) {
+	c.t.Helper()
+	subdomains, err := c.connect().Subdomains(c.t.Context(), "fleet")
+	must(c.t, err)
 	points, total := make(map[uint64]int64), int64(0)
 	for _, s := range subdomains {
 		points[s.Group], total = points[s.Group]+s.Points, total+s.Points
 	}
-	if largest := slices.Max(slices.Collect(maps.Values(points))); len(points) != 3 || float64(largest) > 1.2*float64(total)/3 {
-		t.Errorf("the groups hold %v", points)
+	if largest := slices.Max(slices.Collect(maps.Values(points))); len(points) != groups || float64(largest) > 1.2*float64(total)/float64(groups) {
+		c.t.Errorf("the groups hold %v", points)
 	}
 }
 
@@ -274,4 +279,37 @@ func TestTheClusterDemoLosesNothing(t *testing.T) {
 	if o := octrail(t, "", "demo", "--nodes", "3"); o.status != 0 || !strings.Contains(o.stdout, "kill -9") || !strings.Contains(o.stdout, "Nothing was lost") {
 		t.Error(o)
 	}
+}
+
+func TestAnOperatorEvensOutDrainsAndRemoves(t *testing.T) {
+	still := []string{"--no-rebalance", "--replicas", "2"}
+	c := newCluster(t, still, still, still)
+	c.writeFleet(200_000)
+	want := func(status int, stdout, stderr string, args ...string) {
+		t.Helper()
+		if o := c.run("", args...); o.status != status || !strings.Contains(o.stdout, stdout) || !strings.Contains(o.stderr, stderr) {
+			t.Fatalf("%q: %v", args, o)
+		}
+	}
+	whole := c.run("", "query", "fleet", "--order", "time").stdout
+	want(0, "", "split subdomain 1", "admin", "split", "1")
+	want(1, "", "there is no subdomain 1", "admin", "move", "1", "2")
+	want(2, "", `"one" is not an id`, "admin", "merge", "one", "2")
+	subdomains, err := c.connect().Subdomains(t.Context(), "fleet")
+	must(t, err)
+	for _, s := range subdomains {
+		want(0, `{"steps":["`, "", "admin", "move", fmt.Sprint(s.ID), "1", "--json")
+	}
+	want(0, "times the mean", "", "admin", "rebalance", "--dry-run")
+	want(0, "", ": done", "admin", "rebalance")
+	c.wantEven(3)
+
+	want(1, "", "drain", "admin", "remove", "n2")
+	want(0, "", "n2 holds nothing", "admin", "drain", "n2")
+	want(0, `"state":"draining"`, "", "admin", "status", "--json")
+	want(0, "", "n2 is removed", "admin", "remove", "n2")
+	c.Kill(1)
+	want(0, `{"healthy":true`, "", "admin", "status", "--json")
+	want(0, whole, "", "query", "fleet", "--order", "time")
+	c.verify()
 }

@@ -49,7 +49,7 @@ type model struct {
 }
 
 func (m *model) change(ctx context.Context, stream string) (err error) {
-	switch choice := m.r.IntN(40); {
+	switch choice := m.r.IntN(50); {
 	case choice < 30:
 		b, w := twin.RandomBatch(m.r, 1+m.r.IntN(400)), m.client.NewWriter(ctx, stream, client.WriterOptions{})
 		m.streams[stream] = cmp.Or(m.streams[stream], new(twin.Store))
@@ -65,8 +65,30 @@ func (m *model) change(ctx context.Context, stream string) (err error) {
 		m.Kill(node)
 		m.restart(node)
 		m.client = m.connect()
+	case choice >= 40 && m.streams[stream] != nil:
+		err = m.transfer(ctx, stream)
 	}
 	return err
+}
+
+// transfer splits, moves or merges one of a stream's subdomains.
+func (m *model) transfer(ctx context.Context, stream string) error {
+	subs, err := m.client.Subdomains(ctx, stream)
+	if err != nil {
+		return err
+	}
+	i := m.r.IntN(len(subs))
+	if a, b := subs[max(i-1, 0)], subs[i]; a.From.Equal(b.From) && a.To.Equal(b.To) && a.HilbertTo == b.HilbertFrom && m.r.IntN(2) == 0 {
+		return m.client.Merge(ctx, a.ID, b.ID, nil)
+	}
+	if m.r.IntN(2) == 0 {
+		return m.client.Split(ctx, subs[i].ID, client.SplitOptions{ByTime: m.r.IntN(2) == 0}, nil)
+	}
+	status, err := m.client.Status(ctx)
+	if err != nil {
+		return err
+	}
+	return m.client.Move(ctx, subs[i].ID, status.Groups[m.r.IntN(len(status.Groups))].ID, nil)
 }
 
 func (m *model) check(ctx context.Context, stream string) error {

@@ -85,7 +85,6 @@ func TestOpenRefusesABadCheckpoint(t *testing.T) {
 		want error
 	}{
 		{func(dir string) error { h.flip(dir+"/"+manifestName, 200); return nil }, ErrDamaged},
-		{func(dir string) error { return h.fs.RemoveAll(dir + strings.TrimPrefix(h.tables()[0], liveDir)) }, ErrDamaged},
 		{func(dir string) error { return vfs.WriteFile(h.fs, dir+"/"+manifestName, newer.Seal([]byte("{}"))) }, envelope.ErrNewer},
 	} {
 		dir := h.save()

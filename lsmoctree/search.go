@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 
 	"github.com/octrail/octrail/lsmoctree/internal/codec"
 	"github.com/octrail/octrail/point"
@@ -62,12 +63,15 @@ func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Se
 		for ; !at.Done; found.Reset() {
 			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
 			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, len(search.done) > 0) })
+			// What came before damage is given too, so that another copy need be sound only from there.
+			if err == nil || errors.Is(err, errPause) || errors.Is(err, ErrDamaged) && found.Len() > 0 {
+				search.done = slices.Clone(search.last)
+				if *at = (Cursor{Path: search.done, Done: err == nil || len(search.done) == 0}); found.Len() > 0 && !yield(found, nil) {
+					return
+				}
+			}
 			if err != nil && !errors.Is(err, errPause) {
 				yield(nil, err)
-				return
-			}
-			*at = Cursor{Path: search.done, Done: err == nil || len(search.done) == 0}
-			if found.Len() > 0 && !yield(found, nil) {
 				return
 			}
 		}
@@ -83,6 +87,7 @@ type search struct {
 	stepBytes int
 
 	path []uint8 // from the root to the current octant
+	last []uint8 // to the last octant that has been searched
 	done []uint8 // to the last octant of the step before; empty in the first step
 
 	idBytes, idsCounted int // of found's dictionary, so far
@@ -112,23 +117,25 @@ func (s *search) collect(parts []part) error {
 	if err := s.choose(parts); err != nil {
 		return err
 	}
+	for i := range parts { // all before any is appended, so that an octant is found whole or not at all
+		if err := s.read(&parts[i], codec.All); err != nil {
+			return err
+		}
+	}
 	for i := range parts {
 		p := &parts[i]
 		if len(p.rows) == 0 {
 			continue
-		}
-		if err := s.read(p, codec.All); err != nil {
-			return err
 		}
 		first := s.found.Len()
 		p.appendTo(s.found, s.returned)
 		p.reader.found.renumber(s.found, first, p.reader.points.IDs)
 		s.stats.PointsReturned += int64(len(p.rows))
 	}
-	if s.foundBytes() < s.stepBytes {
+	if s.last = append(s.last[:0], s.path...); s.foundBytes() < s.stepBytes {
 		return nil
 	}
-	s.done, s.idBytes, s.idsCounted = append([]uint8{}, s.path...), 0, 0
+	s.idBytes, s.idsCounted = 0, 0
 	return errPause
 }
 

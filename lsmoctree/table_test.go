@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,7 +29,9 @@ func TestAFlippedBitAnywhereIsAnErrorAndNeverAWrongRow(t *testing.T) {
 	for bit := range 8 * len(h.contents(path)) {
 		h.flip(path, bit)
 		found, err := find(t, h.tree, everyone, nil)
-		if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), path) || len(found) > 0 {
+		if !errors.Is(err, ErrDamaged) || !strings.Contains(err.Error(), path) || slices.ContainsFunc(found, func(p point.Point) bool {
+			return !slices.ContainsFunc(h.twin.Select(everyone), func(stored point.Point) bool { return reflect.DeepEqual(p, stored) })
+		}) {
 			t.Fatalf("bit %d: the search found %d points and ended with %v", bit, len(found), err)
 		}
 		if report := must(h.tree.Verify(t.Context())); len(report.Problems) != 1 {

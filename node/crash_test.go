@@ -25,6 +25,7 @@ import (
 	"github.com/octrail/octrail/internal/twin"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/internal/vfs/memfs"
+	"github.com/octrail/octrail/node/internal/disk"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 	"github.com/octrail/octrail/query"
@@ -242,7 +243,7 @@ func TestVerifyFindsDamageInEveryFileThatAStartReads(t *testing.T) {
 		if err := Inspect(&text, path); err != nil || text.Len() == 0 {
 			t.Errorf("Inspect(%s) gave %q and %v", path, text.String(), err)
 		}
-		if filepath.Base(path) == lockFile {
+		if name := filepath.Base(path); name == lockFile || name == disk.ReserveName {
 			continue
 		}
 		last := must(os.Stat(path)).Size() - 1

@@ -11,7 +11,6 @@ import (
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/internal/wait"
 	"github.com/octrail/octrail/node/internal/group"
-	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/point"
 )
 
@@ -118,19 +117,20 @@ func (n *Node) repair(ctx context.Context, id uint64, g *group.Group, subdomain 
 // keepScrubbing reads all that the node stores, slowly, again and again, until ctx ends.
 func (n *Node) keepScrubbing(ctx context.Context) {
 	for rest := shortestScrubRest; wait.For(ctx, rest); {
-		began, d := time.Now(), n.directory
-		n.scrubFiles(d.join(identityFile), d.rewrite)
-		n.scrubReplica(ctx, d.join(catalogDir), n.catalog.Load().Host)
-		for id, g := range n.replicas.all() {
-			n.scrubReplica(ctx, group.DurableDir(d.groupDir(id)), g.Host)
-			g.Scrub(ctx)
-		}
+		began := time.Now()
+		n.scrub(ctx)
 		rest = min(max(10*time.Since(began), shortestScrubRest), longestScrubRest)
 	}
 }
 
-func (n *Node) scrubReplica(ctx context.Context, dir string, replica *raftnode.Host) {
-	n.scrubFiles(dir, func() error { return replica.Rewrite(ctx) })
+func (n *Node) scrub(ctx context.Context) {
+	d := n.directory
+	n.scrubFiles(d.join(identityFile), d.rewrite)
+	n.scrubFiles(d.join(catalogDir), func() error { return n.catalog.Load().Rewrite(ctx) })
+	for id, g := range n.replicas.all() {
+		n.scrubFiles(group.DurableDir(d.groupDir(id)), func() error { return g.Rewrite(ctx) })
+		g.Scrub(ctx)
+	}
 }
 
 // scrubFiles checks files other than tables. All that they hold is in memory too.

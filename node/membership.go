@@ -137,7 +137,7 @@ func (n *Node) enter(ctx context.Context, c Config, found finding) error {
 			return err
 		}
 	}
-	if err := raftnode.Create(d.fs, d.join(catalogDir), n.self.Catalog().ID(), found.founds); err != nil {
+	if err := raftnode.Create(d.fs, d.join(catalogDir), n.self.CatalogID(), found.founds); err != nil {
 		return err
 	}
 	if found.founds {
@@ -241,7 +241,7 @@ func (n *Node) persist(ctx context.Context, what string, try func() error) error
 func (n *Node) openCatalog(ctx context.Context, c Config) error {
 	d := n.directory
 	cat, err := catalog.Open(ctx, catalog.Options{
-		Dir: d.join(catalogDir), Replica: n.self.Catalog(), FS: d.fs, Network: n.network, Cluster: n.router,
+		Dir: d.join(catalogDir), Replica: n.self.CatalogID(), FS: d.fs, Network: n.network, Cluster: n.router,
 		Logger: n.logger.With("group", "catalog"), ReplaceAfter: c.ReplaceAfter,
 	})
 	if err != nil {
@@ -280,7 +280,7 @@ func (n *Node) rebuildCatalog(ctx context.Context, c Config, found finding, dama
 	if err := errors.Join(d.fs.RemoveAll(d.join(catalogDir)), d.fs.SyncDir(d.path)); err != nil {
 		return err
 	}
-	if err := raftnode.Create(d.fs, d.join(catalogDir), n.self.Catalog().ID(), false); err != nil {
+	if err := raftnode.Create(d.fs, d.join(catalogDir), n.self.CatalogID(), false); err != nil {
 		return err
 	}
 	return n.openCatalog(ctx, c)

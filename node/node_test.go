@@ -47,6 +47,8 @@ type testNode struct {
 	pb.AdminServiceClient
 	conn *grpc.ClientConn
 	ctx  context.Context
+
+	abandoned bool // its disk was taken away, so it cannot stop cleanly
 }
 
 func tryStart(t *testing.T, fsys vfs.FS, c Config) (*testNode, error) {
@@ -58,7 +60,7 @@ func tryStart(t *testing.T, fsys vfs.FS, c Config) (*testNode, error) {
 	conn := must(grpc.NewClient("passthrough:///node", grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(64<<10), // so that a client that stops reading soon stalls its call
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return n.Dial(ctx) })))
-	return &testNode{n, pb.NewPointServiceClient(conn), pb.NewStreamServiceClient(conn), pb.NewAdminServiceClient(conn), conn, t.Context()}, nil
+	return &testNode{n, pb.NewPointServiceClient(conn), pb.NewStreamServiceClient(conn), pb.NewAdminServiceClient(conn), conn, t.Context(), false}, nil
 }
 
 // startOn starts a node that the test's end stops, if the test has not.
@@ -66,7 +68,11 @@ func startOn(t *testing.T, fsys vfs.FS, c Config) *testNode {
 	t.Helper()
 	n, err := tryStart(t, fsys, c)
 	check(t, err)
-	t.Cleanup(func() { check(t, n.stop()) })
+	t.Cleanup(func() {
+		if err := n.stop(); !n.abandoned {
+			check(t, err)
+		}
+	})
 	return n
 }
 

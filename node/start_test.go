@@ -136,7 +136,7 @@ func TestADirectoryThatLostAPartIsRefused(t *testing.T) {
 	whole := memfs.New()
 	n := startOn(t, whole, Config{})
 	check(t, errors.Join(n.write("s", onePoint("a", 0)), n.stop()))
-	for _, part := range []string{"data/catalog", "data/groups", "data/groups/1/raft", tables(whole)[0]} {
+	for _, part := range []string{"data/catalog", "data/groups", "data/groups/1/raft"} {
 		fsys := whole.Crash(nil)
 		check(t, fsys.RemoveAll(part))
 		wantRefusal(t, fsys, Config{}, "damaged", "missing")

@@ -49,7 +49,7 @@ type Cluster interface {
 // Options describe a replica of the catalog.
 type Options struct {
 	Dir     string // where raftnode.Create has made it
-	Replica Replica
+	Replica string // its node's CatalogID
 	FS      vfs.FS
 	Network raftnode.Network
 	Cluster Cluster
@@ -76,7 +76,7 @@ type Catalog struct {
 
 // Open starts a replica.
 func Open(ctx context.Context, o Options) (c *Catalog, err error) {
-	c = &Catalog{replica: o.Replica.ID(), cluster: o.Cluster, logger: o.Logger, replaceAfter: o.ReplaceAfter}
+	c = &Catalog{replica: o.Replica, cluster: o.Cluster, logger: o.Logger, replaceAfter: o.ReplaceAfter}
 	c.Host, err = raftnode.Open(ctx, raftnode.Config{
 		Dir: o.Dir, ID: c.replica, StateMachine: &c.machine, SnapshotBytes: snapshotBytes, FS: o.FS, Network: o.Network, Logger: o.Logger,
 	})

@@ -220,9 +220,9 @@ func (g *flakyGroup) Drop(_ context.Context, _ uint64, ids []uint64) error {
 }
 
 func open(t *testing.T, fsys *memfs.FS, g *flakyGroup) *Catalog {
-	must(0, raftnode.Create(fsys, "catalog", Replica{Node: "a"}.ID(), true))
+	must(0, raftnode.Create(fsys, "catalog", Node{ID: "a"}.CatalogID(), true))
 	c := must(Open(t.Context(), Options{
-		Dir: "catalog", Replica: Replica{Node: "a"}, FS: fsys, Network: peer.New("cluster", nil), Cluster: g, Logger: slog.New(slog.DiscardHandler),
+		Dir: "catalog", Replica: Node{ID: "a"}.CatalogID(), FS: fsys, Network: peer.New("cluster", nil), Cluster: g, Logger: slog.New(slog.DiscardHandler),
 	}))
 	t.Cleanup(func() { must(0, c.Close()) })
 	must(0, c.Found(t.Context(), "cluster", node("a"), 1))

@@ -126,13 +126,22 @@ func (c *Catalog) DropStream(ctx context.Context, name string) error {
 		}
 	}
 	slices.Sort(subdomains)
-	_, err = c.await(ctx, settleWithin, func(v *View) error {
+	var waiting Subdomain
+	allGone := func(v *View) error {
 		for u := range v.unsettled.Ascend {
-			if _, ours := slices.BinarySearch(subdomains, u.ID); ours || u.State == Dropping && u.ID > view.lastSubdomain {
+			if _, ours := slices.BinarySearch(subdomains, u.ID); u.State == Dropping && (ours || u.ID > view.lastSubdomain) {
+				waiting = u.Subdomain
 				return fmt.Errorf("%w: the stream is dropped, but group %d has yet to remove its points", ErrUnavailable, u.Group)
 			}
 		}
 		return nil
-	})
+	}
+	if _, err = c.await(ctx, usuallySettled, allGone); err == nil || ctx.Err() != nil {
+		return err
+	}
+	if cause := c.cluster.Drop(ctx, waiting.Group, []uint64{waiting.ID}); cause != nil { // as in CreateShards
+		return fmt.Errorf("%w: %w", err, cause)
+	}
+	_, err = c.await(ctx, settleWithin, allGone)
 	return err
 }

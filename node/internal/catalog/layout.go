@@ -23,8 +23,10 @@ type Node struct {
 	Removed  bool // by an operator, or by another under its name; it is kept only until it holds none
 }
 
-// Catalog returns the node's replica of the catalog.
-func (n Node) Catalog() Replica { return Replica{Node: n.ID, Number: n.CatalogReplica} }
+// CatalogID returns what Raft calls the node's replica of the catalog. No replica of a group has such a name.
+func (n Node) CatalogID() string {
+	return peer.Address(n.ID, "catalog-"+strconv.FormatUint(n.CatalogReplica, 10))
+}
 
 // Roles is a set of the things that a node does. The bits are stored.
 type Roles uint8
@@ -56,8 +58,7 @@ type Group struct {
 	Ready    bool      // it has been settled, and so may be given subdomains
 }
 
-// Replica is one copy of a group. No two in a cluster ever have the same number,
-// but for the catalog's, which each node numbers from 0.
+// Replica is one copy of a group. No two in a cluster ever have the same number.
 type Replica struct {
 	Node    string
 	Number  uint64
@@ -109,8 +110,7 @@ func (v *View) Group(id uint64) (Group, bool) {
 	}
 	g := Group{Version: v.layout, Ready: true}
 	for _, node := range v.Voters {
-		n, _ := v.Node(node)
-		g.Replicas = append(g.Replicas, Replica{Node: node, Number: n.CatalogReplica})
+		g.Replicas = append(g.Replicas, Replica{Node: node})
 	}
 	return g, true
 }

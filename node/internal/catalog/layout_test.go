@@ -258,14 +258,16 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 	}
 	v := emptyView()
 	v.Index, v.ClusterID, v.Replicas, v.Voters, v.LastReplica, v.layout, v.lastGroup, v.lastSubdomain = 1, "c", 2, []string{"v"}, 3, 4, 5, 6
-	v.Nodes = []Node{{ID: "i", Name: "n", Zone: "z", Addr: "a", PeerAddr: "p", GossipAddr: "g", Roles: Storage, Removed: true}}
+	v.Nodes = []Node{{ID: "i", Name: "n", Zone: "z", Addr: "a", PeerAddr: "p", GossipAddr: "g", Roles: Storage, CatalogReplica: 23, Draining: true, Away: true, Removed: true}}
 	v.Groups = []Group{
 		{ID: 7, Version: 8, Settled: true, Ready: true, Replicas: []Replica{{"i", 9, true, true, true}, {"j", 10, true, false, false}}},
 		{ID: 11, Ready: true},
 	}
-	sub := Subdomain{ID: 12, Shape: lsmoctree.Shape{From: 13, To: 14, CubeLevel: 15}, Hilbert: hilbert.Range{From: 16, To: 17}, Group: 18, State: Creating}
+	sub := Subdomain{ID: 12, Shape: lsmoctree.Shape{From: 13, To: 14, CubeLevel: 15}, Hilbert: hilbert.Range{From: 16, To: 17}, Group: 18, State: Creating, Transferred: true}
+	transfer := Transfer{ID: 24, Stream: "s", Sources: []Subdomain{sub}, Targets: []Subdomain{sub, sub}, State: Aborted, Reason: "r", Failure: "f", token: 25}
+	v.Transfers, v.ended, v.Turn = []Transfer{transfer}, []Transfer{transfer, transfer}, 26
 	v.streams.ReplaceOrInsert(Stream{Name: "s", MaxFuture: DefaultMaxFuture, created: 19})
-	v.insertShard(Shard{Stream: "s", From: 20, To: 21, Subdomains: []Subdomain{sub}})
+	v.insertShard(Shard{ID: 27, Stream: "s", From: 20, To: 21, Subdomains: []Subdomain{sub}})
 	sub.ID, sub.State = 22, Dropping
 	v.unsettled.ReplaceOrInsert(unsettled{Subdomain: sub})
 	want := contentsOf(v)
@@ -305,8 +307,8 @@ func TestANewGroupDoesNotWaitForANodeThatDiedAsItWasPlaced(t *testing.T) {
 	placed := m.do(placement(m.view.Load().plan(allUp, none))).Groups[3]
 	dead := placed.Nodes()[1]
 	isUp := func(id string) bool { return id != dead }
-	v := m.do(placement(m.view.Load().plan(isUp)))
-	if nodes := v.Groups[3].Nodes(); len(nodes) != 3 || slices.Contains(nodes, dead) || v.plan(isUp) != nil {
+	v := m.do(placement(m.view.Load().plan(isUp, none)))
+	if nodes := v.Groups[3].Nodes(); len(nodes) != 3 || slices.Contains(nodes, dead) || v.plan(isUp, none) != nil {
 		t.Errorf("with %s dead, the group went from %v to %v", dead, placed.Nodes(), nodes)
 	}
 }

@@ -184,7 +184,7 @@ func (r *reconciler) reshapeCatalog(ctx context.Context) (time.Duration, error) 
 	}
 	var want raftnode.Members
 	for _, n := range view.Members(0) {
-		if id := n.Catalog().ID(); slices.Contains(view.Voters, n.ID) {
+		if id := n.CatalogID(); slices.Contains(view.Voters, n.ID) {
 			want.Voters = append(want.Voters, id)
 		} else {
 			want.Nonvoters = append(want.Nonvoters, id)

@@ -77,7 +77,9 @@ func (c *Coordinator) Verify(ctx context.Context) (total lsmoctree.Report, err e
 		return ctx.Err()
 	})
 	for _, n := range view.Members(0) {
-		total.Problems = append(total.Problems, c.Replicas.VerifyFiles(ctx, n.ID)...)
+		if !n.Away {
+			total.Problems = append(total.Problems, c.Replicas.VerifyFiles(ctx, n.ID)...)
+		}
 	}
 	return total, err
 }

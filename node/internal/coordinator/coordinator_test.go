@@ -83,8 +83,8 @@ func newFixture(t *testing.T) *fixture {
 		Self: "n", Nodes: remote.Start("n", l, network),
 		View: func() *catalog.View { return l.Catalog().View() }, Up: func() []string { return []string{"n"} },
 	}
-	must(0, raftnode.Create(fsys, "catalog", catalog.Replica{Node: "n"}.ID(), true))
-	c := must(catalog.Open(t.Context(), catalog.Options{Dir: "catalog", Replica: catalog.Replica{Node: "n"}, FS: fsys, Network: network, Cluster: r, Logger: logger}))
+	must(0, raftnode.Create(fsys, "catalog", catalog.Node{ID: "n"}.CatalogID(), true))
+	c := must(catalog.Open(t.Context(), catalog.Options{Dir: "catalog", Replica: catalog.Node{ID: "n"}.CatalogID(), FS: fsys, Network: network, Cluster: r, Logger: logger}))
 	l.catalog.Store(c)
 	t.Cleanup(func() { must(0, errors.Join(c.Close(), r.Nodes.Close())) })
 	must(0, c.Found(t.Context(), "cluster", catalog.Node{ID: "n", Name: "n", Roles: catalog.AllRoles}, 1))

@@ -79,13 +79,15 @@ func TestOnlyAPartialAnswerLeavesOutAGroupThatCannotServe(t *testing.T) {
 		f.Groups = faulty{sound, func(_ context.Context, id uint64, _ group.Read) error { return map[uint64]error{2: c.cause}[id] }}
 		_, points, queried, queryErr := f.query(t.Context(), Query{Stream: "s", Limit: NoLimit, ReadOptions: c.options})
 		counted, countErr := f.Count(t.Context(), "s", query.Selection{}, c.options)
-		want := []string{"the points in group 2: " + c.cause.Error()}
+		namesIt := func(missing []string) bool {
+			return len(missing) == 1 && strings.HasPrefix(missing[0], "the points in group 2: ") && strings.HasSuffix(missing[0], c.cause.Error())
+		}
 		if !c.leftOut {
 			if !errors.Is(queryErr, c.cause) || !errors.Is(countErr, c.cause) {
 				t.Errorf("%v, %+v: got %v and %v", c.cause, c.options, queryErr, countErr)
 			}
 		} else if err := errors.Join(queryErr, countErr); err != nil || len(points) != rest || int(counted.PointsReturned) != rest ||
-			!slices.Equal(queried.Missing, want) || !slices.Equal(counted.Missing, want) {
+			!namesIt(queried.Missing) || !namesIt(counted.Missing) {
 			t.Errorf("%v, %+v: got %v, %+v and %+v; want %d points", c.cause, c.options, err, queried, counted, rest)
 		}
 	}
@@ -108,7 +110,10 @@ func TestAGroupLostMidwayIsNamedOnceAndNotAskedAgain(t *testing.T) {
 }
 
 // leaderless is a catalog that has only its quick view.
-type leaderless struct{ view *catalog.View }
+type leaderless struct {
+	view    *catalog.View
+	Catalog // nil
+}
 
 func (l leaderless) View() *catalog.View { return l.view }
 
@@ -116,7 +121,7 @@ func (leaderless) Current(context.Context) (*catalog.View, error) { return nil, 
 
 func TestWithoutTheCatalogOnlyWhatTheViewCoversIsWhole(t *testing.T) {
 	f := newFixture(t)
-	f.Catalog = leaderless{f.catalog.View()}
+	f.Catalog = leaderless{view: f.catalog.View()}
 	covered := query.Selection{From: new(time.UnixMicro(0)), To: new(time.UnixMicro(shards * shardMicros))}
 	for name, c := range map[string]struct {
 		stream  string
@@ -142,7 +147,7 @@ func TestWithoutTheCatalogOnlyWhatTheViewCoversIsWhole(t *testing.T) {
 
 func TestAStaleReadNeedsNoLeader(t *testing.T) {
 	f := newFixture(t)
-	f.Catalog = leaderless{f.catalog.View()}
+	f.Catalog = leaderless{view: f.catalog.View()}
 	f.Groups = faulty{f.Groups, func(_ context.Context, _ uint64, read group.Read) error {
 		if !read.Stale {
 			return group.ErrUnavailable

@@ -68,10 +68,14 @@ func (d *Disk) KeepReserve() error {
 	}
 	d.spent.Store(false)
 	path := filepath.Join(d.dir, ReserveName)
-	f, err := d.FS.Create(path)
-	if errors.Is(err, fs.ErrExist) {
+	if d.hasReserve(path) {
 		return nil
-	} else if err != nil {
+	}
+	if err := d.FS.RemoveAll(path); err != nil { // what a crash left of one
+		return err
+	}
+	f, err := d.FS.Create(path)
+	if err != nil {
 		return err
 	}
 	filling := make([]byte, reserveBytes)
@@ -81,6 +85,16 @@ func (d *Disk) KeepReserve() error {
 		return errors.Join(err, d.FS.RemoveAll(path))
 	}
 	return nil
+}
+
+func (d *Disk) hasReserve(path string) bool {
+	f, err := d.Open(path)
+	if err != nil {
+		return false
+	}
+	defer f.Close()
+	size, _ := f.Size()
+	return size == reserveBytes
 }
 
 // small makes a small change, giving up the reserve if that is what it takes.

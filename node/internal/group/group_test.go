@@ -79,11 +79,18 @@ func version(n int64) *point.Batch {
 }
 
 func write(t *testing.T, g *Group, f Fence, n int64, subdomains ...uint64) error {
-	req := WriteRequest{Fence: f}
+	return writeAs(t, g, WriteRequest{Fence: f}, n, subdomains...)
+}
+
+// writeAs fails with ErrStale if any part is refused.
+func writeAs(t *testing.T, g *Group, req WriteRequest, n int64, subdomains ...uint64) error {
 	for _, id := range subdomains {
 		req.Parts = append(req.Parts, Part{Subdomain: id, Points: version(n)})
 	}
-	_, err := g.Propose(t.Context(), must(WriteEntry(req)))(t.Context())
+	result, err := g.Propose(t.Context(), must(WriteEntry(req)))(t.Context())
+	if len(result.Refused) > 0 {
+		return ErrStale
+	}
 	return err
 }
 
@@ -136,17 +143,14 @@ func TestADelayedWriteCannotUndoALaterOne(t *testing.T) {
 	})
 }
 
-func TestARefusedWriteStoresNoneOfItsParts(t *testing.T) {
+func TestALateWriteStoresNoneOfItsPartsAndAStaleOneTheRest(t *testing.T) {
 	g := open(t, memfs.New())
 	check(t, write(t, g, Fence{Writer: 7, Sequence: 2}, 1, 2))
-	if err := write(t, g, Fence{Writer: 7, Sequence: 1}, 2, 1, 2); !errors.Is(err, ErrSuperseded) {
-		t.Errorf("fenced in one part: got %v", err)
+	if err := write(t, g, Fence{Writer: 7, Sequence: 1}, 2, 1, 2); !errors.Is(err, ErrSuperseded) || stored(t, g, 1) != 0 {
+		t.Errorf("fenced in one part: got %v and version %d", err, stored(t, g, 1))
 	}
-	if err := write(t, g, Fence{}, 3, 1, 99); !errors.Is(err, ErrStale) {
-		t.Errorf("stale in one part: got %v", err)
-	}
-	if got := stored(t, g, 1); got != 0 {
-		t.Errorf("version %d was stored", got)
+	if err := write(t, g, Fence{}, 3, 99, 1); !errors.Is(err, ErrStale) || stored(t, g, 1) != 3 {
+		t.Errorf("stale in one part: got %v and version %d", err, stored(t, g, 1))
 	}
 }
 
@@ -163,8 +167,9 @@ func TestADroppedSubdomainNeverComesBack(t *testing.T) {
 				t.Errorf("subdomain %d: got %v and %v", id, writeErr, countErr)
 			}
 		}
-		want := Loads{Subdomains: []Load{{}, {Written: 1, First: 5e6, Last: 5e6}}, Written: 1, Active: 1}
-		if got := must(g.Loads(t.Context(), of(1, 2))); !reflect.DeepEqual(got, want) {
+		want := Loads{Subdomains: []Load{{}, {Written: 1, First: 5e6, Last: 5e6, Points: 1}}, Written: 1, Active: 1}
+		got := must(g.Loads(t.Context(), of(1, 2)))
+		if want.Subdomains[1].Bytes = max(got.Subdomains[1].Bytes, 1); !reflect.DeepEqual(got, want) {
 			t.Errorf("the loads are %v, want %v", got, want)
 		}
 	})

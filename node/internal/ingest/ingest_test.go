@@ -107,9 +107,9 @@ const now = 1 << 44
 func newCluster(t *testing.T) *cluster {
 	c := &cluster{nodes: make(map[string]*Ingester), where: make(map[string][2]uint64), written: make(map[uint64]group.Load)}
 	fsys := memfs.New()
-	must(0, raftnode.Create(fsys, "c", catalog.Replica{Node: "1"}.ID(), true))
+	must(0, raftnode.Create(fsys, "c", catalog.Node{ID: "1"}.CatalogID(), true))
 	c.catalog = must(catalog.Open(t.Context(), catalog.Options{
-		Dir: "c", Replica: catalog.Replica{Node: "1"}, FS: fsys, Network: peer.New("cluster", func(string) string { return "" }), Cluster: c, Logger: slog.New(slog.DiscardHandler),
+		Dir: "c", Replica: catalog.Node{ID: "1"}.CatalogID(), FS: fsys, Network: peer.New("cluster", func(string) string { return "" }), Cluster: c, Logger: slog.New(slog.DiscardHandler),
 	}))
 	t.Cleanup(func() { must(0, c.catalog.Close()) })
 	for _, id := range []string{"1", "2", "3"} {
@@ -187,7 +187,7 @@ func TestRacingWritersRouteEveryPointAndKeepRowNumbers(t *testing.T) {
 		var writers sync.WaitGroup
 		for i := range good {
 			req, want := mixedRequest(rand.New(rand.NewPCG(seed, uint64(i))), fmt.Sprint(i, "-"))
-			good[i], _ = check(req.Points, now+catalog.DefaultMaxFuture.Microseconds())
+			good[i], _, _ = in.check(req)
 			writers.Go(func() {
 				if got := must(must(in.NewSession().Write(t.Context(), req))(t.Context())); !slices.Equal(got, want) {
 					t.Errorf("seed %d: rejected %v, want %v", seed, got, want)

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -136,19 +137,54 @@ func TestCuttingAheadDoesNotBringBackAStreamDroppedMeanwhile(t *testing.T) {
 }
 
 func TestSamplesAreBoundedAndThoseInUseKept(t *testing.T) {
-	in, b := new(Ingester), town(1, 0, 0)
-	const busy, shards = 0, 5 * keptSamples
+	in, b := &Ingester{Now: func() time.Time { return time.Time{} }}, town(1, 0, 0)
+	const busy, shards = 0, 10 * keptSamples
 	for shard := uint64(1); shard <= shards; shard++ {
-		in.samples.show(shard, b, nil)
-		in.samples.show(busy, b, nil)
+		in.samples.show(shard, b, nil, in.Now())
+		in.samples.show(busy, b, nil, in.Now())
 		if kept := len(in.samples.recent) + len(in.samples.older); kept > 2*keptSamples {
 			t.Fatalf("%d samples are kept", kept)
 		}
 	}
-	if s := in.Sample(busy); s.Seen != shards || len(s.Values) >= shards {
+	if s := in.Sample(busy)[0]; s.Seen != shards || len(s.Values) >= shards {
 		t.Errorf("the busy shard's sample has %d values of %d", len(s.Values), s.Seen)
 	}
-	if first, recent := in.Sample(1), in.Sample(shards-keptSamples+2); first.Seen != 0 || recent.Seen != 1 {
+	if first, recent := in.Sample(1), in.Sample(shards-keptSamples+2); first != nil || recent[0].Seen != 1 {
 		t.Errorf("the first shard has %v, and a recent one %v", first, recent)
+	}
+}
+
+func TestASampleForgetsWhereTrafficUsedToBe(t *testing.T) {
+	var clock time.Time
+	in := &Ingester{Now: func() time.Time { return clock }}
+	for _, lon := range []int32{0, 0, 0, 1e9, 1e9} {
+		b := new(point.Batch)
+		for range periodPoints {
+			b.AppendFixed("a", 0, lon, 0)
+		}
+		in.samples.show(1, b, nil, clock)
+		clock = clock.Add(period)
+	}
+	var seen int64
+	for _, s := range in.Sample(1) {
+		if seen += s.Seen; slices.Contains(s.Values, hilbert.Value(0, 0)) {
+			t.Error("the old place is still in the sample")
+		}
+	}
+	if seen != periodPoints {
+		t.Errorf("the samples stand for %d points, and a period has %d", seen, periodPoints)
+	}
+}
+
+func TestANewShardAvoidsAGroupWithNoRoom(t *testing.T) {
+	c := newCluster(t)
+	c.full = []uint64{2}
+	c.write(t, "1", town(6000, 0, 10))
+	var groups []uint64
+	for _, sub := range c.shards()[0].Subdomains {
+		groups = append(groups, sub.Group)
+	}
+	if !slices.Equal(groups, []uint64{1, 3}) {
+		t.Errorf("the shard is in groups %v", groups)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -25,6 +26,8 @@ type life struct {
 
 	halted     chan struct{} // closed once halt has ended a goroutine of raft's
 	markHalted func()
+
+	stalled atomic.Int32 // goroutines of raft's that are waiting for room on the disk
 }
 
 func newLife() *life {
@@ -42,6 +45,13 @@ func (l *life) check(err error) error {
 		l.stop(err)
 	}
 	return err
+}
+
+// awaitRoom waits until a full disk is worth trying again, and reports false if the replica stops first.
+func (l *life) awaitRoom() bool {
+	l.stalled.Add(1)
+	defer l.stalled.Add(-1)
+	return wait.For(l.ctx, roomEvery)
 }
 
 // halt stops the replica if err is not nil, and then ends the calling goroutine.
@@ -96,7 +106,7 @@ func (l stoppingLog) StoreLogs(entries []*raft.Log) error {
 			return l.life.check(err)
 		}
 		if l.leads() && !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) ||
-			!wait.For(l.life.ctx, roomEvery) {
+			!l.life.awaitRoom() {
 			return err
 		}
 	}
@@ -105,7 +115,7 @@ func (l stoppingLog) StoreLogs(entries []*raft.Log) error {
 func (l stoppingLog) DeleteRange(from, to uint64) error {
 	for {
 		err := l.segmentLog.DeleteRange(from, to)
-		if _, undone := errors.AsType[noRoom](err); !undone || !wait.For(l.life.ctx, roomEvery) {
+		if _, undone := errors.AsType[noRoom](err); !undone || !l.life.awaitRoom() {
 			return l.life.check(err)
 		}
 	}
@@ -120,7 +130,7 @@ type stoppingStable struct {
 
 func (s stoppingStable) Set(key, value []byte) error {
 	err := s.stableStore.Set(key, value)
-	for vfs.IsFull(err) && wait.For(s.life.ctx, roomEvery) {
+	for vfs.IsFull(err) && s.life.awaitRoom() {
 		err = s.stableStore.Set(key, value)
 	}
 	s.life.halt(err)

@@ -151,8 +151,9 @@ func (h *Host) CaughtUpVoters(ctx context.Context) (ids []string, err error) {
 }
 
 // Leader returns the id of the replica that this one takes for the leader, or "".
+// A follower that is waiting for room would not have heard of a new one.
 func (h *Host) Leader() string {
-	if _, id := h.raft.LeaderWithID(); h.life.err() == nil {
+	if _, id := h.raft.LeaderWithID(); h.life.err() == nil && (id == h.id || h.life.stalled.Load() == 0) {
 		return string(id)
 	}
 	return ""

@@ -69,6 +69,9 @@ func (h *Host) enqueue(ctx context.Context, bytes int, submit func() raft.Future
 	if bytes > MaxProposalBytes {
 		return f.finish(nil, fmt.Errorf("entry of %d bytes is over the limit of %d", bytes, MaxProposalBytes))
 	}
+	if h.life.err() == nil && !h.isLeader() { // raft would say so too, but not while its disk holds it up
+		return f.finish(nil, ErrNotLeader)
+	}
 	f.weight = min(max(int64(bytes), pendingBytes/maxPending), pendingBytes)
 	if err := h.admit(ctx, f.weight); err != nil {
 		return f.finish(nil, err)

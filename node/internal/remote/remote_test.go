@@ -146,7 +146,10 @@ func TestCallsFailAlikeNearAndFar(t *testing.T) {
 			want             error
 		}{{9, 1, group.ErrNotLeader}, {1, 9, group.ErrStale}} {
 			read := group.Read{Subdomains: []uint64{c.subdomain}}
-			_, writeErr := propose(t, n, c.group, writing(c.subdomain, 3))
+			written, writeErr := propose(t, n, c.group, writing(c.subdomain, 3))
+			if slices.Equal(written.Refused, []int{0}) {
+				writeErr = group.ErrStale
+			}
 			_, _, searchErr := search(t, n, c.group, group.SearchRequest{Read: read, Limit: 1})
 			_, countErr := n.Count(t.Context(), &peerpb.CountRequest{Read: EncodeRead(c.group, read)})
 			if !errors.Is(writeErr, c.want) || !errors.Is(searchErr, c.want) || !errors.Is(countErr, c.want) {
@@ -180,10 +183,10 @@ func TestProposalsKeepTheirOrderAndGetTheirOwnAnswers(t *testing.T) {
 	var last uint64
 	for n, pending := range all {
 		result, err := pending(t.Context())
-		if n%3 == 2 && !errors.Is(err, group.ErrStale) || n%3 != 2 && (err != nil || result.Index <= last) {
+		if err != nil || result.Index <= last || len(result.Refused) != n%3/2 {
 			t.Fatalf("proposal %d: got %v at index %d, after %d", n, err, result.Index, last)
 		}
-		last = max(last, result.Index)
+		last = result.Index
 	}
 }
 
