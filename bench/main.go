@@ -51,13 +51,17 @@ func allParts() []part {
 	}
 }
 
-// chooseParts returns the parts in a comma-separated list, or all for "".
+// longParts take minutes of mostly waiting, and run only when they are named.
+func longParts() []part { return []part{{"hotspot", (*bench).hotSpot}, {"growth", (*bench).growth}} }
+
+// chooseParts returns the parts in a comma-separated list, or the usual ones for "".
 func chooseParts(list string) ([]part, error) {
 	if list == "" {
 		return allParts(), nil
 	}
 	var known []string
-	for _, p := range allParts() {
+	parts := append(allParts(), longParts()...)
+	for _, p := range parts {
 		known = append(known, p.name)
 	}
 	names := strings.Split(list, ",")
@@ -69,7 +73,7 @@ func chooseParts(list string) ([]part, error) {
 	if slices.Contains(names, "live") { // it is paced by the top rate
 		names = append(names, "octrail")
 	}
-	return slices.DeleteFunc(allParts(), func(p part) bool { return !slices.Contains(names, p.name) }), nil
+	return slices.DeleteFunc(parts, func(p part) bool { return !slices.Contains(names, p.name) }), nil
 }
 
 type options struct {
@@ -82,7 +86,7 @@ func main() {
 	flag.StringVar(&o.binary, "octrail", "bin/octrail", "the `binary` to measure")
 	flag.StringVar(&o.data, "data", "", "CSV `file` of id,time,lon,lat (default: a simulated fleet)")
 	flag.StringVar(&o.queries, "queries", "", "CSV `file` of queries and their answers (default: drawn from the data)")
-	flag.StringVar(&o.only, "only", "", "comma-separated `parts` to run (default: all)")
+	flag.StringVar(&o.only, "only", "", "comma-separated `parts` to run (default: all but the long ones)")
 	flag.Uint64Var(&o.seed, "seed", 1, "for the simulated fleet and the drawn queries")
 	tdrive := flag.String("tdrive", "", "measure nothing, but turn this `directory` of T-Drive files into data, on stdout")
 	flag.Parse()

@@ -71,6 +71,12 @@ func (c *Cluster) Start(ctx context.Context, node int) (err error) {
 	return err
 }
 
+// Add starts one more node, which joins the others.
+func (c *Cluster) Add(ctx context.Context, flags ...string) error {
+	c.Nodes, c.flags = append(c.Nodes, nil), append(c.flags, flags)
+	return c.Start(ctx, len(c.Nodes)-1)
+}
+
 // Kill is kill -9 of a node, if it runs.
 func (c *Cluster) Kill(node int) {
 	if s := c.Nodes[node]; s != nil {
