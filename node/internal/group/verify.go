@@ -32,8 +32,9 @@ type Digest struct {
 // error. Unless index is 0, it also sums up the points as they were at that entry,
 // a mark that pinned them, so that replicas can be compared while writes go on.
 func (g *Group) Verify(ctx context.Context, index uint64) (total Report, err error) {
+	var unread []error
 	if index > 0 {
-		if total.Digests, err = g.digests(ctx, index); err != nil {
+		if total.Digests, unread, err = g.digests(ctx, index); err != nil {
 			return total, err
 		}
 	}
@@ -46,6 +47,9 @@ func (g *Group) Verify(ctx context.Context, index uint64) (total Report, err err
 			return total, err
 		}
 	}
+	if total.Problems == nil { // what could not be summed up has been repaired or dropped since
+		total.Problems = unread
+	}
 	return total, nil
 }
 
@@ -57,25 +61,27 @@ func (g *Group) verifyTables(ctx context.Context, id uint64) (report lsmoctree.R
 	return report, err
 }
 
-func (g *Group) digests(ctx context.Context, index uint64) (map[uint64]Digest, error) {
+func (g *Group) digests(ctx context.Context, index uint64) (digests map[uint64]Digest, damage []error, err error) {
 	if err := g.await(ctx, index); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	p := g.machine.pins.take(index)
 	if p == nil {
-		return nil, fmt.Errorf("the replica is %w: it is past the entry to compare at; try again", ErrUnavailable)
+		return nil, nil, fmt.Errorf("the replica is %w: it is past the entry to compare at; try again", ErrUnavailable)
 	}
 	defer g.machine.pins.release(p)
-	digests := make(map[uint64]Digest, len(p.subdomains))
+	digests = make(map[uint64]Digest, len(p.subdomains))
 	for _, id := range p.subdomains {
 		switch d, err := digest(p.checkpoint.Points(ctx, id)); {
 		case err == nil:
 			digests[id] = d
-		case !errors.Is(err, lsmoctree.ErrDamaged): // that, checking the tables will report
-			return nil, g.unavailable(ctx, err)
+		case errors.Is(err, lsmoctree.ErrDamaged):
+			damage = append(damage, err)
+		default:
+			return nil, nil, g.unavailable(ctx, err)
 		}
 	}
-	return digests, nil
+	return digests, damage, nil
 }
 
 func digest(batches iter.Seq2[*point.Batch, error]) (d Digest, err error) {

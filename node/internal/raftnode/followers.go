@@ -24,6 +24,7 @@ type followers struct {
 }
 
 type progress struct {
+	matched  uint64 // the last index that it is known to have
 	goal     uint64 // the commit index at goalAt
 	goalAt   time.Time
 	upToDate time.Time // it has all that was committed by then
@@ -52,7 +53,8 @@ func (f *followers) heard(id raft.ServerID, req *raft.AppendEntriesRequest, resp
 		p = &progress{goal: committed, goalAt: now}
 		f.of[id] = p
 	}
-	switch matched := req.PrevLogEntry + uint64(len(req.Entries)); {
+	matched := req.PrevLogEntry + uint64(len(req.Entries))
+	switch {
 	case matched >= committed:
 		*p = progress{goal: committed, goalAt: now, upToDate: now, told: req.LeaderCommitIndex}
 		delete(f.shipped, id)
@@ -60,6 +62,19 @@ func (f *followers) heard(id raft.ServerID, req *raft.AppendEntriesRequest, resp
 		*p = progress{goal: committed, goalAt: now, upToDate: p.goalAt}
 		delete(f.shipped, id)
 	}
+	p.matched = matched
+}
+
+// haveAll reports whether every follower that keeps up has the log up to an index.
+func (f *followers) haveAll(index, term uint64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.of {
+		if term == f.term && p.matched < index && time.Since(p.upToDate) < maxLag {
+			return false
+		}
+	}
+	return true
 }
 
 func (f *followers) isCaughtUp(id raft.ServerID, term uint64) bool {

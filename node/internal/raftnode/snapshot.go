@@ -82,12 +82,25 @@ func (h *Host) trySnapshot(keepForLaggards bool) error {
 	case err != nil:
 		return err
 	case !keepForLaggards:
+		h.awaitFollowers(d.snapshots.current().Index)
 		return h.life.check(d.log.DeleteRange(0, d.snapshots.current().Index))
 	case before != nil:
 		needed := h.followers.oldestNeeded(before.Index, d.log.bytes() > maxKeptSnapshots*h.fsm.snapshotBytes)
 		return h.life.check(d.log.DeleteRange(0, needed-1))
 	}
 	return nil
+}
+
+// awaitFollowers gives a leader's followers a moment to get the entries that it is about
+// to delete. Under writes one is always a little behind, and would need the whole snapshot.
+func (h *Host) awaitFollowers(index uint64) {
+	ctx, cancel := context.WithTimeout(h.life.ctx, maxLag)
+	defer cancel()
+	for term := h.raft.CurrentTerm(); h.leads(term) && !h.followers.haveAll(index, term); {
+		if !wait.For(ctx, commitWait/100) {
+			return
+		}
+	}
 }
 
 // isTooEarly knows raft's refusal while a committed change of members is yet to be
