@@ -12,10 +12,16 @@ import (
 const (
 	evenWithin = 0.05 // evening out ends here
 	unevenPast = 0.25 // and begins here,
-	// or here, for the bytes of a cluster that is not being written. Those of one that is
+	// or here, for the bytes of a cluster that is at rest. Those of one that is not
 	// swing with every merge.
 	restingUnevenPast = 0.15
+	// A step may take a more pressing measure this far, which leaves it room to wander.
+	harmlessWithin = unevenPast / 2
 )
+
+// restingBytes is how much a group holds for each point written a second, if it is at
+// rest: at some 5 bytes a point, ten minutes then add a tenth.
+const restingBytes = 30_000
 
 // measure is something that groups should have equal shares of.
 type measure int
@@ -61,7 +67,7 @@ func (p *planner) evenOut(m measure) {
 		return
 	case eager:
 		band = evenWithin
-	case m == bytes && p.mean(writes) < writes.least(false):
+	case m == bytes && p.mean(writes)*restingBytes < p.mean(bytes):
 		band = restingUnevenPast
 	}
 	mean, donors := p.mean(m), p.groups()
@@ -149,7 +155,7 @@ func (p *planner) harmless(u Usage, shares []Share, than measure) bool {
 		for _, share := range shares {
 			added := share.Fraction * m.of(u)
 			gap := p.totals[share.Group].of[m] + added - mean
-			if share.Group != u.Group && added > 0 && gap > evenWithin*mean && gap >= m.least(true) {
+			if share.Group != u.Group && added > 0 && gap > harmlessWithin*mean && gap >= m.least(false)/2 {
 				return false
 			}
 		}
