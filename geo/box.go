@@ -71,3 +71,20 @@ func (b Box) Relate(other Box) Relation {
 	}
 	return Partly
 }
+
+// These three are for boxes that do not cross the antimeridian.
+
+func (b Box) meets(other Box) bool {
+	return b.West <= other.East && other.West <= b.East && b.South <= other.North && other.South <= b.North
+}
+
+func (b Box) covers(other Box) bool {
+	return b.West <= other.West && other.East <= b.East && b.South <= other.South && other.North <= b.North
+}
+
+func (b Box) union(other Box) Box {
+	return Box{
+		West: min(b.West, other.West), South: min(b.South, other.South),
+		East: max(b.East, other.East), North: max(b.North, other.North),
+	}
+}

@@ -13,7 +13,10 @@ import (
 // Selection picks the points that meet all of its conditions. The zero
 // Selection picks every point.
 type Selection struct {
-	Box *geo.Box // nil: anywhere
+	// A point must be in each of these that is not nil.
+	Box    *geo.Box
+	Circle *geo.Circle
+	Within *geo.Regions // in any one of them
 
 	// From and To bound the half-open range [From, To); nil leaves an end open.
 	// They are cut to microseconds, as points' times are.
@@ -35,7 +38,8 @@ func (s Selection) Span() (from, to int64) {
 	return from, to
 }
 
-// Region returns the selection's box, or the whole world if it has none.
+// Region returns the selection's box, or the whole world if it has none. Circle
+// and Within may leave out more.
 func (s Selection) Region() geo.Box {
 	if s.Box == nil {
 		return geo.World()
@@ -43,10 +47,23 @@ func (s Selection) Region() geo.Box {
 	return *s.Box
 }
 
+// Relate says how much of a box meets the selection's conditions on position. The
+// box must not cross the antimeridian.
+func (s Selection) Relate(b geo.Box) geo.Relation {
+	relation := s.Region().Relate(b)
+	if s.Circle != nil && relation != geo.Outside {
+		relation = min(relation, s.Circle.Relate(b))
+	}
+	if s.Within != nil && relation != geo.Outside {
+		relation = min(relation, s.Within.Relate(b))
+	}
+	return relation
+}
+
 // Validate reports what is wrong with the selection.
 func (s Selection) Validate() error {
-	if err := s.Region().Validate(); err != nil {
-		return fmt.Errorf("box: %w", err)
+	if err := s.validatePlace(); err != nil {
+		return err
 	}
 	if s.From != nil && s.To != nil && s.From.After(*s.To) {
 		return fmt.Errorf("from %s is after to %s",
@@ -66,6 +83,21 @@ func (s Selection) Validate() error {
 		if err := f.validate(); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (s Selection) validatePlace() error {
+	if err := s.Region().Validate(); err != nil {
+		return fmt.Errorf("box: %w", err)
+	}
+	if s.Circle != nil {
+		if err := s.Circle.Validate(); err != nil {
+			return fmt.Errorf("circle: %w", err)
+		}
+	}
+	if s.Within != nil && len(s.Within.List()) == 0 {
+		return errors.New("within: there are no regions; make them with geo.NewRegions")
 	}
 	return nil
 }

@@ -2,6 +2,6 @@
 // compare the real one with.
 //
 // It keeps the newest version of each point and answers a selection by looking
-// at every one. It shares no search code with the real store, not even the test
-// for a box, and must stay that way.
+// at every one. It shares no search code with the real store, not even the tests
+// for a box, a circle and a polygon, and must stay that way.
 package twin

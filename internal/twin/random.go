@@ -48,7 +48,17 @@ func RandomBatch(r *rand.Rand, rows int) *point.Batch {
 
 // RandomSelection has its edges on the points that RandomBatch draws.
 func RandomSelection(r *rand.Rand) (sel query.Selection) {
-	if r.IntN(2) == 0 {
+	position := func() geo.Position {
+		lon, lat := randomPosition(r)
+		return geo.Position{Lon: lon, Lat: lat}
+	}
+	if r.IntN(4) == 0 {
+		sel.Circle = RandomCircle(r, position)
+	}
+	if r.IntN(3) == 0 {
+		sel.Within = RandomRegions(r, position)
+	}
+	if r.IntN(3) == 0 {
 		west, south := randomPosition(r)
 		east, north := randomPosition(r)
 		sel.Box = &geo.Box{West: west, South: min(south, north), East: east, North: max(south, north)}
@@ -68,4 +78,34 @@ func RandomSelection(r *rand.Rand) (sel query.Selection) {
 		sel.Where = []query.Filter{filter}
 	}
 	return sel
+}
+
+// RandomCircle has its centre on one drawn position, and another on its border or
+// a few millimetres outside.
+func RandomCircle(r *rand.Rand, position func() geo.Position) *geo.Circle {
+	center := position()
+	return &geo.Circle{Center: center, Metres: max(0, metresBetween(center, position())-0.003*float64(r.IntN(2)))}
+}
+
+// RandomRegions has its vertices on drawn positions. Its rings cross themselves
+// and each other, turn back, and may or may not be closed.
+func RandomRegions(r *rand.Rand, position func() geo.Position) *geo.Regions {
+	list := make([]geo.Region, 1+r.IntN(2))
+	for i := range list {
+		list[i].Name = fmt.Sprint("region ", i)
+		for range 1 + r.IntN(2) {
+			polygon := make(geo.Polygon, 1+r.IntN(2))
+			for j := range polygon {
+				for range 4 + r.IntN(3) {
+					polygon[j] = append(polygon[j], position())
+				}
+			}
+			list[i].Polygons = append(list[i].Polygons, polygon)
+		}
+	}
+	regions, err := geo.NewRegions(list...)
+	if err != nil {
+		panic(fmt.Sprint("twin: a drawn position is off the world: ", err))
+	}
+	return regions
 }

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -102,9 +101,8 @@ func compare(a, b point.Point) int {
 
 func selects(sel query.Selection) func(identity, version) bool {
 	from, to := sel.Span()
-	box := sel.Region()
 	return func(key identity, v version) bool {
-		if key.micros < from || key.micros >= to || !inBox(box, key.lon, key.lat) {
+		if key.micros < from || key.micros >= to || !InPlace(sel, key.lon, key.lat) {
 			return false
 		}
 		if len(sel.IDs) > 0 && !slices.Contains(sel.IDs, key.id) {
@@ -118,14 +116,4 @@ func selects(sel query.Selection) func(identity, version) bool {
 		}
 		return true
 	}
-}
-
-func inBox(b geo.Box, lon, lat int32) bool {
-	if lat < b.South || lat > b.North {
-		return false
-	}
-	if b.West > b.East {
-		return lon >= b.West || lon <= b.East
-	}
-	return lon >= b.West && lon <= b.East
 }

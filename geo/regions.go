@@ -1,0 +1,133 @@
+package geo
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync/atomic"
+	"unicode/utf8"
+)
+
+// MaxVertices is the most that the polygons of one Regions have in all. A ring's
+// first vertex counts once.
+const MaxVertices = 500_000
+
+// ErrTooManyVertices means more than MaxVertices.
+var ErrTooManyVertices = errors.New("the polygons are over the limit of 500,000 vertices")
+
+const (
+	// sharedCells are divided among the polygons, so that a lone triangle has a fine grid too.
+	sharedCells = 1 << 15
+
+	// The grids of crowded cells stop being made at about this size. Cells past it
+	// have their edges tested, which is slower and as exact.
+	spareBytes          = 8 << 20
+	spareBytesPerVertex = 64
+
+	// fewPolygons is how many it is faster to ask in turn than to look up.
+	fewPolygons = 8
+)
+
+// Region is the area of some polygons, under a name. They may overlap.
+type Region struct {
+	Name     string
+	Polygons []Polygon
+}
+
+// Regions is one or more regions, indexed. It contains what any of them does.
+// What it holds never changes, and it is safe for concurrent use. Its index grows
+// where it is used, so make it once and share it.
+type Regions struct {
+	list       []Region
+	outlines   []outline // of every polygon, in the order of list
+	tree       boxTree   // of their bounds
+	spareBytes atomic.Int64
+}
+
+// NewRegions checks and copies a list of regions. Names need not differ.
+func NewRegions(list ...Region) (*Regions, error) {
+	polygons, vertices := measure(list)
+	switch {
+	case len(list) == 0:
+		return nil, errors.New("there are no regions")
+	case vertices > MaxVertices || polygons > MaxVertices/3:
+		return nil, ErrTooManyVertices
+	}
+	r := &Regions{list: make([]Region, len(list)), outlines: make([]outline, polygons)}
+	r.spareBytes.Store(spareBytes + spareBytesPerVertex*int64(vertices))
+	bounds := make([]Box, 0, polygons)
+	for i, region := range list {
+		if !utf8.ValidString(region.Name) {
+			return nil, fmt.Errorf("the name of region %q is not UTF-8", region.Name)
+		}
+		if len(region.Polygons) == 0 {
+			return nil, fmt.Errorf("region %q has no polygons", region.Name)
+		}
+		r.list[i] = Region{Name: region.Name, Polygons: make([]Polygon, len(region.Polygons))}
+		for j, polygon := range region.Polygons {
+			o := &r.outlines[len(bounds)]
+			if err := o.set(polygon); err != nil {
+				return nil, fmt.Errorf("region %q: %w", region.Name, err)
+			}
+			o.minCells, o.spareBytes = sharedCells/polygons, &r.spareBytes
+			r.list[i].Polygons[j], bounds = o.rings, append(bounds, o.bounds)
+		}
+	}
+	r.tree = newBoxTree(bounds)
+	return r, nil
+}
+
+func measure(list []Region) (polygons, vertices int) {
+	for _, region := range list {
+		polygons += len(region.Polygons)
+		for _, polygon := range region.Polygons {
+			for _, ring := range polygon {
+				vertices += len(ring.open())
+			}
+		}
+	}
+	return polygons, vertices
+}
+
+// List returns the regions in the order given, with every ring closed. The caller must not change them.
+func (r *Regions) List() []Region { return r.list }
+
+// Contains reports whether a position is in some region or on its border.
+func (r *Regions) Contains(lon, lat int32) bool {
+	p := Position{lon, lat}
+	return r.tree.any(p.box().meets, func(i int) bool { return r.outlines[i].contains(p) })
+}
+
+// Relate says how much of a box lies in the regions. It is Inside only if one
+// polygon holds all of it. The box must not cross the antimeridian.
+func (r *Regions) Relate(b Box) Relation {
+	relation := Outside
+	r.tree.any(
+		// Once part of the box is in, only a polygon that may hold it all can add anything.
+		func(bounds Box) bool { return bounds.covers(b) || relation == Outside && bounds.meets(b) },
+		func(i int) bool {
+			relation = max(relation, r.outlines[i].relate(b))
+			return relation == Inside
+		})
+	return relation
+}
+
+// Keep returns, in order and in the memory of rows, those rows of two columns that
+// the regions contain. They must all lie in bounds, which must not cross the
+// antimeridian. The tighter it is, the faster this is.
+func (r *Regions) Keep(rows []uint32, lon, lat []int32, bounds Box) []uint32 {
+	near := make([]*outline, 0, fewPolygons+1)
+	many := r.tree.any(bounds.meets, func(i int) bool {
+		near = append(near, &r.outlines[i])
+		return len(near) > fewPolygons
+	})
+	switch {
+	case many:
+		return slices.DeleteFunc(rows, func(row uint32) bool { return !r.Contains(lon[row], lat[row]) })
+	case len(near) == 1:
+		return near[0].grid().keep(rows, lon, lat)
+	}
+	return slices.DeleteFunc(rows, func(row uint32) bool {
+		return !slices.ContainsFunc(near, func(o *outline) bool { return o.contains(Position{lon[row], lat[row]}) })
+	})
+}
