@@ -19,16 +19,21 @@ func (r Range) Contains(value uint64) bool { return r.From <= value && value < r
 // Overlaps reports whether two ranges have a value in common.
 func (r Range) Overlaps(other Range) bool { return max(r.From, other.From) < min(r.To, other.To) }
 
-// Cover returns ranges that hold the value of every position in a valid box:
-// at least one and otherwise at most maxRanges, in order and apart. More ranges
-// hold less that is outside the box, and take time in proportion.
-func Cover(box geo.Box, maxRanges int) []Range {
+// Region is a part of the world: a valid geo.Box, say, or a query.Selection.
+type Region interface {
+	Relate(geo.Box) geo.Relation
+}
+
+// Cover returns ranges that hold the value of every position in a region, in order
+// and apart. There are at most maxRanges, or one if that is less, and none only if
+// the region is empty. More ranges hold less that is outside the region, and take
+// time in proportion.
+func Cover(region Region, maxRanges int) []Range {
 	maxRanges = max(maxRanges, 1)
-	target := cellsOf(box)
 	squares := []square{{level: order}}
 	// Splitting further than the ranges can follow finds the widest gaps between them.
 	for level, partial := order, 1; level > 0 && partial > 0 && partial/4 <= maxRanges; level-- {
-		squares, partial = target.split(squares)
+		squares, partial = split(squares, region)
 	}
 	var ranges []Range
 	for _, s := range squares {
@@ -46,32 +51,25 @@ type square struct {
 	value  uint64 // the first
 	level  uint8  // the side is 2^level cells
 	turn   orientation
-	inside bool // wholly within the box
+	inside bool // wholly within the region
 }
 
-// cells is a box whose edges are columns and rows of the grid.
-type cells geo.Box
-
-func cellsOf(box geo.Box) cells {
-	const last = 1<<order - 1
-	c := cells{West: int32(column(box.West)), South: int32(row(box.South)), East: int32(column(box.East)), North: int32(row(box.North))}
-	if box.West > box.East && c.West == c.East { // all the way round, but for part of a cell
-		c.West, c.East = 0, last
+// box returns the positions in a square. No position lies off the world, so cells
+// there are counted with the nearest that are on it, which saves following its edge.
+func (s square) box() geo.Box {
+	units := func(cell uint32, side, limit int64) (first, last int32) {
+		start := int64(cell)<<cellShift - limit
+		return int32(min(start, limit)), int32(min(start+side-1, limit))
 	}
-	// No position lies off the world, so those cells may be counted in where that
-	// saves following the world's edge.
-	if box.East == geo.MaxLon {
-		c.East = last
-	}
-	if box.North == geo.MaxLat {
-		c.North = last
-	}
-	return c
+	var b geo.Box
+	b.West, b.East = units(s.x, 1<<(s.level+cellShift), geo.MaxLon)
+	b.South, b.North = units(s.y, 1<<(s.level+cellShift), geo.MaxLat)
+	return b
 }
 
-// split replaces each square that is partly in c by those of its quadrants that
-// meet c, in the curve's order, and counts the squares that are partly in c then.
-func (c cells) split(squares []square) (finer []square, partial int) {
+// split replaces each square that is partly in a region by those of its quadrants that
+// meet it, in the curve's order, and counts the squares that are partly in it then.
+func split(squares []square, region Region) (finer []square, partial int) {
 	finer = make([]square, 0, 2*len(squares))
 	for _, s := range squares {
 		if s.inside {
@@ -80,8 +78,7 @@ func (c cells) split(squares []square) (finer []square, partial int) {
 		}
 		for nth := range uint32(4) {
 			q := s.quadrant(nth)
-			x, y, reach := int32(q.x), int32(q.y), int32(1)<<q.level-1
-			switch geo.Box(c).Relate(geo.Box{West: x, South: y, East: x + reach, North: y + reach}) {
+			switch region.Relate(q.box()) {
 			case geo.Outside:
 				continue
 			case geo.Partly:

@@ -183,6 +183,10 @@ func (c chance) coordinate(limit int32) int32 {
 	return oneOf(c, 0, 0, int32(c.IntN(8))*300_000, int32(c.IntN(3)), int32(c.Int64N(2*int64(limit))-int64(limit)), limit, -limit)
 }
 
+func (c chance) position() geo.Position {
+	return geo.Position{Lon: c.coordinate(geo.MaxLon), Lat: c.coordinate(geo.MaxLat)}
+}
+
 func (c chance) value() point.Value {
 	return oneOf(c,
 		point.Value{}, point.Int(int64(c.IntN(5))), point.Int(int64(c.Uint64())), point.Bool(c.IntN(2) == 0),
@@ -205,7 +209,13 @@ func (c chance) batch(rows int) *point.Batch {
 func at(micros int64) *time.Time { return new(time.UnixMicro(micros)) }
 
 func (c chance) identities() (s query.Selection) {
-	if c.IntN(3) > 0 {
+	if c.IntN(4) == 0 {
+		s.Circle = twin.RandomCircle(c.Rand, c.position)
+	}
+	if c.IntN(4) == 0 {
+		s.Within = twin.RandomRegions(c.Rand, c.position)
+	}
+	if c.IntN(2) == 0 {
 		a, b := c.coordinate(geo.MaxLat), c.coordinate(geo.MaxLat)
 		s.Box = &geo.Box{West: c.coordinate(geo.MaxLon), South: min(a, b), East: c.coordinate(geo.MaxLon), North: max(a, b)}
 	}

@@ -15,12 +15,13 @@ import (
 
 const manifestName = "MANIFEST"
 
-func manifestFormat() envelope.Format { return envelope.Format{Magic: "OCTRLMAN", Version: 1} }
+func manifestFormat() envelope.Format { return envelope.Format{Magic: "OCTRLMAN", Version: 2} }
 
 // manifest lists what a checkpoint holds. It is stored as JSON in an envelope;
 // docs/formats/checkpoint.md describes it.
 type manifest struct {
-	Trees []manifestTree `json:"trees"`
+	Trees   []manifestTree     `json:"trees"`
+	Regions [][]manifestRegion `json:"regions,omitempty"` // what deletes are within
 }
 
 type manifestTree struct {
@@ -31,13 +32,6 @@ type manifestTree struct {
 	Attrs     []string         `json:"attrs,omitempty"`
 	Deletes   []manifestDelete `json:"deletes,omitempty"` // oldest first
 	Tables    []manifestTable  `json:"tables,omitempty"`  // newest first
-}
-
-type manifestDelete struct {
-	Box  manifestBox `json:"box"`
-	From int64       `json:"from"`
-	To   int64       `json:"to"`
-	IDs  []string    `json:"ids,omitempty"`
 }
 
 type manifestTable struct {
@@ -60,16 +54,12 @@ func describeTree(held heldTree) manifestTree {
 	shape := held.tree.shape
 	tree := manifestTree{ID: held.tree.id, From: shape.From, To: shape.To, CubeLevel: shape.CubeLevel, Attrs: held.names}
 	for _, d := range held.deletes {
-		tree.Deletes = append(tree.Deletes, manifestDelete{Box: describeBox(d.box), From: d.from, To: d.to, IDs: d.ids})
+		tree.Deletes = append(tree.Deletes, describeDelete(d))
 	}
 	return tree
 }
 
 func (t manifestTree) shape() Shape { return Shape{From: t.From, To: t.To, CubeLevel: t.CubeLevel} }
-
-func (d manifestDelete) predicate() predicate {
-	return predicate{box: d.Box.box(), from: d.From, to: d.To, ids: d.IDs}
-}
 
 func describeTable(t *table, firstDelete int) manifestTable {
 	return manifestTable{
@@ -86,6 +76,7 @@ func (t manifestTable) table(dir string) *table {
 }
 
 func writeManifest(fs vfs.FS, path string, m manifest) error {
+	m.listRegions()
 	payload, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -116,6 +107,9 @@ func decodeManifest(payload []byte) (m manifest, err error) {
 	if err := json.Unmarshal(payload, &m); err != nil {
 		return m, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
+	if err := m.linkRegions(); err != nil {
+		return m, fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
 	for i, tree := range m.Trees {
 		if err = tree.validate(); i > 0 && tree.ID <= m.Trees[i-1].ID {
 			err = errors.New("out of order")
@@ -130,6 +124,11 @@ func decodeManifest(payload []byte) (m manifest, err error) {
 func (t manifestTree) validate() error {
 	if !slices.IsSorted(t.Attrs) {
 		return errors.New("attribute names out of order")
+	}
+	for _, d := range t.Deletes {
+		if circle := d.predicate().circle; circle != nil && circle.Validate() != nil {
+			return fmt.Errorf("a delete's circle: %w", circle.Validate())
+		}
 	}
 	for _, table := range t.Tables {
 		if filepath.Base(table.Name) != table.Name || !strings.HasSuffix(table.Name, tableSuffix) {

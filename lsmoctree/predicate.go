@@ -10,24 +10,34 @@ import (
 // alike and can be applied to each run by itself. Searches and deletes both use it.
 type predicate struct {
 	box      geo.Box
+	circle   *geo.Circle  // may be nil
+	within   *geo.Regions // may be nil; shared with the other trees that a request meets
 	from, to int64
 	ids      []string // empty: all objects
 }
 
 func predicateOf(s query.Selection) predicate {
 	from, to := s.Span()
-	return predicate{box: s.Region(), from: from, to: to, ids: s.IDs}
+	p := predicate{box: s.Region(), within: s.Within, from: from, to: to, ids: s.IDs}
+	if s.Circle != nil {
+		p.circle = new(*s.Circle) // a delete outlives the call that makes it
+	}
+	return p
 }
 
-// relate says how much of what lies in b the predicate's box and times pick.
+// relate says how much of what lies in b the predicate's regions and times pick.
 func (p *predicate) relate(b bounds) geo.Relation {
 	if b.last < p.from || b.first >= p.to || p.from >= p.to {
 		return geo.Outside
 	}
-	if p.cutsTime(b) {
-		return min(p.box.Relate(b.box), geo.Partly)
+	relation := p.box.Relate(b.box)
+	if relation != geo.Outside && (p.circle != nil || p.within != nil) {
+		relation = min(relation, query.Selection{Circle: p.circle, Within: p.within}.Relate(b.box))
 	}
-	return p.box.Relate(b.box)
+	if p.cutsTime(b) {
+		return min(relation, geo.Partly)
+	}
+	return relation
 }
 
 func (p *predicate) cutsTime(b bounds) bool { return b.first < p.from || b.last >= p.to }
@@ -38,6 +48,14 @@ func (p *predicate) cutsLat(b bounds) bool {
 func (p *predicate) cutsLon(b bounds) bool {
 	b.box.South, b.box.North = p.box.South, p.box.North
 	return p.box.Relate(b.box) != geo.Inside
+}
+
+func (p *predicate) circleCuts(b bounds) bool {
+	return p.circle != nil && p.circle.Relate(b.box) != geo.Inside
+}
+
+func (p *predicate) polygonsCut(b bounds) bool {
+	return p.within != nil && p.within.Relate(b.box) != geo.Inside
 }
 
 // matcher is a predicate with its ids looked up in one run.
@@ -62,6 +80,8 @@ func (m *matcher) relate(o *octant) geo.Relation {
 }
 
 func (m *matcher) matches(b *point.Batch, row uint32) bool {
-	return b.Time[row] >= m.from && b.Time[row] < m.to && m.box.Contains(b.Lon[row], b.Lat[row]) &&
-		(len(m.ids) == 0 || m.numbers.has(b.ID[row]))
+	lon, lat := b.Lon[row], b.Lat[row]
+	return b.Time[row] >= m.from && b.Time[row] < m.to && m.box.Contains(lon, lat) &&
+		(len(m.ids) == 0 || m.numbers.has(b.ID[row])) &&
+		(m.circle == nil || m.circle.Contains(lon, lat)) && (m.within == nil || m.within.Contains(lon, lat))
 }

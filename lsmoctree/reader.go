@@ -175,6 +175,12 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 	if len(want.ids) > 0 && has(codec.ID) {
 		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !want.numbers.has(r.points.ID[row]) })
 	}
+	if want.circleCuts(leaf.bounds) && has(codec.Lon|codec.Lat) {
+		rows = want.circle.Keep(rows, r.points.Lon, r.points.Lat, leaf.box)
+	}
+	if want.polygonsCut(leaf.bounds) && has(codec.Lon|codec.Lat) {
+		rows = want.within.Keep(rows, r.points.Lon, r.points.Lat, leaf.box)
+	}
 	for i := range r.deleted {
 		if deleted := &r.deleted[i]; deleted.relate(leaf) != geo.Outside && has(codec.All) {
 			rows = slices.DeleteFunc(rows, func(row uint32) bool { return deleted.matches(&r.points, row) })

@@ -15,7 +15,7 @@ import (
 
 // EncodeSelection returns a selection's message.
 func EncodeSelection(s query.Selection) *pb.Selection {
-	m := &pb.Selection{Ids: s.IDs}
+	m := &pb.Selection{Ids: s.IDs, Circle: encodeCircle(s.Circle), Within: encodeRegions(s.Within)}
 	if s.Box != nil {
 		m.Box = EncodeBox(*s.Box)
 	}
@@ -44,6 +44,13 @@ func DecodeSelection(m *pb.Selection) (query.Selection, error) {
 			return s, fmt.Errorf("box: %w", err)
 		}
 		s.Box = &box
+	}
+	var err error
+	if s.Circle, err = decodeCircle(m.GetCircle()); err != nil {
+		return s, fmt.Errorf("circle: %w", err)
+	}
+	if s.Within, err = decodeRegions(m.GetWithin()); err != nil {
+		return s, fmt.Errorf("within: %w", err)
 	}
 	for _, filter := range m.GetWhere() {
 		// Clamped, so that an unknown comparison cannot wrap around to a known one.

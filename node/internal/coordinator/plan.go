@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"slices"
+	"sync"
 
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/node/internal/catalog"
@@ -9,29 +10,22 @@ import (
 	"github.com/octrail/octrail/query"
 )
 
-// coverRanges is how finely a box is turned into Hilbert ranges. Too few would
-// ask a group that has nothing in the box; more take longer to work out.
+// coverRanges is how finely a region is turned into Hilbert ranges. Too few would
+// ask a group that has nothing in the region; more take longer to work out.
 const coverRanges = 32
 
 // meet returns the shards that a selection meets, in time order, each with only
 // the subdomains that it meets. One that is not active has no points.
 func meet(view *catalog.View, stream string, sel query.Selection) []catalog.Shard {
 	from, to := sel.Span()
-	var (
-		met   []catalog.Shard
-		cover []hilbert.Range // worked out only if a shard is cut in space
-	)
+	var met []catalog.Shard
+	// It is worked out only if a shard is cut in space.
+	cover := sync.OnceValue(func() []hilbert.Range { return hilbert.Cover(sel, coverRanges) })
 	missed := func(sub catalog.Subdomain) bool {
 		if sub.State != catalog.Active || sub.Shape.To <= from || to <= sub.Shape.From {
 			return true
 		}
-		if sel.Box == nil || sub.Hilbert == hilbert.All() {
-			return false
-		}
-		if cover == nil {
-			cover = hilbert.Cover(*sel.Box, coverRanges)
-		}
-		return !slices.ContainsFunc(cover, sub.Hilbert.Overlaps)
+		return sub.Hilbert != hilbert.All() && !slices.ContainsFunc(cover(), sub.Hilbert.Overlaps)
 	}
 	for shard := range view.Shards(stream, from, to) {
 		if slices.ContainsFunc(shard.Subdomains, missed) {

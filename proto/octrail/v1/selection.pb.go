@@ -94,8 +94,11 @@ type Selection struct {
 	From *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	To   *timestamppb.Timestamp `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
 	// Any of these objects.
-	Ids           []string  `protobuf:"bytes,4,rep,name=ids,proto3" json:"ids,omitempty"`
-	Where         []*Filter `protobuf:"bytes,5,rep,name=where,proto3" json:"where,omitempty"`
+	Ids    []string  `protobuf:"bytes,4,rep,name=ids,proto3" json:"ids,omitempty"`
+	Where  []*Filter `protobuf:"bytes,5,rep,name=where,proto3" json:"where,omitempty"`
+	Circle *Circle   `protobuf:"bytes,6,opt,name=circle,proto3" json:"circle,omitempty"`
+	// In any of these regions, which have at most 500,000 vertices in all.
+	Within        []*Region `protobuf:"bytes,7,rep,name=within,proto3" json:"within,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -161,6 +164,20 @@ func (x *Selection) GetIds() []string {
 func (x *Selection) GetWhere() []*Filter {
 	if x != nil {
 		return x.Where
+	}
+	return nil
+}
+
+func (x *Selection) GetCircle() *Circle {
+	if x != nil {
+		return x.Circle
+	}
+	return nil
+}
+
+func (x *Selection) GetWithin() []*Region {
+	if x != nil {
+		return x.Within
 	}
 	return nil
 }
@@ -234,6 +251,213 @@ func (x *Box) GetNorth() float64 {
 	return 0
 }
 
+// Circle is what lies within a great-circle distance of a position, border
+// included, on a sphere of radius 6,371,008.8 m.
+type Circle struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Lon           float64                `protobuf:"fixed64,1,opt,name=lon,proto3" json:"lon,omitempty"`
+	Lat           float64                `protobuf:"fixed64,2,opt,name=lat,proto3" json:"lat,omitempty"`
+	Metres        float64                `protobuf:"fixed64,3,opt,name=metres,proto3" json:"metres,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Circle) Reset() {
+	*x = Circle{}
+	mi := &file_octrail_v1_selection_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Circle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Circle) ProtoMessage() {}
+
+func (x *Circle) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_selection_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Circle.ProtoReflect.Descriptor instead.
+func (*Circle) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_selection_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Circle) GetLon() float64 {
+	if x != nil {
+		return x.Lon
+	}
+	return 0
+}
+
+func (x *Circle) GetLat() float64 {
+	if x != nil {
+		return x.Lat
+	}
+	return 0
+}
+
+func (x *Circle) GetMetres() float64 {
+	if x != nil {
+		return x.Metres
+	}
+	return 0
+}
+
+// Region is the area of one or more polygons, under a name.
+type Region struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Polygons      []*Polygon             `protobuf:"bytes,2,rep,name=polygons,proto3" json:"polygons,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Region) Reset() {
+	*x = Region{}
+	mi := &file_octrail_v1_selection_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Region) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Region) ProtoMessage() {}
+
+func (x *Region) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_selection_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Region.ProtoReflect.Descriptor instead.
+func (*Region) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_selection_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Region) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Region) GetPolygons() []*Polygon {
+	if x != nil {
+		return x.Polygons
+	}
+	return nil
+}
+
+// Polygon is an outer ring, and then its holes. It includes the border of each.
+type Polygon struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rings         []*Ring                `protobuf:"bytes,1,rep,name=rings,proto3" json:"rings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Polygon) Reset() {
+	*x = Polygon{}
+	mi := &file_octrail_v1_selection_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Polygon) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Polygon) ProtoMessage() {}
+
+func (x *Polygon) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_selection_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Polygon.ProtoReflect.Descriptor instead.
+func (*Polygon) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_selection_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Polygon) GetRings() []*Ring {
+	if x != nil {
+		return x.Rings
+	}
+	return nil
+}
+
+// Ring is a loop of three or more vertices, in either direction. The first may be
+// repeated at the end. Its edges are straight in longitude and latitude.
+type Ring struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Degrees: longitude, latitude, longitude, latitude and so on.
+	Coordinates   []float64 `protobuf:"fixed64,1,rep,packed,name=coordinates,proto3" json:"coordinates,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ring) Reset() {
+	*x = Ring{}
+	mi := &file_octrail_v1_selection_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ring) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ring) ProtoMessage() {}
+
+func (x *Ring) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_selection_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ring.ProtoReflect.Descriptor instead.
+func (*Ring) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_selection_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Ring) GetCoordinates() []float64 {
+	if x != nil {
+		return x.Coordinates
+	}
+	return nil
+}
+
 // Filter is a condition on one attribute. Integers and floats compare as
 // numbers. An absent value never matches.
 type Filter struct {
@@ -247,7 +471,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_octrail_v1_selection_proto_msgTypes[2]
+	mi := &file_octrail_v1_selection_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -259,7 +483,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_selection_proto_msgTypes[2]
+	mi := &file_octrail_v1_selection_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -272,7 +496,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_selection_proto_rawDescGZIP(), []int{2}
+	return file_octrail_v1_selection_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Filter) GetName() string {
@@ -301,18 +525,31 @@ var File_octrail_v1_selection_proto protoreflect.FileDescriptor
 const file_octrail_v1_selection_proto_rawDesc = "" +
 	"\n" +
 	"\x1aoctrail/v1/selection.proto\x12\n" +
-	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16octrail/v1/point.proto\"\xc6\x01\n" +
+	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16octrail/v1/point.proto\"\x9e\x02\n" +
 	"\tSelection\x12!\n" +
 	"\x03box\x18\x01 \x01(\v2\x0f.octrail.v1.BoxR\x03box\x12.\n" +
 	"\x04from\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04from\x12*\n" +
 	"\x02to\x18\x03 \x01(\v2\x1a.google.protobuf.TimestampR\x02to\x12\x10\n" +
 	"\x03ids\x18\x04 \x03(\tR\x03ids\x12(\n" +
-	"\x05where\x18\x05 \x03(\v2\x12.octrail.v1.FilterR\x05where\"Y\n" +
+	"\x05where\x18\x05 \x03(\v2\x12.octrail.v1.FilterR\x05where\x12*\n" +
+	"\x06circle\x18\x06 \x01(\v2\x12.octrail.v1.CircleR\x06circle\x12*\n" +
+	"\x06within\x18\a \x03(\v2\x12.octrail.v1.RegionR\x06within\"Y\n" +
 	"\x03Box\x12\x12\n" +
 	"\x04west\x18\x01 \x01(\x01R\x04west\x12\x14\n" +
 	"\x05south\x18\x02 \x01(\x01R\x05south\x12\x12\n" +
 	"\x04east\x18\x03 \x01(\x01R\x04east\x12\x14\n" +
-	"\x05north\x18\x04 \x01(\x01R\x05north\"g\n" +
+	"\x05north\x18\x04 \x01(\x01R\x05north\"D\n" +
+	"\x06Circle\x12\x10\n" +
+	"\x03lon\x18\x01 \x01(\x01R\x03lon\x12\x10\n" +
+	"\x03lat\x18\x02 \x01(\x01R\x03lat\x12\x16\n" +
+	"\x06metres\x18\x03 \x01(\x01R\x06metres\"M\n" +
+	"\x06Region\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
+	"\bpolygons\x18\x02 \x03(\v2\x13.octrail.v1.PolygonR\bpolygons\"1\n" +
+	"\aPolygon\x12&\n" +
+	"\x05rings\x18\x01 \x03(\v2\x10.octrail.v1.RingR\x05rings\"(\n" +
+	"\x04Ring\x12 \n" +
+	"\vcoordinates\x18\x01 \x03(\x01R\vcoordinates\"g\n" +
 	"\x06Filter\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\x02op\x18\x02 \x01(\x0e2\x0e.octrail.v1.OpR\x02op\x12)\n" +
@@ -340,27 +577,35 @@ func file_octrail_v1_selection_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_v1_selection_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_v1_selection_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_octrail_v1_selection_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_octrail_v1_selection_proto_goTypes = []any{
 	(Op)(0),                       // 0: octrail.v1.Op
 	(*Selection)(nil),             // 1: octrail.v1.Selection
 	(*Box)(nil),                   // 2: octrail.v1.Box
-	(*Filter)(nil),                // 3: octrail.v1.Filter
-	(*timestamppb.Timestamp)(nil), // 4: google.protobuf.Timestamp
-	(*Value)(nil),                 // 5: octrail.v1.Value
+	(*Circle)(nil),                // 3: octrail.v1.Circle
+	(*Region)(nil),                // 4: octrail.v1.Region
+	(*Polygon)(nil),               // 5: octrail.v1.Polygon
+	(*Ring)(nil),                  // 6: octrail.v1.Ring
+	(*Filter)(nil),                // 7: octrail.v1.Filter
+	(*timestamppb.Timestamp)(nil), // 8: google.protobuf.Timestamp
+	(*Value)(nil),                 // 9: octrail.v1.Value
 }
 var file_octrail_v1_selection_proto_depIdxs = []int32{
-	2, // 0: octrail.v1.Selection.box:type_name -> octrail.v1.Box
-	4, // 1: octrail.v1.Selection.from:type_name -> google.protobuf.Timestamp
-	4, // 2: octrail.v1.Selection.to:type_name -> google.protobuf.Timestamp
-	3, // 3: octrail.v1.Selection.where:type_name -> octrail.v1.Filter
-	0, // 4: octrail.v1.Filter.op:type_name -> octrail.v1.Op
-	5, // 5: octrail.v1.Filter.values:type_name -> octrail.v1.Value
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	2,  // 0: octrail.v1.Selection.box:type_name -> octrail.v1.Box
+	8,  // 1: octrail.v1.Selection.from:type_name -> google.protobuf.Timestamp
+	8,  // 2: octrail.v1.Selection.to:type_name -> google.protobuf.Timestamp
+	7,  // 3: octrail.v1.Selection.where:type_name -> octrail.v1.Filter
+	3,  // 4: octrail.v1.Selection.circle:type_name -> octrail.v1.Circle
+	4,  // 5: octrail.v1.Selection.within:type_name -> octrail.v1.Region
+	5,  // 6: octrail.v1.Region.polygons:type_name -> octrail.v1.Polygon
+	6,  // 7: octrail.v1.Polygon.rings:type_name -> octrail.v1.Ring
+	0,  // 8: octrail.v1.Filter.op:type_name -> octrail.v1.Op
+	9,  // 9: octrail.v1.Filter.values:type_name -> octrail.v1.Value
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_selection_proto_init() }
@@ -375,7 +620,7 @@ func file_octrail_v1_selection_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_selection_proto_rawDesc), len(file_octrail_v1_selection_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

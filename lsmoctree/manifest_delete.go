@@ -1,0 +1,107 @@
+package lsmoctree
+
+import (
+	"fmt"
+
+	"github.com/octrail/octrail/geo"
+)
+
+type manifestDelete struct {
+	Box    manifestBox     `json:"box"`
+	Circle *manifestCircle `json:"circle,omitempty"`
+	Within *int            `json:"within,omitempty"` // a place in the manifest's Regions
+	From   int64           `json:"from"`
+	To     int64           `json:"to"`
+	IDs    []string        `json:"ids,omitempty"`
+
+	// regions is what Within stands for. It is kept here so that a tree can be taken
+	// from one manifest into another, which numbers its regions anew.
+	regions *geo.Regions
+}
+
+type manifestCircle struct {
+	Lon    int32   `json:"lon"`
+	Lat    int32   `json:"lat"`
+	Metres float64 `json:"metres"`
+}
+
+// manifestRegion is polygons, of rings, of longitudes and latitudes. A delete has no use for its name.
+type manifestRegion [][][][2]int32
+
+func describeDelete(p predicate) manifestDelete {
+	d := manifestDelete{Box: describeBox(p.box), From: p.from, To: p.to, IDs: p.ids, regions: p.within}
+	if c := p.circle; c != nil {
+		d.Circle = &manifestCircle{Lon: c.Center.Lon, Lat: c.Center.Lat, Metres: c.Metres}
+	}
+	return d
+}
+
+func (d manifestDelete) predicate() predicate {
+	p := predicate{box: d.Box.box(), within: d.regions, from: d.From, to: d.To, ids: d.IDs}
+	if c := d.Circle; c != nil {
+		p.circle = &geo.Circle{Center: geo.Position{Lon: c.Lon, Lat: c.Lat}, Metres: c.Metres}
+	}
+	return p
+}
+
+// listRegions fills in Regions and each delete's Within. One delete can reach
+// thousands of trees, and its polygons are stored, and later indexed, once.
+func (m *manifest) listRegions() {
+	m.Regions = nil
+	places := make(map[*geo.Regions]*int)
+	for _, tree := range m.Trees {
+		for i, d := range tree.Deletes {
+			if d.regions != nil && places[d.regions] == nil {
+				places[d.regions] = new(len(m.Regions))
+				m.Regions = append(m.Regions, convert(d.regions.List(), describeRegion))
+			}
+			tree.Deletes[i].Within = places[d.regions]
+		}
+	}
+}
+
+// linkRegions undoes listRegions.
+func (m *manifest) linkRegions() (err error) {
+	all := make([]*geo.Regions, len(m.Regions))
+	for i, list := range m.Regions {
+		if all[i], err = geo.NewRegions(convert(list, manifestRegion.region)...); err != nil {
+			return err
+		}
+	}
+	for _, tree := range m.Trees {
+		for i, d := range tree.Deletes {
+			if d.Within == nil {
+				continue
+			}
+			if *d.Within < 0 || *d.Within >= len(all) {
+				return fmt.Errorf("tree %d: a delete refers to regions that are not listed", tree.ID)
+			}
+			tree.Deletes[i].regions = all[*d.Within]
+		}
+	}
+	return nil
+}
+
+func describeRegion(r geo.Region) manifestRegion {
+	return convert(r.Polygons, func(polygon geo.Polygon) [][][2]int32 {
+		return convert(polygon, func(ring geo.Ring) [][2]int32 {
+			return convert(ring, func(p geo.Position) [2]int32 { return [2]int32{p.Lon, p.Lat} })
+		})
+	})
+}
+
+func (r manifestRegion) region() geo.Region {
+	return geo.Region{Polygons: convert(r, func(polygon [][][2]int32) geo.Polygon {
+		return convert(polygon, func(ring [][2]int32) geo.Ring {
+			return convert(ring, func(p [2]int32) geo.Position { return geo.Position{Lon: p[0], Lat: p[1]} })
+		})
+	})}
+}
+
+func convert[From, To any](list []From, each func(From) To) []To {
+	converted := make([]To, len(list))
+	for i, item := range list {
+		converted[i] = each(item)
+	}
+	return converted
+}
