@@ -33,12 +33,14 @@ type queryRequest struct {
 func newQueryCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "query STREAM",
-		Short: "Print or count the points in a box and a time range",
+		Short: "Print or count the points in a region and a time range",
 		Long: `Print or count the points that meet all of the given conditions.
 
 A time T is RFC 3339, a date (its midnight), now, or an offset such as -2h or -7d.
 A time with no zone is UTC.`,
 		Example: `  octrail query ships --bbox -74.1,40.6,-74,40.7 --from 2024-01-31 --to 2024-02-01
+  octrail query ships --near -74.04,40.69 --radius 500m
+  octrail query quakes --within countries.geojson --region Japan --count
   octrail query ships --id 367000140 --from -2h --order time -o track.csv
   octrail query ships --where 'SOG > 10' --where 'VesselType in (60,70)' --count`,
 		Args: arguments("STREAM"),
@@ -47,11 +49,7 @@ A time with no zone is UTC.`,
 	values := make(params.Values)
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	addParam(cmd, values, "bbox", "inside the box `W,S,E,N`, in degrees, border included; W > E crosses the antimeridian")
-	addParam(cmd, values, "from", "at or after the time `T`")
-	addParam(cmd, values, "to", "before the time `T`")
-	addParam(cmd, values, "id", "of the object `ID`; repeat for any of several")
-	addParam(cmd, values, "where", "meeting a `CONDITION` on an attribute: = != < <= > >=, or in (A,B); repeat for all of several")
+	addSelection(cmd, values)
 	flags.BoolVar(&r.count, "count", false, "print only the number of points")
 	addParam(cmd, values, "limit", "at most `N` points")
 	addParam(cmd, values, "order", "sort by `time`, then id, lon and lat (default no set order)")
@@ -64,7 +62,7 @@ A time with no zone is UTC.`,
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		r.stream = args[0]
-		if err := r.read(values); err != nil {
+		if err := r.read(cmd, values); err != nil {
 			return usageError{err}
 		}
 		if r.output, err = to.options(); err != nil {
@@ -80,16 +78,8 @@ A time with no zone is UTC.`,
 	return cmd
 }
 
-// addParam adds a flag whose text is for package params to read.
-func addParam(cmd *cobra.Command, values params.Values, name, usage string) {
-	cmd.Flags().Func(name, usage, func(text string) error {
-		values[name] = append(values[name], text)
-		return nil
-	})
-}
-
-func (r *queryRequest) read(values params.Values) error {
-	selection, selectionErr := values.Selection(time.Now())
+func (r *queryRequest) read(cmd *cobra.Command, values params.Values) error {
+	selection, selectionErr := readSelection(cmd, values)
 	attrs, attrsErr := values.Attrs()
 	limit, limitErr := values.Limit()
 	byTime, orderErr := values.ByTime()

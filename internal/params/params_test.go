@@ -60,7 +60,7 @@ func TestASelectionHoldsAllThatWasGiven(t *testing.T) {
 	}
 	for _, box := range []string{"170,-10.5,-170,0", "[170, -10.5, -170, 0]", "(170 -10.5 -170 0)"} {
 		v := params.Values{"bbox": {box}, "from": {"-1h"}, "to": {"now"}, "id": {"007", " a,b"}, "where": {"SOG > 10"}}
-		if got, err := v.Selection(now); err != nil || !reflect.DeepEqual(got, want) {
+		if got, err := v.Selection(params.Environment{Now: now}); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: got %+v, %v", box, got, err)
 		}
 	}
@@ -91,7 +91,7 @@ func TestALimitOfZeroIsNotNoLimit(t *testing.T) {
 }
 
 func readAll(v params.Values) error {
-	_, selectionErr := v.Selection(now)
+	_, selectionErr := v.Selection(params.Environment{Now: now})
 	_, attrsErr := v.Attrs()
 	_, limitErr := v.Limit()
 	_, orderErr := v.ByTime()
@@ -122,7 +122,7 @@ func TestAMistakeNamesItsFlagAndCause(t *testing.T) {
 }
 
 func TestAnEmptyValueNeverMeansEverything(t *testing.T) {
-	for _, name := range []string{"bbox", "from", "to", "id", "where", "attrs", "limit", "order"} {
+	for _, name := range []string{"bbox", "near", "radius", "within", "region", "ids", "from", "to", "id", "where", "attrs", "limit", "order"} {
 		if err := readAll(params.Values{name: {""}}); err == nil || !strings.Contains(err.Error(), name) {
 			t.Errorf("--%s '': %v", name, err)
 		}
@@ -147,7 +147,7 @@ func FuzzTime(f *testing.F) {
 func FuzzBox(f *testing.F) {
 	f.Add("[170, -10.5, -170, 0]")
 	f.Fuzz(func(t *testing.T, text string) {
-		sel, err := params.Values{"bbox": {text}}.Selection(now)
+		sel, err := params.Values{"bbox": {text}}.Selection(params.Environment{Now: now})
 		if err == nil && (sel.Box == nil || !sel.Box.Contains(sel.Box.East, sel.Box.North)) {
 			t.Fatalf("%+v does not hold its own corner", sel.Box)
 		}

@@ -3,6 +3,7 @@ package params
 import (
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,16 +18,26 @@ import (
 // the dashes. It converts from url.Values.
 type Values map[string][]string
 
-// Selection reads bbox, from, to, id and where. Offsets count from now.
-func (v Values) Selection(now time.Time) (query.Selection, error) {
-	parseTime := func(text string) (time.Time, error) { return Time(text, now) }
+// Environment is what a selection needs besides its text.
+type Environment struct {
+	Now  time.Time                                // offsets count from it
+	Open func(name string) (io.ReadCloser, error) // for within and ids; nil refuses them
+	Note func(text string)                        // is told of what is left out; may be nil
+}
+
+// Selection reads bbox, near, radius, within, region, from, to, id, ids and where.
+func (v Values) Selection(env Environment) (query.Selection, error) {
+	parseTime := func(text string) (time.Time, error) { return Time(text, env.Now) }
 	box, boxErr := optional(v, "bbox", parseBox)
+	circle, circleErr := v.circle()
+	within, withinErr := v.regions(env)
+	ids, idsErr := v.ids(env)
 	from, fromErr := optional(v, "from", parseTime)
 	to, toErr := optional(v, "to", parseTime)
-	if err := errors.Join(boxErr, fromErr, toErr); err != nil {
+	if err := errors.Join(boxErr, circleErr, withinErr, idsErr, fromErr, toErr); err != nil {
 		return query.Selection{}, err
 	}
-	sel := query.Selection{Box: box, From: from, To: to, IDs: v["id"]}
+	sel := query.Selection{Box: box, Circle: circle, Within: within, From: from, To: to, IDs: ids}
 	for _, text := range v["where"] {
 		f, err := query.ParseFilter(text)
 		if err != nil {
@@ -94,20 +105,27 @@ func optional[T any](v Values, name string, parse func(string) (T, error)) (*T, 
 	}
 }
 
-var edgeSeparator = regexp.MustCompile(`\s*,\s*|\s+`)
+var degreesSeparator = regexp.MustCompile(`\s*,\s*|\s+`)
 
-// parseBox reads W,S,E,N, also as copied from GeoJSON, with spaces and brackets.
-func parseBox(text string) (geo.Box, error) {
-	fields := edgeSeparator.Split(strings.Trim(text, "[]() \t\r\n"), -1)
-	var edges [4]float64
-	if len(fields) != len(edges) {
-		return geo.Box{}, fmt.Errorf("%q is not four numbers: write west,south,east,north, like -74.1,40.6,-74,40.7", text)
+// parseDegrees reads a list of numbers, also as copied from GeoJSON, with spaces and brackets.
+func parseDegrees(text string, count int, expected string) (degrees []float64, err error) {
+	fields := degreesSeparator.Split(strings.Trim(text, "[]() \t\r\n"), -1)
+	if len(fields) != count {
+		return nil, fmt.Errorf("%q is not %s", text, expected)
 	}
+	degrees = make([]float64, count)
 	for i, field := range fields {
-		var err error
-		if edges[i], err = strconv.ParseFloat(field, 64); err != nil {
-			return geo.Box{}, fmt.Errorf("%q is not a number of degrees", field)
+		if degrees[i], err = strconv.ParseFloat(field, 64); err != nil {
+			return nil, fmt.Errorf("%q is not a number of degrees", field)
 		}
+	}
+	return degrees, nil
+}
+
+func parseBox(text string) (geo.Box, error) {
+	edges, err := parseDegrees(text, 4, "four numbers: write west,south,east,north, like -74.1,40.6,-74,40.7")
+	if err != nil {
+		return geo.Box{}, err
 	}
 	box, err := geo.NewBox(edges[0], edges[1], edges[2], edges[3])
 	if err != nil {
