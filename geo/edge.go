@@ -37,6 +37,10 @@ func (e edge) cutsMeridian(p, q Position) bool {
 	return (e.a.Lon > p.Lon) != (e.b.Lon > p.Lon) && e.hasOnLeft(p) != e.hasOnLeft(q)
 }
 
+// spansLat and spansLon are a quick first test: most edges of a cell fail both.
+func (e edge) spansLat(lat int32) bool { return int64(e.a.Lat-lat)*int64(e.b.Lat-lat) <= 0 }
+func (e edge) spansLon(lon int32) bool { return (e.a.Lon > lon) != (e.b.Lon > lon) }
+
 func (e edge) bounds() Box { return e.a.box().union(e.b.box()) }
 
 func (e edge) contains(p Position) bool { return e.turn(p) == 0 && e.bounds().Contains(p.Lon, p.Lat) }

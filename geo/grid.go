@@ -2,6 +2,7 @@ package geo
 
 import (
 	"bytes"
+	"slices"
 	"sync/atomic"
 )
 
@@ -78,31 +79,63 @@ func (g *grid) contains(p Position) bool {
 	bend := Position{corner.Lon, p.Lat}
 	for _, i := range edges {
 		e := g.edge(i)
-		if e.contains(p) {
-			return true
+		if e.spansLat(p.Lat) {
+			if e.contains(p) {
+				return true
+			}
+			inside = inside != e.cutsParallel(bend, p)
 		}
-		inside = inside != (e.cutsMeridian(corner, bend) != e.cutsParallel(bend, p))
+		inside = inside != (e.spansLon(corner.Lon) && e.cutsMeridian(corner, bend))
 	}
 	return inside
 }
 
-// keep is contains for many positions, which may be anywhere.
+// keep is contains for many positions, which may be anywhere. It is three loops so
+// that the two that see every row have no call in them, and no branch to mispredict.
 func (g *grid) keep(rows []uint32, lon, lat []int32) []uint32 {
-	west, south, shift := int64(g.box.West), int64(g.box.South), g.shift&63
-	lastColumn, lastRow, states := uint64(g.columns), uint64(g.rows), g.states
-	lat = lat[:len(lon)]
+	var buffer [512]uint8
 	kept := 0
-	for _, row := range rows {
-		x := min(uint64(int64(lon[row])-west)>>shift, lastColumn)
-		y := min(uint64(int64(lat[row])-south)>>shift, lastRow)
-		state := states[y*(lastColumn+1)+x]
-		if state == cellBorder {
-			state = bit(g.contains(Position{lon[row], lat[row]}))
+	for some := range slices.Chunk(rows, len(buffer)) {
+		states := buffer[:len(some)]
+		g.lookUp(states, some, lon, lat)
+		for i := 0; ; i++ {
+			skip := bytes.IndexByte(states[i:], cellBorder)
+			if skip < 0 {
+				break
+			}
+			i += skip
+			p := Position{lon[some[i]], lat[some[i]]}
+			states[i] = bit(g.box.covers(p.box()) && g.contains(p))
 		}
-		rows[kept] = row
-		kept += int(state)
+		kept += copyInside(rows[kept:], some, states)
 	}
 	return rows[:kept]
+}
+
+// lookUp finds the states of some rows' cells. A position west or south of the grid
+// wraps around to beyond its box, where no cell is inside.
+func (g *grid) lookUp(states []uint8, rows []uint32, lon, lat []int32) {
+	west, south, shift := g.box.West, g.box.South, g.shift&31
+	columns, lastRow, all := g.columns, g.rows, g.states
+	states, lat = states[:len(rows)], lat[:len(lon)]
+	for i, row := range rows {
+		x := atMost(int(uint32(lon[row]-west)>>shift), columns)
+		y := atMost(int(uint32(lat[row]-south)>>shift), lastRow)
+		states[i] = all[y*(columns+1)+x]
+	}
+}
+
+// atMost is min, for which the compiler would branch since the result is an index.
+func atMost(x, limit int) int { return limit + (x-limit)&((x-limit)>>63) }
+
+//go:noinline
+func copyInside(to, rows []uint32, states []uint8) (copied int) {
+	states = states[:len(rows)]
+	for i, row := range rows {
+		to[copied] = row
+		copied += int(states[i])
+	}
+	return copied
 }
 
 // touches reports whether an edge touches the part of a box that is on the grid.

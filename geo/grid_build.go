@@ -3,7 +3,7 @@ package geo
 const (
 	// cellsPerEdge is the most cells that a grid has for each edge. More leave fewer
 	// positions in border cells, and take longer to fill in.
-	cellsPerEdge = 8
+	cellsPerEdge = 32
 
 	// maxCells keeps a grid's states in the processor's cache.
 	maxCells = 1 << 20
