@@ -98,6 +98,8 @@ func TestOpenRefusesABadCheckpoint(t *testing.T) {
 func FuzzManifest(f *testing.F) {
 	f.Add([]byte(`{"trees":[{"id":1,"from":0,"to":9,"cube_level":3,"deletes":[{"box":[0,0,1,1],"from":0,"to":5}],` +
 		`"tables":[{"name":"a.sst","bytes":9,"points":1,"box":[0,0,1,1],"first_delete":1}]}]}`))
+	f.Add([]byte(`{"trees":[{"id":1,"from":0,"to":9,"cube_level":3,"deletes":[{"circle":{"metres":1},"within":0,"to":5}],` +
+		`"tables":[{"name":"a.sst","bytes":9,"points":1,"box":[0,0,1,1]}]}],"regions":[[[[[[0,0],[1,0],[0,1]]]]]]}`))
 	f.Fuzz(func(t *testing.T, payload []byte) {
 		fs := memfs.New()
 		if err := errors.Join(vfs.WriteFile(fs, "/a.sst", nil), vfs.WriteFile(fs, "/"+manifestName, manifestFormat().Seal(payload))); err != nil {

@@ -40,7 +40,7 @@ A time T is RFC 3339, a date (its midnight), now, or an offset such as -2h or -7
 A time with no zone is UTC.`,
 		Example: `  octrail query ships --bbox -74.1,40.6,-74,40.7 --from 2024-01-31 --to 2024-02-01
   octrail query ships --near -74.04,40.69 --radius 500m
-  octrail query quakes --within countries.geojson --region Japan --count
+  octrail query ships --within harbours.geojson --region Newark --count
   octrail query ships --id 367000140 --from -2h --order time -o track.csv
   octrail query ships --where 'SOG > 10' --where 'VesselType in (60,70)' --count`,
 		Args: arguments("STREAM"),

@@ -66,6 +66,15 @@ func TestASelectionHoldsAllThatWasGiven(t *testing.T) {
 	}
 }
 
+func TestARadiusIsReadInItsUnit(t *testing.T) {
+	for text, metres := range map[string]float64{"0": 0, "500": 500, "500m": 500, " 1.5 KM": 1500, ".5nmi": 926, "1mi": 1609.344, "1e3m": 1000} {
+		sel, err := params.Values{"near": {"[-74, 40.5]"}, "radius": {text}}.Selection(params.Environment{})
+		if want := (geo.Circle{Center: geo.Position{Lon: -74e7, Lat: 405e6}, Metres: metres}); err != nil || *sel.Circle != want {
+			t.Errorf("%q: got %+v, %v", text, sel.Circle, err)
+		}
+	}
+}
+
 func TestAttrsAreAllNoneOrNamed(t *testing.T) {
 	for _, c := range []struct {
 		given []string
@@ -105,6 +114,15 @@ func TestAMistakeNamesItsFlagAndCause(t *testing.T) {
 		"--bbox: west NaN":                      {"bbox": {"nan,2,3,4"}},
 		"the order is west,south,east,north":    {"bbox": {"39,116,40,117"}},
 		"--bbox is given 2 times":               {"bbox": {"1,2,3,4", "1,2,3,4"}},
+		`--near: "1" is not two numbers`:        {"near": {"1"}, "radius": {"1m"}},
+		"the order is lon,lat":                  {"near": {"39,116"}, "radius": {"1m"}},
+		"--near needs a --radius":               {"near": {"1,2"}},
+		"--radius needs a centre":               {"radius": {"1m"}},
+		`--radius: "-1m" is not a distance`:     {"near": {"1,2"}, "radius": {"-1m"}},
+		`--radius: "2deg" is not a distance`:    {"near": {"1,2"}, "radius": {"2deg"}},
+		"the radius +Inf":                       {"near": {"1,2"}, "radius": {"1e308km"}},
+		"give --within":                         {"region": {"a"}},
+		"--within: no file can be named here":   {"within": {"a.geojson"}},
 		`--from: "03/04/2021" is not a time`:    {"from": {"03/04/2021"}},
 		`--from: "2h" is not a time`:            {"from": {"2h"}},
 		`--from: "1M" could be minutes or mont`: {"from": {"-1M"}},

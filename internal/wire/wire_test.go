@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/twin"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
@@ -146,13 +147,15 @@ func TestCutKeepsEveryRowInOrderAndWithinTheBytes(t *testing.T) {
 }
 
 var selection = query.Selection{
-	Box:  &geo.Box{West: geo.MaxLon - 1, South: -geo.MaxLat, East: -1234567891, North: 1},
-	From: new(time.Time{}), To: new(time.Unix(0, 0).UTC()), IDs: []string{"007"},
+	Box:    &geo.Box{West: geo.MaxLon - 1, South: -geo.MaxLat, East: -1234567891, North: 1},
+	Circle: &geo.Circle{Center: geo.Position{Lon: -1234567891, Lat: geo.MaxLat}, Metres: 0.1},
+	Within: twin.RandomRegions(rand.New(rand.NewPCG(1, 1)), func() geo.Position { return geo.Position{Lon: 1234567891, Lat: -1} }),
+	From:   new(time.Time{}), To: new(time.Unix(0, 0).UTC()), IDs: []string{"007"},
 	Where: []query.Filter{{Name: "a", Op: query.NotEqual, Values: values}, {Name: "b", Op: query.GreaterOrEqual, Values: values[:1]}},
 }
 
 func TestSelectionsAndStatsSurvive(t *testing.T) {
-	for _, want := range []query.Selection{{}, {Box: &geo.Box{}}, selection} {
+	for _, want := range []query.Selection{{}, {Box: &geo.Box{}}, {Circle: &geo.Circle{}}, selection} {
 		if got, err := wire.DecodeSelection(sent(t, wire.EncodeSelection(want))); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("got %+v, %v; want %+v", got, err, want)
 		}
@@ -160,6 +163,28 @@ func TestSelectionsAndStatsSurvive(t *testing.T) {
 	want := query.Stats{Subdomains: 1, Groups: 2, LeavesRead: 3, PointsRead: 4, PointsCounted: 5, PointsReturned: 6}
 	if got := wire.DecodeStats(sent(t, wire.EncodeStats(want))); got != want {
 		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestARegionThatCannotBeIsRefusedWithTheCause(t *testing.T) {
+	ring := func(coordinates ...float64) *pb.Selection {
+		return &pb.Selection{Within: []*pb.Region{{Name: "a", Polygons: []*pb.Polygon{{Rings: []*pb.Ring{{Coordinates: coordinates}}}}}}}
+	}
+	for want, m := range map[string]*pb.Selection{
+		"circle: latitude 91":               {Circle: &pb.Circle{Lat: 91}},
+		"circle: the radius NaN":            {Circle: &pb.Circle{Metres: math.NaN()}},
+		`within: region "" has no polygons`: {Within: []*pb.Region{{}}},
+		"not pairs":                         ring(0, 0, 1, 1, 2),
+		"3 vertices or more":                ring(),
+		`region "a": longitude 181`:         ring(0, 0, 1, 1, 181, 0),
+		"limit of 500,000 vertices":         ring(make([]float64, 2*(geo.MaxVertices+2))...),
+	} {
+		if _, err := wire.DecodeSelection(m); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if (query.Selection{Within: new(geo.Regions)}).Validate() == nil {
+		t.Error("an empty Regions, which would arrive as no condition at all, is valid")
 	}
 }
 
