@@ -2,7 +2,6 @@ package geo
 
 import (
 	"bytes"
-	"slices"
 	"sync/atomic"
 )
 
@@ -88,54 +87,6 @@ func (g *grid) contains(p Position) bool {
 		inside = inside != (e.spansLon(corner.Lon) && e.cutsMeridian(corner, bend))
 	}
 	return inside
-}
-
-// keep is contains for many positions, which may be anywhere. It is three loops so
-// that the two that see every row have no call in them, and no branch to mispredict.
-func (g *grid) keep(rows []uint32, lon, lat []int32) []uint32 {
-	var buffer [512]uint8
-	kept := 0
-	for some := range slices.Chunk(rows, len(buffer)) {
-		states := buffer[:len(some)]
-		g.lookUp(states, some, lon, lat)
-		for i := 0; ; i++ {
-			skip := bytes.IndexByte(states[i:], cellBorder)
-			if skip < 0 {
-				break
-			}
-			i += skip
-			p := Position{lon[some[i]], lat[some[i]]}
-			states[i] = bit(g.box.covers(p.box()) && g.contains(p))
-		}
-		kept += copyInside(rows[kept:], some, states)
-	}
-	return rows[:kept]
-}
-
-// lookUp finds the states of some rows' cells. A position west or south of the grid
-// wraps around to beyond its box, where no cell is inside.
-func (g *grid) lookUp(states []uint8, rows []uint32, lon, lat []int32) {
-	west, south, shift := g.box.West, g.box.South, g.shift&31
-	columns, lastRow, all := g.columns, g.rows, g.states
-	states, lat = states[:len(rows)], lat[:len(lon)]
-	for i, row := range rows {
-		x := atMost(int(uint32(lon[row]-west)>>shift), columns)
-		y := atMost(int(uint32(lat[row]-south)>>shift), lastRow)
-		states[i] = all[y*(columns+1)+x]
-	}
-}
-
-// atMost is min, for which the compiler would branch since the result is an index.
-func atMost(x, limit int) int { return limit + (x-limit)&((x-limit)>>63) }
-
-//go:noinline
-func copyInside(to, rows []uint32, states []uint8) (copied int) {
-	states = states[:len(rows)]
-	for i, row := range rows {
-		to[copied] = row
-		copied += int(states[i])
-	}
-	return copied
 }
 
 // touches reports whether an edge touches the part of a box that is on the grid.

@@ -88,7 +88,7 @@ func (g *grid) appendCells(cells []int, e edge) []int {
 
 // markCells goes from corner to corner: north along the grid's west side, and east along each row.
 func (g *grid) markCells(inside bool) {
-	g.states, g.cornerInside = make([]uint8, len(g.starts)), make([]bool, len(g.starts))
+	g.states, g.cornerInside = make([]uint8, len(g.starts), len(g.starts)+statePadding), make([]bool, len(g.starts))
 	for row := range g.rows {
 		if row > 0 {
 			from, to := g.corner(0, row-1), g.corner(0, row)

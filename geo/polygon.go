@@ -32,7 +32,7 @@ type outline struct {
 	vertices []Position // edge i goes from vertex i to the next
 	bounds   Box
 
-	minCells   int           // of its grid, however few its edges
+	cells      int           // the most that its grid may have
 	spareBytes *atomic.Int64 // for the grids of crowded cells
 
 	once sync.Once
@@ -84,7 +84,7 @@ func (o *outline) grid() *grid {
 			}
 			i++ // no edge joins one ring to the next
 		}
-		o.top = newGrid(o, o.bounds, edges, inside, max(cellsPerEdge*len(edges), o.minCells))
+		o.top = newGrid(o, o.bounds, edges, inside, o.cells)
 	})
 	return o.top
 }

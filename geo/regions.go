@@ -16,8 +16,10 @@ const MaxVertices = 500_000
 var ErrTooManyVertices = errors.New("the polygons are over the limit of 500,000 vertices")
 
 const (
-	// sharedCells are divided among the polygons, so that a lone triangle has a fine grid too.
-	sharedCells = 1 << 15
+	// The polygons share so many cells, each by its vertices. A lone triangle gets a
+	// fine grid too, and the most vertices allowed get some 12 MiB of cells.
+	minSharedCells = 1 << 15
+	maxSharedCells = 1 << 21
 
 	// The grids of crowded cells stop being made at about this size. Cells past it
 	// have their edges tested, which is slower and as exact.
@@ -55,6 +57,7 @@ func NewRegions(list ...Region) (*Regions, error) {
 	}
 	r := &Regions{list: make([]Region, len(list)), outlines: make([]outline, polygons)}
 	r.spareBytes.Store(spareBytes + spareBytesPerVertex*int64(vertices))
+	cells := min(max(cellsPerEdge*int64(vertices), minSharedCells), maxSharedCells)
 	bounds := make([]Box, 0, polygons)
 	for i, region := range list {
 		if !utf8.ValidString(region.Name) {
@@ -69,7 +72,7 @@ func NewRegions(list ...Region) (*Regions, error) {
 			if err := o.set(polygon); err != nil {
 				return nil, fmt.Errorf("region %q: %w", region.Name, err)
 			}
-			o.minCells, o.spareBytes = sharedCells/polygons, &r.spareBytes
+			o.cells, o.spareBytes = int(cells*int64(len(o.vertices))/int64(vertices)), &r.spareBytes
 			r.list[i].Polygons[j], bounds = o.rings, append(bounds, o.bounds)
 		}
 	}

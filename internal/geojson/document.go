@@ -15,7 +15,7 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// maxBytes bounds memory. The most vertices allowed take a fifth of it, however they are indented.
+// maxBytes bounds memory. It leaves 500 bytes for each vertex allowed, which is more than any indenting takes.
 const maxBytes = 256 << 20
 
 // object is any GeoJSON object. Coordinates are decoded only for the features that are wanted.
