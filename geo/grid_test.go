@@ -8,7 +8,7 @@ import (
 )
 
 // star returns the grid of a ring whose vertices lie at any distance up to a radius.
-func star(t testing.TB, r *rand.Rand, radius float64, vertices int) *grid {
+func star(tb testing.TB, r *rand.Rand, radius float64, vertices int) *grid {
 	ring := make(Ring, vertices)
 	for i := range ring {
 		sin, cos := math.Sincos(2 * math.Pi * float64(i) / float64(vertices))
@@ -17,7 +17,7 @@ func star(t testing.TB, r *rand.Rand, radius float64, vertices int) *grid {
 	}
 	regions, err := NewRegions(Region{Polygons: []Polygon{{ring}}})
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return regions.outlines[0].grid()
 }

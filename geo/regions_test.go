@@ -79,10 +79,10 @@ func wavy(r *rand.Rand, center geo.Position, radius float64, vertices int, jagge
 	return ring
 }
 
-func regionsOf(t testing.TB, polygons ...geo.Polygon) *geo.Regions {
+func regionsOf(tb testing.TB, polygons ...geo.Polygon) *geo.Regions {
 	regions, err := geo.NewRegions(geo.Region{Polygons: polygons})
 	if err != nil {
-		t.Fatal(err)
+		tb.Fatal(err)
 	}
 	return regions
 }

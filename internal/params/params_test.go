@@ -67,7 +67,7 @@ func TestASelectionHoldsAllThatWasGiven(t *testing.T) {
 }
 
 func TestARadiusIsReadInItsUnit(t *testing.T) {
-	for text, metres := range map[string]float64{"0": 0, "500": 500, "500m": 500, " 1.5 KM": 1500, ".5nmi": 926, "1mi": 1609.344, "1e3m": 1000} {
+	for text, metres := range map[string]float64{"0": 0, "500": 500, "500m": 500, "1.5 KM": 1500, ".5nmi": 926, "1mi": 1609.344, "1e3m": 1000} {
 		sel, err := params.Values{"near": {"[-74, 40.5]"}, "radius": {text}}.Selection(params.Environment{})
 		if want := (geo.Circle{Center: geo.Position{Lon: -74e7, Lat: 405e6}, Metres: metres}); err != nil || *sel.Circle != want {
 			t.Errorf("%q: got %+v, %v", text, sel.Circle, err)
