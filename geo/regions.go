@@ -42,6 +42,7 @@ type Region struct {
 type Regions struct {
 	list       []Region
 	outlines   []outline // of every polygon, in the order of list
+	owners     []int     // for each outline, the place in list of the first region with its region's name
 	tree       boxTree   // of their bounds
 	spareBytes atomic.Int64
 }
@@ -58,8 +59,11 @@ func NewRegions(list ...Region) (*Regions, error) {
 	r := &Regions{list: make([]Region, len(list)), outlines: make([]outline, polygons)}
 	r.spareBytes.Store(spareBytes + spareBytesPerVertex*int64(vertices))
 	cells := min(max(cellsPerEdge*int64(vertices), minSharedCells), maxSharedCells)
-	bounds := make([]Box, 0, polygons)
+	bounds, named := make([]Box, 0, polygons), make(map[string]int, len(list))
 	for i, region := range list {
+		if _, found := named[region.Name]; !found {
+			named[region.Name] = i
+		}
 		if !utf8.ValidString(region.Name) {
 			return nil, fmt.Errorf("the name of region %q is not UTF-8", region.Name)
 		}
@@ -73,7 +77,7 @@ func NewRegions(list ...Region) (*Regions, error) {
 				return nil, fmt.Errorf("region %q: %w", region.Name, err)
 			}
 			o.cells, o.spareBytes = int(cells*int64(len(o.vertices))/int64(vertices)), &r.spareBytes
-			r.list[i].Polygons[j], bounds = o.rings, append(bounds, o.bounds)
+			r.list[i].Polygons[j], bounds, r.owners = o.rings, append(bounds, o.bounds), append(r.owners, named[region.Name])
 		}
 	}
 	r.tree = newBoxTree(bounds)
@@ -99,6 +103,35 @@ func (r *Regions) List() []Region { return r.list }
 func (r *Regions) Contains(lon, lat int32) bool {
 	p := Position{lon, lat}
 	return r.tree.any(p.box().meets, func(i int) bool { return r.outlines[i].contains(p) })
+}
+
+// Locate returns, in order and in the memory of places, the places in List of the
+// regions that contain a position. Those that share a name count as the first of them.
+func (r *Regions) Locate(places []int, lon, lat int32) []int {
+	p, places := Position{lon, lat}, places[:0]
+	r.tree.any(p.box().meets, func(i int) bool {
+		if r.outlines[i].contains(p) {
+			places = append(places, r.owners[i])
+		}
+		return false
+	})
+	slices.Sort(places)
+	return slices.Compact(places)
+}
+
+// LocateBox is Locate for every position of a box, and reports false if they may not
+// all have the same answer. The box must not cross the antimeridian.
+func (r *Regions) LocateBox(places []int, b Box) (_ []int, alike bool) {
+	places = places[:0]
+	differ := r.tree.any(b.meets, func(i int) bool {
+		relation := r.outlines[i].relate(b)
+		if relation == Inside {
+			places = append(places, r.owners[i])
+		}
+		return relation == Partly
+	})
+	slices.Sort(places)
+	return slices.Compact(places), !differ
 }
 
 // Relate says how much of a box lies in the regions. It is Inside only if one

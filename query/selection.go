@@ -3,6 +3,7 @@ package query
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 	"unicode/utf8"
 
@@ -58,6 +59,30 @@ func (s Selection) Relate(b geo.Box) geo.Relation {
 		relation = min(relation, s.Within.Relate(b))
 	}
 	return relation
+}
+
+// Contains reports whether a position meets the selection's conditions on position.
+func (s Selection) Contains(lon, lat int32) bool {
+	return s.Region().Contains(lon, lat) && (s.Circle == nil || s.Circle.Contains(lon, lat)) && (s.Within == nil || s.Within.Contains(lon, lat))
+}
+
+// Rows returns the rows of a batch that the selection picks, in order.
+func (s Selection) Rows(b *point.Batch) (rows []uint32) {
+	from, to := s.Span()
+	wanted := make(map[string]bool, len(s.IDs))
+	for _, id := range s.IDs {
+		wanted[id] = true
+	}
+	for row, micros := range b.Time {
+		if from <= micros && micros < to && s.Contains(b.Lon[row], b.Lat[row]) && (len(wanted) == 0 || wanted[b.IDs[b.ID[row]]]) {
+			rows = append(rows, uint32(row))
+		}
+	}
+	for _, f := range s.Where {
+		column := b.Attr(f.Name)
+		rows = slices.DeleteFunc(rows, func(row uint32) bool { return column == nil || !f.Matches(column.Value(int(row))) })
+	}
+	return rows
 }
 
 // Validate reports what is wrong with the selection.
