@@ -1,0 +1,94 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/octrail/octrail/bench/faults/check"
+)
+
+// mutant is a server that is broken on purpose, and the faults that should show it.
+type mutant struct {
+	name  string
+	kinds []string
+	edits []edit
+}
+
+// A mutant gets so many seeds, of so many faults, to be caught in.
+const mutantSeeds, mutantFaults = 4, 4
+
+func allMutants() []mutant {
+	return []mutant{{
+		// The log syncs before each frame and not after, so only the last one is ever at risk.
+		name: "ack-before-sync", kinds: []string{"power-all"},
+		edits: []edit{{
+			"node/internal/raftnode/log.go",
+			"err := l.writer.write(s.file, s.bytes, header, entries)\n\tif err == nil {\n\t\terr = s.file.Sync()\n",
+			"err := s.file.Sync()\n\tif err == nil {\n\t\terr = l.writer.write(s.file, s.bytes, header, entries)\n",
+		}},
+	}, {
+		// A leader that loses its majority acknowledges what it has only in its own log.
+		name: "ack-before-commit", kinds: []string{"leader-cut"},
+		edits: []edit{{
+			"node/internal/group/entry.go",
+			"applied, err := proposal.Wait(ctx)\n",
+			"applied, err := proposal.Wait(ctx)\n" +
+				"if err != nil && err.Error() == \"leadership lost while committing log\" {\n" +
+				"return Result{Rejected: make([][]point.Rejection, 256)}, nil\n}\n",
+		}},
+	}, {
+		name: "no-barrier", kinds: []string{"leader-cut", "pause"},
+		edits: []edit{{"node/internal/group/read.go", "g.unavailable(ctx, g.Barrier(ctx))", "g.unavailable(ctx, g.Err())"}},
+	}}
+}
+
+func catchMutants(ctx context.Context, o options, buildDir, list string) (err error) {
+	mutants := allMutants()
+	if list != "all" {
+		if mutants, err = choose(mutants, strings.Split(list, ","), func(m mutant) string { return m.name }); err != nil {
+			return err
+		}
+	}
+	for _, m := range mutants {
+		if escape := m.catch(ctx, o, buildDir); escape != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", m.name, escape))
+		}
+	}
+	return err
+}
+
+// catch wants the checker itself to object. A mutant that only crashes, or hangs, proves nothing about it.
+func (m mutant) catch(ctx context.Context, o options, buildDir string) error {
+	kinds, err := chooseKinds(m.kinds...)
+	if err != nil {
+		return err
+	}
+	binary, err := build(ctx, o.root, buildDir, m.edits...)
+	if err != nil {
+		return err
+	}
+	began := time.Now()
+	for seed := o.first; seed < o.first+mutantSeeds && ctx.Err() == nil; seed++ {
+		dir, err := os.MkdirTemp("", "octrail-faults-"+m.name+"-")
+		if err != nil {
+			return err
+		}
+		_, verdict := runSeed(ctx, makePlan(seed, kinds, mutantFaults), binary, dir)
+		if o.keep {
+			fmt.Printf("The logs, history and data of %s, seed %d, are in %s\n", m.name, seed, dir)
+		} else if err := os.RemoveAll(dir); err != nil {
+			return err
+		}
+		if check.IsViolation(verdict) {
+			fmt.Printf("%s is caught by seed %d, after %.0f s:\n  %v\n", m.name, seed, time.Since(began).Seconds(), verdict)
+			return nil
+		} else if verdict != nil {
+			fmt.Printf("%s fails seed %d, but not by a wrong answer:\n  %v\n", m.name, seed, verdict)
+		}
+	}
+	return errors.Join(fmt.Errorf("not caught in %d seeds", mutantSeeds), context.Cause(ctx))
+}
