@@ -1,5 +1,5 @@
-# build, install, demo, test, fuzz and bench need only Go and make; without a C
-# compiler, bench leaves out DuckDB.
+# build, install, demo, test, fuzz, bench, faults and mutants need only Go and make;
+# without a C compiler, bench leaves out DuckDB.
 # lint needs golangci-lint and buf on PATH; generate needs buf.
 
 FUZZTIME ?= 30s
@@ -7,7 +7,7 @@ FUZZTIME ?= 30s
 # The benchmark's DuckDB driver is behind this tag, and needs a C compiler.
 DUCKDB := duckdb
 
-.PHONY: build install demo test lint generate fuzz bench tdrive bench-build
+.PHONY: build install demo test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
 
 build:
 	CGO_ENABLED=0 go build -o bin/octrail ./cmd/octrail
@@ -56,3 +56,19 @@ tdrive: bench-build
 bench-build:
 	go -C bench build -tags $(DUCKDB) -o ../bin/bench . || \
 		{ echo "Building the benchmark without DuckDB." >&2; CGO_ENABLED=0 go -C bench build -o ../bin/bench .; }
+
+# make faults [SEED=1] [SEEDS=20] [FAULTS=25] [KINDS=kill,pause]; SEED alone runs just that seed.
+# docs/guarantees.md says what is injected, and what is checked.
+faults: faults-build
+	bin/faults $(if $(SEED),-seed $(SEED) -seeds 1) $(if $(SEEDS),-seeds $(SEEDS)) $(if $(FAULTS),-faults $(FAULTS)) $(if $(KINDS),-kinds $(KINDS))
+
+# Every kind of fault once.
+faults-short: faults-build
+	bin/faults -seeds 1 -faults 0
+
+# Servers that are broken on purpose, each of which the fault runs must catch.
+mutants: faults-build
+	bin/faults -mutants all
+
+faults-build:
+	CGO_ENABLED=0 go -C bench build -o ../bin/faults ./faults

@@ -20,6 +20,10 @@ type kind struct {
 	name   string
 	inject func(context.Context, *strike) error
 
+	// longest is how long it may last. Those that leave a node unaware can outlast
+	// gossip's suspicion, an election and some writes to the new leader.
+	longest time.Duration
+
 	// harms is set if the node may lose what it has synced. Only one node is
 	// harmed until the cluster has mended itself.
 	harms bool
@@ -27,21 +31,23 @@ type kind struct {
 
 func allKinds() []kind {
 	return []kind{
-		{name: "kill", inject: killOne},
-		{name: "kill-all", inject: killAll},
-		{name: "power", inject: cutPowerOfOne},
-		{name: "power-all", inject: cutPowerOfAll},
-		{name: "pause", inject: pause},
-		{name: "partition", inject: partition},
-		{name: "one-way", inject: cutOneWay},
-		{name: "leader-cut", inject: cutLeaderOff},
-		{name: "delay", inject: delay},
-		{name: "skew", inject: skewClock},
-		{name: "full-disk", inject: fillDisk, harms: true},
-		{name: "disk-error", inject: failDisk, harms: true},
-		{name: "flip-table", inject: flipTableBit, harms: true},
-		{name: "flip-log", inject: flipLogBit, harms: true},
-		{name: "wipe", inject: wipe, harms: true},
+		{name: "kill", inject: killOne, longest: 4 * time.Second},
+		{name: "kill-all", inject: killAll, longest: time.Second},
+		{name: "power", inject: cutPowerOfOne, longest: 3 * time.Second},
+		{name: "power-all", inject: cutPowerOfAll, longest: time.Second},
+		{name: "pause", inject: pause, longest: 6 * time.Second},
+		{name: "partition", inject: partition, longest: 6 * time.Second},
+		{name: "one-way", inject: cutOneWay, longest: 5 * time.Second},
+		{name: "leader-cut", inject: cutLeaderOff, longest: 5 * time.Second},
+		{name: "delay", inject: delay, longest: 5 * time.Second},
+		{name: "skew", inject: skewClock, longest: 10 * time.Second},
+		{name: "hung-disk", inject: hangDisk, longest: 3 * time.Second},
+		{name: "hung-cut", inject: hangDiskAndCutOff, longest: 6 * time.Second},
+		{name: "full-disk", inject: fillDisk, longest: 5 * time.Second, harms: true},
+		{name: "disk-error", inject: failDisk, longest: 2 * time.Second, harms: true},
+		{name: "flip-table", inject: flipTableBit, longest: time.Second, harms: true},
+		{name: "flip-log", inject: flipLogBit, longest: time.Second, harms: true},
+		{name: "wipe", inject: wipe, longest: 3 * time.Second, harms: true},
 	}
 }
 

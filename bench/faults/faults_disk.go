@@ -12,12 +12,39 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/bench/faults/steered"
+	"github.com/octrail/octrail/internal/wait"
 )
 
 // turn adds to a knob, and returns what takes that back.
 func turn(knob *atomic.Int64, by int64) (lift func()) {
 	knob.Add(by)
 	return func() { knob.Add(-by) }
+}
+
+// hangDisk also gives a loss of power something to lose.
+func hangDisk(_ context.Context, s *strike) error {
+	if !s.node().runs() {
+		return errNotNow
+	}
+	s.what, s.lift = s.node().name, turn(&s.node().knobs.HungSyncs, 1)
+	return nil
+}
+
+// hangDiskAndCutOff makes a leader that does not know that it has been deposed. One
+// that is only cut off steps down before the election, but Raft cannot while it waits
+// for a sync. Then nothing but the barrier keeps it from giving old answers.
+func hangDiskAndCutOff(ctx context.Context, s *strike) error {
+	const untilAWrite = 300 * time.Millisecond
+	if err := hangDisk(ctx, s); err != nil {
+		return err
+	}
+	wait.For(ctx, untilAWrite)
+	free, mend := s.lift, s.proxies.cut(both([]int{s.target}, s.others(s.target)))
+	s.lift = func() {
+		mend()
+		free()
+	}
+	return nil
 }
 
 // fillDisk leaves no room at all, or room for a few more writes.

@@ -19,7 +19,7 @@ type mutant struct {
 }
 
 // A mutant gets so many seeds, of so many faults, to be caught in.
-const mutantSeeds, mutantFaults = 4, 4
+const mutantSeeds, mutantFaults = 8, 4
 
 func allMutants() []mutant {
 	return []mutant{{
@@ -41,8 +41,12 @@ func allMutants() []mutant {
 				"return Result{Rejected: make([][]point.Rejection, 256)}, nil\n}\n",
 		}},
 	}, {
-		name: "no-barrier", kinds: []string{"leader-cut", "pause"},
+		name: "no-barrier", kinds: []string{"kill-all", "pause"},
 		edits: []edit{{"node/internal/group/read.go", "g.unavailable(ctx, g.Barrier(ctx))", "g.unavailable(ctx, g.Err())"}},
+	}, {
+		// The barrier takes a leader's word that it leads, and asks no majority.
+		name: "half-barrier", kinds: []string{"hung-cut"},
+		edits: []edit{{"node/internal/raftnode/barrier.go", "if answered == nil {", "if answered == nil || h.leads(term) {"}},
 	}}
 }
 

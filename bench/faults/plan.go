@@ -10,10 +10,8 @@ const (
 	// roundFaults is how many faults come between two checks that the cluster mends itself.
 	roundFaults = 9
 
-	// A fault lasts from less than an election to longer than a node's patience. The
-	// next begins before or after it is lifted, so about half of them overlap.
-	shortestFault, longestFault = 500 * time.Millisecond, 4 * time.Second
-	shortestGap, longestGap     = 500 * time.Millisecond, 3 * time.Second
+	// The gap between the starts of two faults is about as long as one lasts, so many overlap.
+	shortestGap, longestGap = 500 * time.Millisecond, 3500 * time.Millisecond
 )
 
 // plan is what a seed decides. Timing is the machine's, so a seed repeats its faults
@@ -52,9 +50,10 @@ func makePlan(seed uint64, kinds []kind, faults int) plan {
 		if len(deck) == 0 {
 			deck = random.Perm(len(kinds))
 		}
+		k := kinds[deck[0]]
 		f := fault{
-			kind: kinds[deck[0]], target: random.IntN(p.nodes), seed: random.Uint64(),
-			lasts: between(shortestFault, longestFault), gap: between(shortestGap, longestGap),
+			kind: k, target: random.IntN(p.nodes), seed: random.Uint64(),
+			lasts: between(k.longest/5, k.longest), gap: between(shortestGap, longestGap),
 		}
 		if deck = deck[1:]; f.harms {
 			f.target = victim

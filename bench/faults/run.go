@@ -7,7 +7,12 @@ import (
 	"math/rand/v2"
 	"sync"
 	"time"
+
+	"github.com/octrail/octrail/internal/wait"
 )
+
+// calm comes before each round, so that its first fault finds every client at work.
+const calm = 500 * time.Millisecond
 
 // workload is clients of one kind, and the checks of what they see.
 type workload interface {
@@ -65,6 +70,7 @@ func exercise(ctx context.Context, c *cluster, p plan, fail func(error)) error {
 	stop := startClients(ctx, workloads, p.seed, fail)
 	defer stop()
 	for _, round := range p.rounds {
+		wait.For(ctx, calm)
 		if err := c.injectRound(ctx, round); err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+	"time"
 
 	"github.com/octrail/octrail/internal/vfs"
 )
@@ -81,10 +82,20 @@ func (d *Disk) RemoveAll(path string) error {
 
 // SyncDir implements vfs.FS.
 func (d *Disk) SyncDir(dir string) error {
-	if d.Knobs.FailingSyncs.Load() > 0 {
-		return d.refuse("sync", dir, syscall.EIO)
+	if err := d.admitSync(dir); err != nil {
+		return err
 	}
 	return d.FS.SyncDir(dir)
+}
+
+func (d *Disk) admitSync(path string) error {
+	for d.Knobs.HungSyncs.Load() > 0 {
+		time.Sleep(10 * time.Millisecond)
+	}
+	if d.Knobs.FailingSyncs.Load() > 0 {
+		return d.refuse("sync", path, syscall.EIO)
+	}
+	return nil
 }
 
 func (d *Disk) refuse(op, path string, why syscall.Errno) error {
@@ -144,8 +155,8 @@ func (f *file) Truncate(size int64) error {
 }
 
 func (f *file) Sync() error {
-	if f.disk.Knobs.FailingSyncs.Load() > 0 {
-		return f.disk.refuse("sync", f.path, syscall.EIO)
+	if err := f.disk.admitSync(f.path); err != nil {
+		return err
 	}
 	info, err := f.stat() // first, since what is written during a sync may miss it
 	if err != nil {

@@ -24,6 +24,7 @@ type Knobs struct {
 	FreeBytes atomic.Int64 // removing a file adds to it
 
 	FailingWrites, FailingSyncs atomic.Int64 // while above 0, they fail with EIO
+	HungSyncs                   atomic.Int64 // while above 0, they wait
 
 	Refusals atomic.Int64 // how many calls the knobs above have made fail
 }
