@@ -54,7 +54,7 @@ func startCluster(ctx context.Context, p plan, binary, dir string, h *history, f
 		}
 		n.command = []string{
 			binary, "serve", "--data", n.dataDir, "--name", name, "--listen", n.addr, "--advertise", c.proxies.proxy(i).String(),
-			"--join", strings.Join(join, ","), "--replicas", "3", "--memory", nodeMemory,
+			"--join", strings.Join(join, ","), "--replicas", "3", "--memory", nodeMemory, "--replace-after", p.replaceAfter.String(),
 		}
 		n.env = append(os.Environ(), steered.DirVariable+"="+n.steerDir, steered.SourceVariable+"="+c.proxies.own(i).String())
 		if err := n.open(); err != nil {

@@ -69,7 +69,7 @@ const (
 	transfers = "transfers"
 	checked   = "checked"
 	failed    = "failed calls"
-	processes = "processes"
+	repairs   = "repairs"
 )
 
 type counter struct{ section, what string }
@@ -94,7 +94,7 @@ func (t tally) sum(section string) (sum int) {
 
 func (t tally) String() string {
 	var text strings.Builder
-	for _, section := range []string{injected, transfers, checked, failed, processes} {
+	for _, section := range []string{injected, transfers, checked, failed, repairs} {
 		var parts []string
 		for c, n := range t {
 			if c.section == section {

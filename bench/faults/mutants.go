@@ -47,6 +47,19 @@ func allMutants() []mutant {
 		// The barrier takes a leader's word that it leads, and asks no majority.
 		name: "half-barrier", kinds: []string{"hung-cut"},
 		edits: []edit{{"node/internal/raftnode/barrier.go", "if answered == nil {", "if answered == nil || h.leads(term) {"}},
+	}, {
+		// The targets serve without what the sources took since the last round.
+		name: "early-activation", kinds: []string{"delay"},
+		edits: []edit{{"node/internal/mover/transfer.go", "return m.copyRound(ctx, t, s, index)", "_ = index\nreturn nil"}},
+	}, {
+		// The targets serve while the sources still do.
+		name: "late-drop", kinds: []string{"delay", "one-way"},
+		edits: []edit{{
+			"node/internal/mover/transfer.go",
+			"_, err := m.apply(ctx, s.Group)(group.DropEntry([]uint64{s.ID}, true))",
+			"var err error\ntime.AfterFunc(3*time.Second, func() {\n" +
+				"m.apply(context.Background(), s.Group)(group.DropEntry([]uint64{s.ID}, true))\n})",
+		}},
 	}}
 }
 

@@ -74,7 +74,7 @@ func (n *node) supervise(ctx context.Context) {
 		close(p.exited)
 		n.history.note(n.name, "ended: %s", cmd.ProcessState)
 		if code := cmd.ProcessState.ExitCode(); code == 1 {
-			n.history.count(processes, "exited by themselves")
+			n.history.count(repairs, "restarts after an exit")
 		} else if code >= 0 {
 			n.fail(fmt.Errorf("%s exited with status %d", n.name, code))
 		}
@@ -92,7 +92,6 @@ func (n *node) start(cmd *exec.Cmd) (*process, error) {
 		return nil, err
 	}
 	n.history.note(n.name, "started")
-	n.history.count(processes, "started")
 	n.process = &process{Process: cmd.Process, exited: make(chan struct{})}
 	return n.process, nil
 }
@@ -167,5 +166,25 @@ func (o *nodeOutput) Write(data []byte) (int, error) {
 		if panicked.Match(line) {
 			o.node.fail(fmt.Errorf("%s panicked: %s", o.node.name, line))
 		}
+		for _, e := range loggedEvents() {
+			if bytes.Contains(line, []byte(e.message)) {
+				o.node.history.count(e.section, e.what)
+			}
+		}
+	}
+}
+
+// loggedEvent is something that only the nodes know of, and that the tally should show.
+type loggedEvent struct{ message, section, what string }
+
+func loggedEvents() []loggedEvent {
+	return []loggedEvent{
+		{"a transfer has finished", transfers, "finished"},
+		{"a transfer was undone", transfers, "undone"},
+		{"copied the leader's snapshot", repairs, "snapshots copied"},
+		{"its tree has been fetched again", repairs, "trees fetched"},
+		{"is being written anew", repairs, "files rewritten"},
+		{"will be rebuilt", repairs, "replicas given up"},
+		{"rebuilding a node's replicas elsewhere", repairs, "nodes replaced"},
 	}
 }

@@ -80,6 +80,14 @@ func (d *Disk) RemoveAll(path string) error {
 	return d.FS.RemoveAll(path)
 }
 
+// Space implements vfs.FS.
+func (d *Disk) Space(dir string) (free, total int64, err error) {
+	if free, total, err = d.FS.Space(dir); d.Knobs.Full.Load() > 0 {
+		free = min(free, d.Knobs.FreeBytes.Load())
+	}
+	return free, total, err
+}
+
 // SyncDir implements vfs.FS.
 func (d *Disk) SyncDir(dir string) error {
 	if err := d.admitSync(dir); err != nil {

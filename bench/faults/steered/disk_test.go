@@ -77,6 +77,9 @@ func TestAFullDiskTakesOnlyWhatHasBeenFreed(t *testing.T) {
 		t.Errorf("a write to a full disk gave %v", err)
 	}
 	must(t, d.RemoveAll(reserve), add(f, "abc"))
+	if free, _, err := d.Space(dir); free != 2 {
+		t.Errorf("%d bytes are free (%v), want 2", free, err)
+	}
 	if n, err := f.WriteAt([]byte("def"), 3); n != 2 || !errors.Is(err, syscall.ENOSPC) {
 		t.Errorf("with room for 2 bytes, a write gave %d and %v", n, err)
 	}
