@@ -19,7 +19,7 @@ type mutant struct {
 }
 
 // A mutant gets so many seeds, of so many faults, to be caught in.
-const mutantSeeds, mutantFaults = 8, 4
+const mutantSeeds, mutantFaults = 8, 5
 
 func allMutants() []mutant {
 	return []mutant{{
@@ -48,12 +48,12 @@ func allMutants() []mutant {
 		name: "half-barrier", kinds: []string{"hung-cut"},
 		edits: []edit{{"node/internal/raftnode/barrier.go", "if answered == nil {", "if answered == nil || h.leads(term) {"}},
 	}, {
-		// The targets serve without what the sources took since the last round.
-		name: "early-activation", kinds: []string{"delay"},
+		// The targets become active before they have what the sources took last.
+		name: "no-last-copy", kinds: []string{"delay"},
 		edits: []edit{{"node/internal/mover/transfer.go", "return m.copyRound(ctx, t, s, index)", "_ = index\nreturn nil"}},
 	}, {
-		// The targets serve while the sources still do.
-		name: "late-drop", kinds: []string{"delay", "one-way"},
+		// The targets become active before the sources are dropped, so for a while both serve.
+		name: "early-activation", kinds: []string{"delay", "one-way"},
 		edits: []edit{{
 			"node/internal/mover/transfer.go",
 			"_, err := m.apply(ctx, s.Group)(group.DropEntry([]uint64{s.ID}, true))",
