@@ -6,23 +6,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
-	"time"
+	"sync/atomic"
 
 	"github.com/octrail/octrail/bench/faults/steered"
 	"github.com/octrail/octrail/client"
-	"github.com/octrail/octrail/internal/wait"
 )
 
-const (
-	// settleWithin is how long a cluster with no fault in force may take to mend itself.
-	settleWithin = 90 * time.Second
-
-	// nodeMemory is the least allowed, so that rolls, spills and snapshots come soon.
-	nodeMemory = "64MiB"
-)
+// nodeMemory is the least allowed, so that rolls, spills and snapshots come soon.
+const nodeMemory = "64MiB"
 
 // cluster is supervised nodes, and the proxies between them.
 type cluster struct {
@@ -30,6 +23,7 @@ type cluster struct {
 	proxies *proxies
 	client  *client.Client // of all nodes
 	history *history
+	spared  atomic.Bool // it is slow to mend, so the operator leaves it alone
 
 	stop        context.CancelFunc
 	supervising sync.WaitGroup
@@ -104,59 +98,4 @@ func (c *cluster) close() (err error) {
 		err = errors.Join(err, c.client.Close())
 	}
 	return err
-}
-
-// settle waits until every node says that the cluster is healthy, and its replicas
-// verify. Verifying may be what first finds a flipped bit, and starts its repair.
-func (c *cluster) settle(ctx context.Context) error {
-	err := retry(ctx, settleWithin, func(ctx context.Context) error {
-		if err := c.whyUnhealthy(ctx); err != nil {
-			return err
-		}
-		report, err := c.client.Verify(ctx)
-		if err == nil && len(report.Problems) > 0 {
-			err = errors.New(strings.Join(report.Problems, "; "))
-		}
-		if err != nil {
-			c.history.note("verify", "%v", err)
-			return fmt.Errorf("verify: %w", err)
-		}
-		return c.whyUnhealthy(ctx)
-	})
-	if err != nil {
-		return fmt.Errorf("the cluster has not mended itself in %v: %w", settleWithin, err)
-	}
-	c.history.note("verify", "the cluster is healthy, and its replicas agree")
-	c.history.count(checked, "verifications")
-	return nil
-}
-
-func (c *cluster) whyUnhealthy(ctx context.Context) error {
-	for _, n := range c.nodes {
-		status, err := n.client.Status(ctx)
-		switch {
-		case err != nil:
-			return fmt.Errorf("%s: %w", n.name, err)
-		case !status.Healthy:
-			return fmt.Errorf("%s says: %s", n.name, strings.Join(status.Problems, "; "))
-		case len(status.Nodes) != len(c.nodes) || slices.ContainsFunc(status.Nodes, func(n client.Node) bool { return n.State != "up" }):
-			return fmt.Errorf("%s says that the nodes are %v", n.name, status.Nodes)
-		}
-	}
-	return nil
-}
-
-// retry returns the last failure that was not for lack of time, if there was one.
-func retry(ctx context.Context, within time.Duration, try func(context.Context) error) (err error) {
-	const every = 200 * time.Millisecond
-	ctx, cancel := context.WithTimeout(ctx, within)
-	defer cancel()
-	for {
-		if latest := try(ctx); err == nil || !errors.Is(latest, context.DeadlineExceeded) {
-			err = latest
-		}
-		if err == nil || !wait.For(ctx, every) {
-			return err
-		}
-	}
 }

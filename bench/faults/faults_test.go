@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -30,6 +31,32 @@ func TestEveryEditFindsItsText(t *testing.T) {
 	_, err := editedSources(t.Context(), "../..", []edit{{"go.mod", "no such text", ""}})
 	if err == nil || !strings.Contains(err.Error(), "0 times") {
 		t.Errorf("an edit of text that is not there gave %v", err)
+	}
+}
+
+func TestTheServerStillSaysWhatTheRunsListenFor(t *testing.T) {
+	var source []byte
+	for _, path := range findFiles("../../node", func(name string) bool { return strings.HasSuffix(name, ".go") && !strings.HasSuffix(name, "_test.go") }) {
+		text, err := os.ReadFile(path)
+		must(t, err)
+		source = append(source, text...)
+	}
+	for _, e := range append(loggedEvents(), loggedEvent{message: digestMessage}, loggedEvent{message: recoveredMessage}) {
+		if !bytes.Contains(source, []byte(e.message)) {
+			t.Errorf("nothing under node/ says %q", e.message)
+		}
+	}
+}
+
+func TestOnlyUnequalDigestsAreADivergence(t *testing.T) {
+	for problem, want := range map[string]bool{
+		"n1 has 5 points with digest 0a; n2 has 5 points with digest 0a; n3 has 5 points with digest 0b": true,
+		"n1 has 5 points with digest 0a; n2 has 5 points with digest 0a; n3 lacks it":                    false,
+		"table a.sst: damaged": false,
+	} {
+		if isDivergence(problem) != want {
+			t.Errorf("%q: want %v", problem, want)
+		}
 	}
 }
 

@@ -20,8 +20,10 @@ import (
 // restartAfter is how long the supervisor leaves a node that has exited.
 const restartAfter = 300 * time.Millisecond
 
+const recoveredMessage = "a bug in the server"
+
 // panicked matches the trace of a panic, whether it ended the process or was recovered.
-var panicked = regexp.MustCompile(`^panic: |^fatal error: |call panicked|a bug in the server`)
+var panicked = regexp.MustCompile(`^panic: |^fatal error: |call panicked|` + recoveredMessage)
 
 // node is one server, through all its restarts.
 type node struct {
@@ -184,7 +186,7 @@ func loggedEvents() []loggedEvent {
 		{"copied the leader's snapshot", repairs, "snapshots copied"},
 		{"its tree has been fetched again", repairs, "trees fetched"},
 		{"is being written anew", repairs, "files rewritten"},
-		{"will be rebuilt", repairs, "replicas given up"},
+		{"will be rebuilt", repairs, "replicas stopped"},
 		{"rebuilding a node's replicas elsewhere", repairs, "nodes replaced"},
 	}
 }

@@ -35,6 +35,9 @@ func (o operator) finish(context.Context) error { return o.require(transfers, "f
 // do makes a call through any node. It may well be refused, since the operator's
 // picture of the stream is often out of date.
 func (o operator) do(ctx context.Context, random *rand.Rand, what string, call func(context.Context, *client.Client) error) error {
+	if o.spared.Load() {
+		return nil
+	}
 	n, began := o.nodes[random.IntN(len(o.nodes))], o.history.now()
 	ctx, cancel := context.WithTimeout(ctx, adminWithin)
 	defer cancel()

@@ -79,8 +79,13 @@ func (r read) String() string {
 func (f *feeds) reader(n *node) clientLoop {
 	return func(ctx context.Context, random *rand.Rand) error {
 		for wait.For(ctx, readEvery) {
-			if _, err := f.read(ctx, n.client, n.name, randomRead(random, f.snapshot())); err != nil {
-				return err
+			began := time.Now()
+			failure, violation := f.read(ctx, n.client, n.name, randomRead(random, f.snapshot()))
+			if violation != nil {
+				return violation
+			}
+			if failure == nil { // answers grow through a run, and must not come to take the whole machine
+				wait.For(ctx, min(time.Since(began), time.Second))
 			}
 		}
 		return nil

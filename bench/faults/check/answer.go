@@ -18,11 +18,12 @@ var (
 	ErrInexact    = errors.New("an answer is not what was asked for (guarantee 4)")
 	ErrInvented   = errors.New("a point is not as it was written (guarantee 5)")
 	ErrRegister   = errors.New("no order of the writes of an identity explains its reads (guarantees 1 and 2)")
+	ErrDiverged   = errors.New("replicas hold different points at one entry of their log")
 )
 
 // IsViolation reports whether an error holds any of those.
 func IsViolation(err error) bool {
-	return slices.ContainsFunc([]error{ErrMissing, ErrDoubled, ErrOldVersion, ErrInexact, ErrInvented, ErrRegister},
+	return slices.ContainsFunc([]error{ErrMissing, ErrDoubled, ErrOldVersion, ErrInexact, ErrInvented, ErrRegister, ErrDiverged},
 		func(kind error) bool { return errors.Is(err, kind) })
 }
 
