@@ -46,7 +46,7 @@ func (v *View) register(m *storedpb.Register) error {
 	replicas, isAlone := int(m.GetReplicas()), isKnown && len(v.Nodes) == 1
 	switch {
 	case known.Removed || m.GetReturning() && !isKnown:
-		return turnAway("it was removed or another has taken its place, so its data is out of date; empty its data directory, and start it under a new --name")
+		return turnAway("it was removed or another has taken its place, so its data is out of date; empty its data directory, and start it with --join and a --name that no running node has")
 	case replicas != 0 && replicas != v.Replicas && !isAlone:
 		return turnAway("the cluster keeps %d copies of its data; pass --replicas %[1]d, or leave it out", v.Replicas)
 	case isTaken && isKnown:
@@ -55,8 +55,7 @@ func (v *View) register(m *storedpb.Register) error {
 		return turnAway("the node at %s is already called %q; pass another --name", namesake.Addr, node.Name)
 	case isTaken:
 		if v.needs(namesake.ID, nil) != nil {
-			return turnAway("its data directory is empty, but the others cannot make up what %q held; "+
-				"start it on its old directory, or as a new node under another --name", namesake.Name)
+			return cannotReplace(namesake)
 		}
 		namesake.Removed = true
 		v.setNode(namesake)
@@ -73,7 +72,7 @@ func (v *View) register(m *storedpb.Register) error {
 // needs returns a group whose other replicas would be no majority without a node's,
 // or nil. That keeps a disk that is merely not mounted from being written off. Only
 // replicas that have voted count: any other may still be copying. With isUp, only
-// those that are up do.
+// those that are up do. For a group that is not settled, see checkWriteOff too.
 func (v *View) needs(node string, isUp func(string) bool) *Group {
 	for _, g := range v.Groups {
 		if v.needsIn(g, node, isUp) {
@@ -105,7 +104,7 @@ func (v *View) MayDismiss(n Node, remove bool, isUp func(string) bool) error {
 		return Refuse("no other storage node could take over from %q; add one first", n.Name)
 	}
 	if g := v.needs(n.ID, isUp); g != nil && isLost {
-		return Refuse("without %q, group %d has no majority, and could lose points; bring its other nodes back, or bring %[1]q back and drain it", n.Name, g.ID)
+		return cannotSpare(n, g.ID)
 	}
 	if i := slices.IndexFunc(others, func(other Node) bool { return isUp != nil && !isUp(other.ID) }); i >= 0 && !isLost && len(v.GroupsOn(n.ID)) > 0 {
 		return Refuse("%q is down, so groups could lose their majority without %q; bring it back or remove it first", others[i].Name, n.Name)

@@ -38,6 +38,8 @@ type Cluster interface {
 	// IsUp and IsFull are hints.
 	IsUp(node string) bool
 	IsFull(node string) bool
+	// CaughtUp returns the node that leads a group, if a majority follows it, and the voters that keep up.
+	CaughtUp(ctx context.Context, group uint64) (leader string, voters []string)
 	// Submit calls Lead on the catalog's leader.
 	Submit(ctx context.Context, entry []byte) (index uint64, err error)
 
@@ -119,7 +121,9 @@ func (c *Catalog) Lead(ctx context.Context, entry []byte) (index uint64, err err
 	var refusal any
 	if len(entry) == 0 {
 		err = c.FullBarrier(ctx) // a follower's node acts on its view, which can be ahead of this one
-	} else {
+	} else if err = c.checkWriteOff(ctx, entry); errors.Is(err, ErrRefused) {
+		return 0, err
+	} else if err == nil {
 		refusal, err = c.Propose(ctx, entry).Wait(ctx)
 	}
 	switch {

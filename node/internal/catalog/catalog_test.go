@@ -201,6 +201,8 @@ type flakyGroup struct {
 func (*flakyGroup) IsUp(string) bool   { return true }
 func (*flakyGroup) IsFull(string) bool { return false }
 
+func (*flakyGroup) CaughtUp(context.Context, uint64) (string, []string) { return "", nil }
+
 func (g *flakyGroup) Activate(_ context.Context, _ uint64, shapes map[uint64]lsmoctree.Shape) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()

@@ -312,3 +312,12 @@ func TestANewGroupDoesNotWaitForANodeThatDiedAsItWasPlaced(t *testing.T) {
 		t.Errorf("with %s dead, the group went from %v to %v", dead, placed.Nodes(), nodes)
 	}
 }
+
+func TestANewGroupThatLosesANodeForGoodIsStartedAnew(t *testing.T) {
+	m := founded(3, "b", "c")
+	forming := m.do(placement(m.do(registration(Registration{Node: node("d")})).plan(allUp, none))).Groups[3]
+	v := m.do(registration(emptied(node(forming.Nodes()[1]))))
+	if v = m.do(placement(v.plan(allUp, none))); !v.IsGone(forming.ID) || len(m.converge().Groups) != 4 {
+		t.Errorf("got %+v, and then %+v", v.Groups, m.view.Load().Groups)
+	}
+}

@@ -72,7 +72,7 @@ func (v *View) plan(isUp, isOverdue func(node string) bool) *storedpb.Place {
 	for _, g := range v.Groups {
 		held := g.Nodes()
 		switch {
-		case !g.Ready && v.lostFounder(g), slices.Contains(retiring, g.ID) && v.SubdomainsIn(g.ID) == 0:
+		case !g.Ready && v.cannotForm(g), slices.Contains(retiring, g.ID) && v.SubdomainsIn(g.ID) == 0:
 			place.Groups = append(place.Groups, &storedpb.Wanted{Group: g.ID})
 			continue
 		case !g.Ready && up >= v.Replicas: // it holds nothing, and need not wait for a node that has died
@@ -113,5 +113,14 @@ func (v *View) lostFounder(g Group) bool {
 	return !slices.ContainsFunc(g.Replicas, func(r Replica) bool {
 		n, _ := v.Node(r.Node)
 		return r.Founder && !n.Removed && !n.Away
+	})
+}
+
+// cannotForm reports whether a new group should be started anew. A replica on a removed
+// node may have got its vote, and left the others no majority.
+func (v *View) cannotForm(g Group) bool {
+	return v.lostFounder(g) || slices.ContainsFunc(g.Replicas, func(r Replica) bool {
+		n, _ := v.Node(r.Node)
+		return n.Removed
 	})
 }

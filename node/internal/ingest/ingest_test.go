@@ -56,6 +56,8 @@ func (c *cluster) Submit(ctx context.Context, entry []byte) (uint64, error) {
 	return c.catalog.Lead(ctx, entry)
 }
 
+func (*cluster) CaughtUp(context.Context, uint64) (string, []string) { return "", nil }
+
 func (*cluster) IsFull(string) bool       { return false }
 func (c *cluster) HasRoom(id uint64) bool { return !slices.Contains(c.full, id) }
 
