@@ -22,7 +22,7 @@ func (m *Mover) Drain(ctx context.Context, name string, on bool, progress Progre
 		return err
 	}
 	if !on {
-		return m.catalog.Drain(ctx, n.ID, false)
+		return m.cancelDrain(ctx, n, progress)
 	}
 	if !n.Draining {
 		if err := view.MayDismiss(n, false, m.cluster.IsUp); err != nil {
@@ -40,6 +40,18 @@ func (m *Mover) Drain(ctx context.Context, name string, on bool, progress Progre
 		return catalog.Refuse("the drain of %q was cancelled", name)
 	}
 	progress.tell("%s holds nothing, and can be removed", name)
+	return nil
+}
+
+func (m *Mover) cancelDrain(ctx context.Context, n catalog.Node, progress Progress) error {
+	if !n.Draining {
+		progress.tell("%s is not drained, so there is nothing to cancel", n.Name)
+		return nil
+	}
+	if err := m.catalog.Drain(ctx, n.ID, false); err != nil {
+		return err
+	}
+	progress.tell("%s is no longer drained, and may hold replicas again", n.Name)
 	return nil
 }
 

@@ -21,12 +21,18 @@ import (
 
 // These are group.Group's methods of the same names, wherever the group is.
 
-// Search goes on from where a replica failed, on whichever can serve it by then.
+// Search goes on from where a replica failed, on whichever can serve it by then. It
+// finishes a half-read subdomain by itself, since a group refuses all if any has been
+// transferred, and only those not begun can be asked for elsewhere. An empty batch marks its end.
 func (r *Router) Search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (total query.Stats, err error) {
 	for {
 		var reached *group.Progress
 		var emitErr error
-		stats, err := read(ctx, r, id, req.Read, func(of group.Read) attempt[query.Stats] {
+		asked, left := req.Read, req.Limit
+		if len(req.From.Path) > 0 {
+			asked.Subdomains = asked.Subdomains[:req.From.Done+1]
+		}
+		stats, err := read(ctx, r, id, asked, func(of group.Read) attempt[query.Stats] {
 			rest := req
 			rest.Read = of
 			return func(ctx context.Context, node string, claim func() error) (query.Stats, error) {
@@ -34,12 +40,20 @@ func (r *Router) Search(ctx context.Context, id uint64, req group.SearchRequest,
 					if err := claim(); err != nil {
 						return err
 					}
+					left -= int64(b.Len())
 					reached, emitErr = &p, emit(b, p)
 					return emitErr
 				})
 			}
 		})
 		total.Add(stats)
+		if err == nil && left > 0 && len(asked.Subdomains) < len(req.Subdomains) {
+			req.From = group.Progress{Done: len(asked.Subdomains)}
+			if err := emit(new(point.Batch), req.From); err != nil {
+				return total, err
+			}
+			continue
+		}
 		if reached == nil || emitErr != nil || req.Earliest || !mayPass(err) && !errors.Is(err, lsmoctree.ErrDamaged) {
 			return total, cmp.Or(emitErr, err)
 		}

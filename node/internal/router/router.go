@@ -200,8 +200,8 @@ func (r *Router) unavailable(id uint64, cause error) error {
 	}
 	why := cause.Error()
 	switch {
-	case len(down) > 0:
-		why = fmt.Sprintf("%d of its %d nodes cannot be reached (%s)", len(down), len(holders), strings.Join(down, ", "))
+	case len(down) > 0: // gossip may not have given up on the others yet
+		why = fmt.Sprintf("at least %d of its %d nodes cannot be reached (%s)", len(down), len(holders), strings.Join(down, ", "))
 	case errors.Is(cause, group.ErrNotLeader):
 		why = "it has no leader"
 	}

@@ -94,10 +94,12 @@ func (f *flaky) Propose(call peerpb.PeerService_ProposeServer) error {
 }
 
 // start runs it as node "b".
-func (f *flaky) start(t *testing.T) *Router {
+func (f *flaky) start(t *testing.T) *Router { return startAsB(t, f) }
+
+func startAsB(t *testing.T, b peerpb.PeerServiceServer) *Router {
 	l, network := must(net.Listen("tcp", "127.0.0.1:0")), peer.New("cluster", nil)
 	server := grpc.NewServer(grpc.ForceServerCodecV2(wire.NewCodec(new(wire.Buffers))), grpc.WaitForHandlers(true))
-	peerpb.RegisterPeerServiceServer(server, f)
+	peerpb.RegisterPeerServiceServer(server, b)
 	calls := network.Listen(peer.Address("b", "calls"))
 	var serving sync.WaitGroup
 	serving.Go(func() { network.Serve(l) })
@@ -135,6 +137,35 @@ func TestASearchGoesOnFromWhereItBrokeOff(t *testing.T) {
 	}
 }
 
+// bereft is a leader that breaks off within subdomain 1, and has then lost subdomain 2 to a transfer.
+type bereft struct{ flaky }
+
+var errTransferred = status.Error(codes.Internal, "subdomain 2 was transferred")
+
+func (f *bereft) Search(req *peerpb.SearchRequest, call peerpb.PeerService_SearchServer) error {
+	err, from := f.fail(), req.GetFrom()
+	if err == nil && slices.Contains(req.GetRead().GetSubdomains()[from.GetDone():], 2) {
+		return errTransferred
+	}
+	b := new(point.Batch)
+	b.AppendFixed("a", int64(len(from.GetPath())), 0, 0)
+	must(0, call.SendMsg(wire.Carrier{Message: &peerpb.SearchResponse{Progress: &peerpb.Progress{Path: []byte{1}}}, Batches: []*point.Batch{b}}))
+	return err
+}
+
+func TestASearchFinishesAHalfReadSubdomainThoughALaterOneWasTransferred(t *testing.T) {
+	var got []int64
+	var reached group.Progress
+	req := group.SearchRequest{Read: group.Read{Subdomains: []uint64{1, 2}}, Limit: math.MaxInt64}
+	_, err := startAsB(t, new(bereft)).Search(t.Context(), 1, req, func(b *point.Batch, p group.Progress) error {
+		got, reached = append(got, b.Time...), p
+		return nil
+	})
+	if !strings.Contains(fmt.Sprint(err), "was transferred") || !slices.Equal(got, []int64{0, 1}) || reached.Done != 1 || len(reached.Path) > 0 {
+		t.Errorf("got %v, up to %+v, and %v", got, reached, err)
+	}
+}
+
 func TestAWriteThatHasLeftIsNotSentAgain(t *testing.T) {
 	leader := new(flaky)
 	_, err := must(leader.start(t).Write(t.Context(), 1, nil))(t.Context())
@@ -153,7 +184,7 @@ func TestAChangeThatMayBeRepeatedIsSentAgain(t *testing.T) {
 func TestCallsShareOneWaitForALeaderAndThenNameWhoIsDown(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, began := newRouter(t, ""), time.Now()
-		const why = "unavailable: 1 of its 2 nodes cannot be reached (charlie)"
+		const why = "unavailable: at least 1 of its 2 nodes cannot be reached (charlie)"
 		for _, read := range []group.Read{{}, {}, {Stale: true}} {
 			_, _, err := r.Count(t.Context(), 1, read, query.Selection{})
 			if waited := time.Since(began); !errors.Is(err, group.ErrUnavailable) || !strings.HasSuffix(err.Error(), why) || waited/patience != 1 {
