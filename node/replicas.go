@@ -35,6 +35,7 @@ type replicas struct {
 
 	failed  map[uint64]failure // for the goroutine that follows the catalog
 	stopped chan struct{}      // a hint that one has
+	leavers map[uint64]leaver  // for that goroutine too
 }
 
 func (r *replicas) group(id uint64) *group.Group {
@@ -53,6 +54,7 @@ func (r *replicas) all() map[uint64]*group.Group {
 func (r *replicas) start(ctx context.Context) error {
 	r.mu.Lock()
 	r.open, r.failed, r.stopped = make(map[uint64]*group.Group), make(map[uint64]failure), make(chan struct{}, 1)
+	r.leavers = make(map[uint64]leaver)
 	r.mu.Unlock()
 	d := r.node.directory
 	names, err := d.fs.List(d.join(groupsDir))
@@ -127,7 +129,7 @@ func (r *replicas) keepFollowing(ctx context.Context) {
 			return
 		}
 		var retry <-chan time.Time
-		if err != nil || len(r.failed) > 0 {
+		if err != nil || len(r.failed)+len(r.leavers) > 0 {
 			retry = time.After(mendEvery)
 		}
 		select {
@@ -153,6 +155,12 @@ func (r *replicas) follow(ctx context.Context, view *catalog.View) error {
 	number := func(g catalog.Group) uint64 {
 		wanted, _ := g.On(r.node.id)
 		return wanted.Number
+	}
+	if err := r.dropLeavers(func(id uint64) bool { // a new replica needs the directory
+		g, _ := view.Group(id)
+		return number(g) != 0
+	}); err != nil {
+		return err
 	}
 	for _, g := range slices.SortedFunc(slices.Values(view.Groups), func(a, b catalog.Group) int { return cmp.Compare(number(a), number(b)) }) {
 		if wanted, _ := g.On(r.node.id); wanted.Number > d.identity.GetLastReplica() {
@@ -186,12 +194,17 @@ func (r *replicas) create(ctx context.Context, id uint64, replica catalog.Replic
 
 func (r *replicas) remove(id uint64) error {
 	d := r.node.directory
-	_ = r.stop(id) // whatever state that leaves its files in
+	if !r.keepForReaders(id) {
+		_ = r.stop(id) // whatever state that leaves its files in
+	}
 	if err := d.update(func(identity *storedpb.Identity) { delete(identity.Replicas, id) }); err != nil {
 		return err
 	}
 	delete(r.failed, id)
 	r.node.logger.Info("removed a replica that has moved, or is to be rebuilt", "group", id)
+	if _, isKept := r.leavers[id]; isKept {
+		return nil
+	}
 	return d.fs.RemoveAll(d.groupDir(id)) // or else the next start does
 }
 
@@ -208,6 +221,7 @@ func (r *replicas) whyUnready(view *catalog.View) string {
 }
 
 func (r *replicas) close() (err error) {
+	err = r.dropLeavers(func(uint64) bool { return true })
 	for _, g := range r.all() {
 		err = errors.Join(err, g.Close())
 	}

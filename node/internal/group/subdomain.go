@@ -82,6 +82,18 @@ func (m *machine) hold(ids []uint64, skipUnknown bool) (subs []*subdomain, relea
 	return subs, func() { count(-1) }, nil
 }
 
+// IsBeingRead reports whether closing the replica would cut a read short.
+func (g *Group) IsBeingRead() bool {
+	m := &g.machine
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	isRead := slices.ContainsFunc(m.retirees, func(r retiree) bool { return r.readers.Load() > 0 })
+	for _, sub := range m.held {
+		isRead = isRead || sub.readers.Load() > 0
+	}
+	return isRead && g.Err() == nil
+}
+
 func (m *machine) isDropped(id uint64) bool {
 	m.mu.RLock()
 	defer m.mu.RUnlock()

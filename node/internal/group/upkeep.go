@@ -16,8 +16,9 @@ const (
 	maxGarbageAge   = 30 * time.Second
 )
 
-// maxRetireeAge is how long a query may go on reading a subdomain that has been transferred.
-const maxRetireeAge = time.Hour
+// MaxRetireeAge is how long a query may go on reading a subdomain that has been
+// transferred, or a replica that has been removed.
+const MaxRetireeAge = time.Hour
 
 // awaitFor is how long a replica that is behind may keep an operator waiting.
 const awaitFor = 30 * time.Second
@@ -36,7 +37,7 @@ func (g *Group) keepUp() {
 		case <-check.C:
 		}
 		g.machine.pins.expire(maxPinAge)
-		g.machine.dropRetirees(func(r retiree) bool { return time.Since(r.at) > maxRetireeAge })
+		g.machine.dropRetirees(func(r retiree) bool { return time.Since(r.at) > MaxRetireeAge })
 		garbage := g.machine.currentStore().Garbage()
 		if age += upkeepEvery; garbage == 0 {
 			age = 0
