@@ -72,6 +72,8 @@ func (v *View) advance(m *storedpb.Advance) error {
 	case t.State == Committed && to == Ended:
 		v.replaceSources(t)
 		v.end(t)
+	case t.State == Aborted && to == Thawed:
+		v.Turn = v.Index
 	case t.State == Aborted && to == Ended:
 		v.dropAll(t.Targets)
 		v.end(t)

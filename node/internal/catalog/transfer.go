@@ -31,7 +31,8 @@ const (
 	Copying               // one mover has claimed it, and no other may copy
 	Committed
 	Aborted
-	Ended // only for Advance: a transfer that has ended keeps the state before
+	Ended  // only for Advance: a transfer that has ended keeps the state before
+	Thawed // only for Advance: one source of an aborted transfer takes writes again, from the next turn
 )
 
 func (s TransferState) String() string {

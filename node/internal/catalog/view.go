@@ -97,7 +97,7 @@ type View struct {
 
 	Transfers []Transfer // those under way, oldest first
 	ended     []Transfer
-	// Turn is the index of the last entry that ended a transfer or dropped a stream.
+	// Turn is the index of the last entry that ended a transfer, thawed a source or dropped a stream.
 	// A caller that a group finds stale waits for a later one.
 	Turn uint64
 

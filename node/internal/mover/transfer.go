@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -41,6 +42,7 @@ const (
 // drive takes a transfer from whatever state it is in to its end, unless this node stops leading.
 func (m *Mover) drive(ctx context.Context, id uint64) {
 	failure := errors.New("the catalog's leader changed")
+	var thawed sync.Map // of sources' ids
 	for ctx.Err() == nil && m.catalog.Leads() {
 		t, found := m.catalog.View().Transfer(id)
 		if !found {
@@ -58,7 +60,7 @@ func (m *Mover) drive(ctx context.Context, id uint64) {
 		case catalog.Committed:
 			err = m.finish(ctx, t)
 		default:
-			err = m.undo(ctx, t)
+			err = m.undo(ctx, t, &thawed)
 		}
 		if err != nil && t.State != catalog.Planned || errors.Is(err, catalog.ErrUnavailable) {
 			m.logger.Debug("a transfer will go on", "transfer", id, "error", err)
@@ -182,9 +184,20 @@ func (m *Mover) finish(ctx context.Context, t catalog.Transfer) error {
 }
 
 // undo leaves the targets to the catalog's reconciler, so that writers need not wait for their groups.
-func (m *Mover) undo(ctx context.Context, t catalog.Transfer) error {
-	err := each(ctx, t.Sources, func(ctx context.Context, s catalog.Subdomain) error {
+// Nor do one source's writers wait for another's group: its failure cancels nothing, and
+// each thaw has a turn of its own.
+func (m *Mover) undo(ctx context.Context, t catalog.Transfer, thawed *sync.Map) error {
+	err := each(ctx, t.Sources, func(_ context.Context, s catalog.Subdomain) error {
+		if _, isDone := thawed.Load(s.ID); isDone {
+			return nil
+		}
 		_, err := m.apply(ctx, s.Group)(group.ThawEntry(t.ID, s.ID))
+		if err == nil && len(t.Sources) > 1 {
+			err = m.catalog.Advance(ctx, t.ID, catalog.Thawed, "")
+		}
+		if err == nil {
+			thawed.Store(s.ID, true)
+		}
 		return err
 	})
 	if err == nil {

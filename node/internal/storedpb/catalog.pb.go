@@ -34,6 +34,8 @@ const (
 	TransferState_TRANSFER_STATE_ABORTED     TransferState = 4
 	// Only in an Advance. A transfer that has ended keeps the state before.
 	TransferState_TRANSFER_STATE_ENDED TransferState = 5
+	// Only in an Advance: a source of an aborted transfer has thawed, so the turn rises.
+	TransferState_TRANSFER_STATE_THAWED TransferState = 6
 )
 
 // Enum value maps for TransferState.
@@ -45,6 +47,7 @@ var (
 		3: "TRANSFER_STATE_COMMITTED",
 		4: "TRANSFER_STATE_ABORTED",
 		5: "TRANSFER_STATE_ENDED",
+		6: "TRANSFER_STATE_THAWED",
 	}
 	TransferState_value = map[string]int32{
 		"TRANSFER_STATE_UNSPECIFIED": 0,
@@ -53,6 +56,7 @@ var (
 		"TRANSFER_STATE_COMMITTED":   3,
 		"TRANSFER_STATE_ABORTED":     4,
 		"TRANSFER_STATE_ENDED":       5,
+		"TRANSFER_STATE_THAWED":      6,
 	}
 )
 
@@ -1162,7 +1166,7 @@ type CatalogState struct {
 	Transfers   []*Transfer `protobuf:"bytes,13,rep,name=transfers,proto3" json:"transfers,omitempty"`
 	// The last few.
 	Ended []*Transfer `protobuf:"bytes,14,rep,name=ended,proto3" json:"ended,omitempty"`
-	// The index of the last entry that ended a transfer or dropped a stream.
+	// The index of the last entry that ended a transfer, thawed a source or dropped a stream.
 	Turn          uint64 `protobuf:"varint,15,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2028,14 +2032,15 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x03R\x02to\x12\x1d\n" +
 	"\n" +
-	"cube_level\x18\x03 \x01(\x05R\tcubeLevel*\xbb\x01\n" +
+	"cube_level\x18\x03 \x01(\x05R\tcubeLevel*\xd6\x01\n" +
 	"\rTransferState\x12\x1e\n" +
 	"\x1aTRANSFER_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16TRANSFER_STATE_PLANNED\x10\x01\x12\x1a\n" +
 	"\x16TRANSFER_STATE_COPYING\x10\x02\x12\x1c\n" +
 	"\x18TRANSFER_STATE_COMMITTED\x10\x03\x12\x1a\n" +
 	"\x16TRANSFER_STATE_ABORTED\x10\x04\x12\x18\n" +
-	"\x14TRANSFER_STATE_ENDED\x10\x05*\x89\x01\n" +
+	"\x14TRANSFER_STATE_ENDED\x10\x05\x12\x19\n" +
+	"\x15TRANSFER_STATE_THAWED\x10\x06*\x89\x01\n" +
 	"\x0eSubdomainState\x12\x1f\n" +
 	"\x1bSUBDOMAIN_STATE_UNSPECIFIED\x10\x00\x12\x1c\n" +
 	"\x18SUBDOMAIN_STATE_CREATING\x10\x01\x12\x1a\n" +
