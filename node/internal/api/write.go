@@ -100,10 +100,23 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 	}
 }
 
-// startWrite decodes a request when its turn comes. A request grows several
+// startWrite waits for a transfer between turns, so that it holds up no other writer.
+func (s pointService) startWrite(ctx context.Context, session *ingest.Session, data []byte) (unanswered, error) {
+	for {
+		started, err := s.tryWrite(ctx, session, data)
+		if !errors.Is(err, ingest.ErrUnsettled) {
+			return started, err
+		}
+		if err := session.Settle(ctx); err != nil {
+			return unanswered{}, err
+		}
+	}
+}
+
+// tryWrite decodes a request when its turn comes. A request grows several
 // times over on its way to the log, so those that wait do so as bytes. A turn
 // lasts until the log has the request, and never depends on a client.
-func (s pointService) startWrite(ctx context.Context, session *ingest.Session, data []byte) (unanswered, error) {
+func (s pointService) tryWrite(ctx context.Context, session *ingest.Session, data []byte) (unanswered, error) {
 	weight := min(int64(len(data)), s.DecodeBytes)
 	if err := s.decoding.Acquire(ctx, weight); err != nil {
 		return unanswered{}, err

@@ -3,6 +3,7 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -14,6 +15,10 @@ import (
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
 )
+
+// ErrUnsettled means that a batch was not sent, because earlier ones may be waiting for
+// a transfer. It can be written again after Settle.
+var ErrUnsettled = errors.New("earlier batches have yet to be stored")
 
 // Session is one writer's batches, in order. It hides transfers from the writer, by
 // sending again what a frozen or dropped subdomain has refused.
@@ -27,7 +32,7 @@ type Session struct {
 	mu     sync.Mutex // held while anything is sent
 	turn   uint64
 	flying []*flight // oldest first
-	err    error     // of settle, after which nothing is sent
+	err    error     // of Settle, after which nothing is sent
 }
 
 // NewSession returns a session, which needs no closing.
@@ -59,8 +64,8 @@ type send struct {
 	pending group.Pending
 }
 
-// Write sends a batch on its way, waiting only for room, for new shards, and for
-// the end of a transfer. It keeps nothing of req.Points.
+// Write sends a batch on its way, waiting only for room and for new shards. Rather
+// than wait for a transfer, it fails with ErrUnsettled. It keeps nothing of req.Points.
 func (s *Session) Write(ctx context.Context, req Request) (Pending, error) {
 	points, rejected, err := s.check(req)
 	if err != nil {
@@ -75,9 +80,7 @@ func (s *Session) Write(ctx context.Context, req Request) (Pending, error) {
 	return func(ctx context.Context) ([]point.Rejection, error) {
 		err := f.collect(ctx)
 		if err == nil && !f.landed.Load() {
-			s.mu.Lock()
-			err = s.settle(ctx)
-			s.mu.Unlock()
+			err = s.Settle(ctx)
 		}
 		if err != nil && !f.landed.Load() {
 			return nil, err
@@ -88,7 +91,9 @@ func (s *Session) Write(ctx context.Context, req Request) (Pending, error) {
 }
 
 func (s *Session) launch(ctx context.Context, f *flight, b *point.Batch) error {
-	s.mu.Lock()
+	if !s.mu.TryLock() {
+		return ErrUnsettled
+	}
 	defer s.mu.Unlock()
 	for len(s.flying) > 0 && s.flying[0].landed.Load() {
 		s.flying = s.flying[1:]
@@ -98,8 +103,11 @@ func (s *Session) launch(ctx context.Context, f *flight, b *point.Batch) error {
 		if err != nil {
 			return err
 		}
-		if view.Turn > s.turn && s.settle(ctx) != nil || view.Turn < s.turn {
+		if view.Turn < s.turn {
 			continue
+		}
+		if view.Turn > s.turn && len(s.flying) > 0 {
+			return ErrUnsettled
 		}
 		s.turn = view.Turn
 		for _, r := range routes {
@@ -183,8 +191,10 @@ func (f *flight) hear(ctx context.Context, s send) error {
 	return nil
 }
 
-// settle returns once every flight has landed.
-func (s *Session) settle(ctx context.Context) error {
+// Settle returns once every batch that was sent is stored.
+func (s *Session) Settle(ctx context.Context) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	for s.err == nil {
 		for _, f := range s.flying {
 			if s.err == nil {
