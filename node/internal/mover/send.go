@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/node/internal/catalog"
@@ -18,11 +20,23 @@ const (
 
 	// chunkBytes is about two of a writer's batches, which is how long one waits behind it.
 	chunkBytes = 512 << 10
+
+	// stalledAfter is how long a round may send nothing. While it lasts, no other transfer is planned.
+	stalledAfter = time.Minute
 )
 
 // Send copies one round of a source from this node's replica to the targets' groups.
 func (m *Mover) Send(ctx context.Context, from *group.Group, round group.Round, targets []catalog.Subdomain) (points int64, err error) {
 	s := sender{Mover: m, round: round, targets: targets, gathered: make([]point.Batch, len(targets)), rows: make([][]uint32, len(targets))}
+	s.stalled = time.NewTimer(stalledAfter)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	watching.Go(func() {
+		defer cancel()
+		s.abortIfStalled(ctx)
+	})
 	fences, err := from.ReadRound(ctx, round, func(b *point.Batch) error {
 		points += int64(b.Len())
 		return s.deal(ctx, b)
@@ -40,11 +54,22 @@ type sender struct {
 	*Mover
 	round   group.Round
 	targets []catalog.Subdomain
-	chunks  uint32 // sent in this round
+	chunks  uint32      // sent in this round
+	stalled *time.Timer // each of those puts it off
 
 	// For each target.
 	gathered []point.Batch
 	rows     [][]uint32
+}
+
+// abortIfStalled tells the catalog itself, since a round that waits for a disk would not return if cancelled.
+func (s *sender) abortIfStalled(ctx context.Context) {
+	select {
+	case <-ctx.Done():
+	case <-s.stalled.C:
+		why := fmt.Sprintf("nothing of subdomain %d was copied for %v", s.round.Source, stalledAfter)
+		_ = s.catalog.Advance(ctx, s.round.Transfer, catalog.Aborted, why) // or else the catalog's next leader aborts it
+	}
 }
 
 func (s *sender) deal(ctx context.Context, b *point.Batch) error {
@@ -88,6 +113,7 @@ func (s *sender) flush(ctx context.Context, i int, fences []group.Fence) error {
 		chunk.Points = b
 	}
 	_, err := s.apply(ctx, target.Group)(group.ChunkEntry(chunk))
+	s.stalled.Reset(stalledAfter)
 	return err
 }
 
