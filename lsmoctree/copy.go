@@ -20,6 +20,8 @@ type Source struct {
 	// holds a tree with the very points that the source's has, which then is not fetched.
 	Local string
 	Same  func(tree uint64) bool
+	// Damaged lists the trees of Local whose tables must not be used, whatever Same says.
+	Damaged []uint64
 }
 
 // Copy makes an existing directory a saved checkpoint with the points of another.
@@ -31,28 +33,32 @@ func (e *Engine) Copy(ctx context.Context, dir string, from Source) error {
 	if err != nil {
 		return err
 	}
-	isHeld := make(map[string]bool) // a table's name is never another's, and it never changes
+	isDamaged := func(tree manifestTree) bool { return slices.Contains(from.Damaged, tree.ID) }
+	isSound := make(map[string]bool) // for each of Local's tables, whose name is never another's, and which never changes
 	for _, tree := range local.Trees {
 		for _, t := range tree.Tables {
-			isHeld[t.Name] = true
+			isSound[t.Name] = !isDamaged(tree)
 		}
 	}
 	isLocal := make(map[string]bool) // for each table that the copy needs
 	for i, tree := range m.Trees {
 		j, found := slices.BinarySearchFunc(local.Trees, tree.ID, func(t manifestTree, id uint64) int { return cmp.Compare(t.ID, id) })
-		if found && from.Same(tree.ID) {
+		if found && !isDamaged(tree) && from.Same(tree.ID) {
 			m.Trees[i] = local.Trees[j]
 		}
 		for _, t := range m.Trees[i].Tables {
-			isLocal[t.Name] = isHeld[t.Name]
+			isLocal[t.Name] = isSound[t.Name]
 		}
 	}
 	present, err := e.fs.List(dir)
-	for _, name := range present {
-		if _, needed := isLocal[name]; !needed {
-			err = errors.Join(err, e.fs.RemoveAll(filepath.Join(dir, name)))
+	present = slices.DeleteFunc(present, func(name string) bool {
+		_, needed := isLocal[name]
+		if sound, held := isSound[name]; needed && (sound || !held) { // an unfinished Copy may have linked a damaged one
+			return false
 		}
-	}
+		err = errors.Join(err, e.fs.RemoveAll(filepath.Join(dir, name)))
+		return true
+	})
 	for _, tree := range m.Trees {
 		for _, t := range tree.Tables {
 			switch _, isPresent := slices.BinarySearch(present, t.Name); {

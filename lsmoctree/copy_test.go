@@ -151,6 +151,24 @@ func TestCopyKeepsLocalTreesThatAreTheSame(t *testing.T) {
 	}
 }
 
+func TestCopyFetchesTheTablesOfADamagedTreeThoughItHasTheirNames(t *testing.T) {
+	const localDir = "/local"
+	for _, resumed := range []bool{false, true} {
+		o, fs := newOriginal(t), memfs.New()
+		o.ok(errors.Join(vfs.MakeDir(fs, localDir), vfs.MakeDir(fs, copyDir)))
+		e := newEngine(Options{FS: fs})
+		o.ok(e.Copy(t.Context(), localDir, Source{Fetch: o.fetch}))
+		rotten := filepath.Join(localDir, o.fetched[0])
+		o.ok(errors.Join(fs.RemoveAll(rotten), vfs.WriteFile(fs, rotten, []byte("rot"))))
+		if resumed {
+			o.ok(fs.Link(rotten, filepath.Join(copyDir, o.fetched[0])))
+		}
+		from := Source{Fetch: o.fetch, Local: localDir, Same: func(uint64) bool { return true }, Damaged: []uint64{treeID}}
+		o.ok(errors.Join(e.Copy(t.Context(), copyDir, from), e.Close()))
+		o.checkCopy(fs, resumed)
+	}
+}
+
 func TestCopyIsWholeOrResumesAfterACrashOrFailureAtEveryCall(t *testing.T) {
 	o, c, errDisk := newOriginal(t), newChance(3), errors.New("injected disk failure")
 	for failAt := 0; ; failAt++ {
@@ -217,7 +235,7 @@ func TestPointsOfACheckpointAreThoseOfItsMoment(t *testing.T) {
 			}
 			then.Write(&held)
 			checkpoint := h.store.Checkpoint()
-			for _, between := range []func(){step, step, func() { h.store.DropTree(treeID) }, func() {}} {
+			for _, between := range []func(){step, step, func() { h.store.RetireTree(treeID)() }, func() {}} {
 				h.ok(then.Check(query.Selection{}, must(pointsOf(t, checkpoint, treeID, between))))
 			}
 			if found := must(pointsOf(t, checkpoint, treeID+1, nil)); len(found) > 0 {

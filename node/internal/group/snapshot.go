@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/lsmoctree"
@@ -81,8 +80,8 @@ func (m *machine) Copy(ctx context.Context, to, own raftnode.Saved, fetch func(s
 		return err
 	}
 	damaged := m.currentStore().Damaged()
-	return m.engine.Copy(ctx, to.Dir, lsmoctree.Source{Fetch: fetch, Local: own.Dir, Same: func(id uint64) bool {
-		return theirs.held[id] != nil && ours.held[id] != nil && theirs.held[id].changed == ours.held[id].changed && !slices.Contains(damaged, id)
+	return m.engine.Copy(ctx, to.Dir, lsmoctree.Source{Fetch: fetch, Local: own.Dir, Damaged: damaged, Same: func(id uint64) bool {
+		return theirs.held[id] != nil && ours.held[id] != nil && theirs.held[id].changed == ours.held[id].changed
 	}})
 }
 
