@@ -24,7 +24,7 @@ func TestCheckpointHoldsItsMomentWhateverFollows(t *testing.T) {
 	h.write(grid(5, 2))
 	h.delete(query.Selection{To: at(1)})
 	h.compact()
-	h.store.DropTree(treeID)
+	h.store.RetireTree(treeID)()
 	h.ok(c.Save(t.Context(), "/then"))
 	if c.Release(); len(h.tables()) != 0 {
 		t.Errorf("a released checkpoint still holds %v", h.tables())

@@ -181,7 +181,7 @@ func TestSearchEndsWithTheReasonItWasStopped(t *testing.T) {
 		want error
 	}{
 		{ctx, cancel, context.Canceled},
-		{t.Context(), func() { h.store.DropTree(treeID) }, ErrClosed},
+		{t.Context(), func() { h.store.RetireTree(treeID)() }, ErrClosed},
 	} {
 		var errs []error
 		for _, err := range h.tree.Search(stop.ctx, query.Selection{}, query.Attrs{}, nil) {

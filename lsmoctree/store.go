@@ -123,11 +123,6 @@ func (s *Store) sortedTrees() (trees []*Tree) {
 	return trees
 }
 
-// DropTree removes a tree and its points, if there is one with that id.
-func (s *Store) DropTree(id uint64) {
-	s.RetireTree(id)()
-}
-
 // RetireTree takes a tree out of the store and its later checkpoints. Those who
 // have the tree can go on reading it, until drop is called or the store closes.
 func (s *Store) RetireTree(id uint64) (drop func()) {
