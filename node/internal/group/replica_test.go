@@ -114,6 +114,22 @@ func TestAPinIsUnaffectedByLaterEntries(t *testing.T) {
 	}
 }
 
+func TestVerifyReportsDamageAtItsPinThoughTheTableHasGoneSince(t *testing.T) {
+	fsys := memfs.New()
+	g := open(t, fsys)
+	apply(t, g, writing(1, track(600)...))
+	must(g.Compact(t.Context(), 0, []uint64{1}))
+	pinned := mark(t, g)
+	table := must(fsys.OpenWritable(filepath.Join("g/trees", must(fsys.List("g/trees"))[0])))
+	must(table.WriteAt([]byte("rot"), 100))
+	check(t, table.Close())
+	apply(t, g, must(DropEntry([]uint64{1}, false)))
+	report := must(g.Verify(t.Context(), pinned))
+	if _, summed := report.Digests[1]; summed || !errors.Is(errors.Join(report.Problems...), lsmoctree.ErrDamaged) {
+		t.Errorf("got %+v", report)
+	}
+}
+
 func TestOnlyTheLatestPinsAreKept(t *testing.T) {
 	g := open(t, memfs.New())
 	var marks []uint64

@@ -61,6 +61,37 @@ func TestLogIsKeptWhileASnapshotIsBeingCopied(t *testing.T) {
 	})
 }
 
+func TestSnapshotWaitsForAFollowerThatIsALittleBehindButNotForOneThatIsDown(t *testing.T) {
+	inGroup(t, "abc", func(g *group) {
+		c, copies, finish := g.startCopying("c", g.stop("c"))
+		finish()
+		g.write(1)
+		g.agree()
+		a := g.leader()
+		g.await("c to count as caught up", func() bool { return a.isCaughtUp("c") })
+		c.disk.SetHook(func(call memfs.Call) error {
+			if call.Op == "Sync" {
+				<-time.After(maxLag / 20)
+			}
+			return nil
+		})
+		for range 3 {
+			g.write(1)
+		}
+		must(g, a.Snapshot(g.Context()))
+		if g.agree(); copies.Load() > 0 {
+			g.Error("the follower needed the whole snapshot")
+		}
+
+		g.stop("c")
+		g.write(1)
+		began := time.Now()
+		if must(g, a.Snapshot(g.Context())); time.Since(began) > maxLag/2 {
+			g.Errorf("with a follower down, a snapshot took %v", time.Since(began))
+		}
+	})
+}
+
 func TestFullBarrierWaitsForWhatAFollowerHasApplied(t *testing.T) {
 	inGroup(t, "abc", func(g *group) {
 		a := g.leader()
