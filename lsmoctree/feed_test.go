@@ -81,7 +81,8 @@ func TestAFeedFailsAfterADelete(t *testing.T) {
 	pour(h, f, must(h.store.CreateTree(treeID+1, testShape())), func() {})
 	h.delete(query.Selection{From: at(0)})
 	var failure error
-	for _, failure = range f.Next(t.Context()) {
+	for _, err := range f.Next(t.Context()) {
+		failure = err
 	}
 	if failure == nil {
 		t.Error("the round succeeded")
