@@ -5,13 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"iter"
-
-	"google.golang.org/grpc"
 
 	"github.com/octrail/octrail/internal/wire"
-	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 	"github.com/octrail/octrail/query"
 )
@@ -31,6 +26,8 @@ type QueryOptions struct {
 	Attrs query.Attrs
 	Order Order
 	Limit *int // the most points to return; nil: all
+	// After is the Next of an earlier Result, and asks for the points that follow. It needs ByTime.
+	After string
 	ReadOptions
 }
 
@@ -55,32 +52,16 @@ func (c *Client) Query(ctx context.Context, stream string, sel query.Selection, 
 	if err != nil {
 		return nil, err
 	}
-	var r *Result
-	err = c.eachNode(&c.reader, func(conn *grpc.ClientConn) (_ bool, err error) {
-		r = &Result{client: c}
-		r.ctx, r.stop = context.WithCancelCause(ctx)
-		if r.call, err = pb.NewPointServiceClient(conn).Query(r.ctx, request); err != nil {
-			r.Close()
-			return false, c.openError(ctx, err)
-		}
-		c.reached.Store(true)
-		if r.first, err = r.receive(); err != nil {
-			r.Close()
-		}
-		return true, err
-	})
-	if err != nil {
-		return nil, err
-	}
-	return r, nil
+	return c.askPoints(ctx, pb.PointService_Query_FullMethodName, request)
 }
 
 func queryRequest(stream string, sel query.Selection, options QueryOptions) (*pb.QueryRequest, error) {
-	if err := errors.Join(checkSelection(stream, sel), checkNames(options.Attrs.Names...)); err != nil {
+	if err := errors.Join(checkSelection(stream, sel), checkNames(options.Attrs.Names...), checkNames(options.After)); err != nil {
 		return nil, err
 	}
 	request := &pb.QueryRequest{
 		Stream: stream, Selection: wire.EncodeSelection(sel), Order: pb.Order(options.Order), Columnar: true, Read: options.encode(),
+		After: options.After,
 	}
 	if options.Attrs.Only {
 		request.Attrs = &pb.AttrNames{Names: options.Attrs.Names}
@@ -112,91 +93,11 @@ func (c *Client) Count(ctx context.Context, stream string, sel query.Selection, 
 	return int64(response.GetCount()), wire.DecodeStats(response.GetStats()), cmp.Or(err, partial(response.GetMissing()))
 }
 
-// Result is an answer as it streams in. The server runs only a few megabytes
-// ahead of the reader, so an answer may be of any size. It is whole only if the
-// loop over it ends without an error. A Result is for one goroutine, but Close
-// may be called from any.
-type Result struct {
-	client *Client
-	call   pb.PointService_QueryClient
-	ctx    context.Context
-	stop   context.CancelCauseFunc
-
-	first   *point.Batch // received by Query, and not yet yielded
-	attrs   []string
-	stats   query.Stats
-	missing []string
-}
-
-// Attrs returns the name of every attribute that the points may have.
-func (r *Result) Attrs() []string { return r.attrs }
-
-// Stats returns the work behind the answer, once all of it has been read.
-func (r *Result) Stats() query.Stats { return r.stats }
-
-// Close ends the query. Leaving a loop over the Result does so too.
-func (r *Result) Close() { r.stop(ErrClosed) }
-
-// Batches yields the points in columns, which is much faster than Points. No
-// batch is empty, and each is the caller's to keep. An error is the last thing
-// yielded.
-func (r *Result) Batches() iter.Seq2[*point.Batch, error] {
-	return func(yield func(*point.Batch, error) bool) {
-		defer r.Close()
-		b, err := r.first, context.Cause(r.ctx)
-		for r.first = nil; b != nil && err == nil; b, err = r.receive() {
-			if b.Len() > 0 && !yield(b, nil) {
-				return
-			}
-		}
-		if errors.Is(err, ErrUnavailable) {
-			err = fmt.Errorf("the answer was cut short, so ask again: %w", err)
-		}
-		if err != nil {
-			yield(nil, err)
-		}
+// CountBy counts the selected points of a stream in buckets, and returns when the answer begins.
+func (c *Client) CountBy(ctx context.Context, stream string, sel query.Selection, grouping query.Grouping, options ReadOptions) (*Rows[query.Bucket], error) {
+	if err := checkQuestion(stream, sel, grouping.Validate()); err != nil {
+		return nil, err
 	}
-}
-
-// Points yields the points one by one. An error is the last thing yielded.
-func (r *Result) Points() iter.Seq2[point.Point, error] {
-	return func(yield func(point.Point, error) bool) {
-		for b, err := range r.Batches() {
-			if err != nil {
-				yield(point.Point{}, err)
-				return
-			}
-			for row := range b.Len() {
-				if !yield(b.Point(row), nil) {
-					return
-				}
-			}
-		}
-	}
-}
-
-// receive returns the points of the next response, or nil after the last.
-func (r *Result) receive() (*point.Batch, error) {
-	var raw wire.Raw
-	if err := r.call.RecvMsg(&raw); errors.Is(err, io.EOF) {
-		return nil, partial(r.missing)
-	} else if err != nil {
-		return nil, r.client.callError(r.ctx, err)
-	}
-	defer raw.Free()
-	response := new(pb.QueryResponse)
-	message := wire.Carrier{Message: response}
-	if err := message.Parse(raw.ReadOnlyData()); err != nil {
-		return nil, fmt.Errorf("%s sent a malformed answer: %w", r.client.target, err)
-	}
-	if response.GetAttrs() != nil {
-		r.attrs = response.GetAttrs().GetNames()
-	}
-	if response.GetStats() != nil {
-		r.stats, r.missing = wire.DecodeStats(response.GetStats()), response.GetMissing()
-	}
-	if len(message.Batches) == 0 {
-		return new(point.Batch), nil
-	}
-	return message.Batches[0], nil
+	request := &pb.CountByRequest{Stream: stream, Selection: wire.EncodeSelection(sel), Read: options.encode(), Grouping: wire.EncodeGrouping(grouping)}
+	return askRows[pb.CountByResponse](ctx, c, pb.PointService_CountBy_FullMethodName, request, wire.DecodeBucket)
 }

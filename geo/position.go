@@ -54,6 +54,35 @@ func Distance(a, b Position) float64 {
 	return 2 * earthRadiusMetres * math.Atan2(math.Sqrt(near), math.Sqrt(far))
 }
 
+// Between returns the position at a fraction of the way along the great circle from a to b.
+// Between antipodes, which every direction joins, it stays at a.
+func Between(a, b Position, fraction float64) Position {
+	angle := Distance(a, b) / earthRadiusMetres
+	if fraction == 0 || math.Sin(angle) < radiansPerUnit/2 {
+		return a
+	}
+	u, v := a.Vector(), b.Vector()
+	for i := range u {
+		u[i] = u[i]*math.Sin((1-fraction)*angle) + v[i]*math.Sin(fraction*angle)
+	}
+	return Position{
+		Lon: int32(math.Round(math.Atan2(u[1], u[0]) / radiansPerUnit)),
+		Lat: int32(math.Round(math.Atan2(u[2], math.Hypot(u[0], u[1])) / radiansPerUnit)),
+	}
+}
+
+// Vector returns the position in metres from the middle of the sphere: towards 0,0,
+// towards 90,0, and towards the North Pole.
+func (p Position) Vector() [3]float64 {
+	sin, cos := math.Sincos(float64(p.Lon) * radiansPerUnit)
+	across := earthRadiusMetres * cosLat(p.Lat)
+	return [3]float64{across * cos, across * sin, earthRadiusMetres * math.Sin(float64(p.Lat)*radiansPerUnit)}
+}
+
+// DistanceFrom returns metres that no part of the box is nearer to a position than, even
+// by rounding. The box must not cross the antimeridian.
+func (b Box) DistanceFrom(p Position) float64 { return max(distanceToBox(p, b)-doubtMetres, 0) }
+
 // distanceToBox returns the metres to the nearest part of a box that does not
 // cross the antimeridian.
 func distanceToBox(p Position, b Box) float64 {

@@ -1,5 +1,12 @@
 package lsmoctree
 
+import (
+	"iter"
+	"math"
+	"math/bits"
+	"slices"
+)
+
 // bitSet is a set of small numbers. The nil bitSet is empty.
 type bitSet []uint64
 
@@ -20,4 +27,33 @@ func (s bitSet) hasAny(from, to uint32) bool {
 		}
 	}
 	return false
+}
+
+// firstNumbers returns the set of those below n.
+func firstNumbers(n int) bitSet {
+	return append(slices.Repeat(bitSet{math.MaxUint64}, n/64), 1<<(n%64)-1)
+}
+
+// all yields the numbers in order.
+func (s bitSet) all() iter.Seq[uint32] {
+	return func(yield func(uint32) bool) {
+		for i, word := range s {
+			for ; word != 0; word &= word - 1 {
+				if !yield(uint32(64*i + bits.TrailingZeros64(word))) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// keep returns, in the memory of rows, those rows of a column whose number is in the set.
+func (s bitSet) keep(rows, column []uint32) []uint32 {
+	kept := 0
+	for _, row := range rows {
+		if rows[kept] = row; s.has(column[row]) {
+			kept++
+		}
+	}
+	return rows[:kept]
 }

@@ -23,14 +23,15 @@ type idIndex struct {
 
 func (x *idIndex) list(id uint32) []byte { return x.lists[x.starts[id]:x.starts[id+1]] }
 
-// addLeaves adds the numbers of the leaves that hold an object to a set.
-func (x *idIndex) addLeaves(leaves *bitSet, id uint32, points int64) {
+// appendLeaves appends the numbers of the leaves that hold an object, but for any from end on.
+func (x *idIndex) appendLeaves(leaves []uint32, id uint32, end int64) []uint32 {
 	var next uint32
 	for r := codec.NewReader(x.list(id)); r.Len() > 0; next++ {
-		if next += uint32(r.Uvarint()); int64(next) < points { // a table has no more leaves than points
-			leaves.add(next)
+		if next += uint32(r.Uvarint()); int64(next) < end {
+			leaves = append(leaves, next)
 		}
 	}
+	return leaves
 }
 
 // The id index section is a count, then each object's last time as a step from

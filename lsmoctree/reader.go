@@ -104,10 +104,14 @@ func (r *reader) bindToTable(m *matcher) error {
 	if err != nil {
 		return err
 	}
+	var leaves []uint32
 	for _, id := range p.ids {
 		if n, found := dictionary(r.points.IDs).number(id); found && index.last[n] >= p.from && !m.numbers.has(n) {
 			m.numbers.add(n)
-			index.addLeaves(&m.leaves, n, r.table.points)
+			leaves = index.appendLeaves(leaves[:0], n, r.table.points) // a table has no more leaves than points
+			for _, leaf := range leaves {
+				m.leaves.add(leaf)
+			}
 		}
 	}
 	return nil
@@ -146,6 +150,12 @@ func (r *reader) relate(o *octant) geo.Relation {
 	return relation
 }
 
+// showsEveryPoint reports whether it shows all that the wanted objects have in an octant.
+func (r *reader) showsEveryPoint(o *octant) bool {
+	return r.want.predicate.relate(o.bounds) == geo.Inside &&
+		!slices.ContainsFunc(r.deleted, func(m matcher) bool { return m.relate(o) != geo.Outside })
+}
+
 // read moves to a leaf and returns the rows that it shows, which the caller may
 // reorder. It decodes a column only if it must test it, and stops when no row is
 // left; need decodes the others.
@@ -173,7 +183,7 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 		r.listRows(rows)
 	}
 	if len(want.ids) > 0 && has(codec.ID) {
-		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !want.numbers.has(r.points.ID[row]) })
+		rows = want.numbers.keep(rows, r.points.ID)
 	}
 	if want.circleCuts(leaf.bounds) && has(codec.Lon|codec.Lat) {
 		rows = want.circle.Keep(rows, r.points.Lon, r.points.Lat, leaf.box)

@@ -154,17 +154,26 @@ type foundIDs struct {
 
 // renumber changes the ids of b's rows, from first on, from numbers in a run's dictionary to places in b's.
 func (f *foundIDs) renumber(b *point.Batch, first int, dictionary []string) {
-	if len(f.places) < len(dictionary) {
-		f.places = append(f.places, make([]uint32, len(dictionary)-len(f.places))...)
-	}
+	f.reserve(len(dictionary))
 	ids, places := b.ID[first:], f.places
 	for i, n := range ids {
 		if places[n] == 0 {
-			b.IDs, f.given = append(b.IDs, dictionary[n]), append(f.given, n)
-			places[n] = uint32(len(b.IDs))
+			b.IDs = append(b.IDs, dictionary[n])
+			f.give(n, len(b.IDs))
 		}
 		ids[i] = places[n] - 1
 	}
+}
+
+func (f *foundIDs) reserve(numbers int) {
+	if len(f.places) < numbers {
+		f.places = append(f.places, make([]uint32, numbers-len(f.places))...)
+	}
+}
+
+// give gives a number the last of so many places.
+func (f *foundIDs) give(n uint32, places int) {
+	f.places[n], f.given = uint32(places), append(f.given, n)
 }
 
 func (f *foundIDs) reset() {

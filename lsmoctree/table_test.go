@@ -162,7 +162,7 @@ func FuzzSections(f *testing.F) {
 		}
 		if index, ok := accepts(data, decodeIDIndex); ok {
 			for n := range index.last {
-				index.addLeaves(new(bitSet), uint32(n), 1000)
+				index.appendLeaves(nil, uint32(n), 1000)
 			}
 		}
 		if filter, ok := accepts(data, decodeBloom); ok {

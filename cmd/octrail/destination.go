@@ -1,8 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"io"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +18,7 @@ type destination struct {
 	cmd          *cobra.Command
 	format, path string
 	raw          bool
+	geoJSON      bool // the command writes nothing else
 }
 
 // newDestination adds the output flags to a command.
@@ -34,6 +39,11 @@ func (d *destination) options() (output.Options, error) {
 	switch {
 	case d.path == "":
 		err = errors.New("-o names no file")
+	case d.geoJSON:
+		format := strings.ToLower(cmp.Or(d.format, strings.TrimPrefix(filepath.Ext(d.path), "."), "geojson"))
+		if format != "geojson" && format != "json" {
+			err = fmt.Errorf("lines are written as GeoJSON, not as %s", format)
+		}
 	case d.cmd.Flags().Changed("format"):
 		options.Format, err = output.ParseFormat(d.format)
 	case d.path != "-":

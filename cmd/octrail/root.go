@@ -16,6 +16,12 @@ func newRootCommand() *cobra.Command {
 		newDemoCommand(),
 		newImportCommand(),
 		newQueryCommand(),
+		newTrackCommand(),
+		newLatestCommand(),
+		newNearestCommand(),
+		newCountCommand(),
+		newVisitsCommand(),
+		newEncountersCommand(),
 		newStreamCommand(),
 		newAdminCommand(),
 	)

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/point"
 )
 
@@ -14,12 +15,13 @@ type csvWriter struct {
 	lines
 	calendar
 	attrs         []string
+	near          *geo.Position
 	raw, terminal bool
 }
 
-func newCSVWriter(w io.Writer, attrs []string, options Options) *csvWriter {
-	c := &csvWriter{lines: lines{w: w}, attrs: attrs, raw: options.Raw, terminal: options.Terminal}
-	for _, name := range header(attrs) {
+func newCSVWriter(w io.Writer, columns []string, options Options) *csvWriter {
+	c := &csvWriter{lines: lines{w: w}, raw: options.Raw, terminal: options.Terminal}
+	for _, name := range columns {
 		c.buf = append(c.appendText(c.buf, name), ',')
 	}
 	c.buf[len(c.buf)-1] = '\n'
@@ -36,19 +38,24 @@ func (c *csvWriter) Write(b *point.Batch) error {
 		line = c.appendTime(append(line, ','), micros)
 		line = appendDegrees(append(line, ','), b.Lon[row])
 		line = appendDegrees(append(line, ','), b.Lat[row])
+		if c.near != nil {
+			line = appendPlain(append(line, ','), distance(c.near, b, row))
+		}
 		for i := range attrs {
-			line = append(line, ',')
-			if v := attrs[i].take(row); v.Kind() == point.KindText {
-				line = c.appendText(line, v.Text())
-			} else {
-				line = appendPlain(line, v)
-			}
+			line = c.appendValue(append(line, ','), attrs[i].take(row))
 		}
 		if err := c.endLine(line); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (c *csvWriter) appendValue(dst []byte, v point.Value) []byte {
+	if v.Kind() == point.KindText {
+		return c.appendText(dst, v.Text())
+	}
+	return appendPlain(dst, v)
 }
 
 func (c *csvWriter) appendText(dst []byte, text string) []byte {

@@ -1,5 +1,5 @@
-// Package output writes points as a table, CSV or NDJSON, and other results as
-// tables.
+// Package output writes points and other rows as a table, CSV or NDJSON, and tracks
+// as GeoJSON lines.
 //
 // Writers stream: they hold a bounded amount however many rows pass. Numbers
 // and times are written exactly. Users' text stays text: it cannot steer a

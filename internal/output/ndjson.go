@@ -3,6 +3,7 @@ package output
 import (
 	"bytes"
 
+	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/point"
 )
 
@@ -10,6 +11,7 @@ import (
 type ndjsonWriter struct {
 	lines
 	calendar
+	near *geo.Position
 }
 
 func (n *ndjsonWriter) Write(b *point.Batch) error {
@@ -24,6 +26,9 @@ func (n *ndjsonWriter) Write(b *point.Batch) error {
 		line = n.appendTime(append(line, `,"time":"`...), micros)
 		line = appendDegrees(append(line, `","lon":`...), b.Lon[row])
 		line = appendDegrees(append(line, `,"lat":`...), b.Lat[row])
+		if n.near != nil {
+			line = appendPlain(append(line, `,"distance_m":`...), distance(n.near, b, row))
+		}
 		line = append(line, `,"attrs":{`...)
 		for i := range attrs {
 			if v := attrs[i].take(row); v.Kind() != point.KindAbsent {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/point"
 )
 
@@ -15,6 +16,8 @@ type Options struct {
 	Attrs    []string // every attribute name that the points may have
 	Raw      bool     // leave CSV text that a spreadsheet would run as it is
 	Terminal bool     // escape control characters in CSV too, as the other formats always do
+
+	Near *geo.Position // if set, each point has its distance from here, after its position
 }
 
 // PointWriter writes points in one format.
@@ -31,11 +34,13 @@ func NewPointWriter(w io.Writer, options Options) PointWriter {
 	attrs := slices.Compact(slices.Sorted(slices.Values(options.Attrs)))
 	switch options.Format {
 	case FormatTable:
-		return &pointTable{Table: NewTable(w, header(attrs)...), attrs: attrs}
+		return &pointTable{Table: NewTable(w, header(attrs, options.Near)...), attrs: attrs, near: options.Near}
 	case FormatCSV:
-		return newCSVWriter(w, attrs, options)
+		c := newCSVWriter(w, header(attrs, options.Near), options)
+		c.attrs, c.near = attrs, options.Near
+		return c
 	case FormatNDJSON:
-		return &ndjsonWriter{lines: lines{w: w}}
+		return &ndjsonWriter{lines: lines{w: w}, near: options.Near}
 	default:
 		panic("output: unknown format " + options.Format)
 	}
@@ -43,8 +48,11 @@ func NewPointWriter(w io.Writer, options Options) PointWriter {
 
 // header names the columns of a flat format, given the sorted attribute names.
 // Most readers ignore letter case in names, so clashes are judged without it.
-func header(attrs []string) []string {
+func header(attrs []string, near *geo.Position) []string {
 	names := []string{"id", "time", "lon", "lat"}
+	if near != nil {
+		names = append(names, "distance_m")
+	}
 	core := len(names)
 	taken := make(map[string]bool)
 	for _, name := range slices.Concat(names, attrs) {
@@ -60,6 +68,10 @@ func header(attrs []string) []string {
 		names = append(names, name)
 	}
 	return names
+}
+
+func distance(near *geo.Position, b *point.Batch, row int) point.Value {
+	return Metres(geo.Distance(*near, geo.Position{Lon: b.Lon[row], Lat: b.Lat[row]}))
 }
 
 // cursor reads a sparse column row by row. The zero cursor has no values.

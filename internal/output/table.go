@@ -7,6 +7,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/point"
 )
 
@@ -99,6 +100,7 @@ type pointTable struct {
 	*Table
 	calendar
 	attrs []string
+	near  *geo.Position
 }
 
 func (t *pointTable) Write(b *point.Batch) error {
@@ -109,6 +111,9 @@ func (t *pointTable) Write(b *point.Batch) error {
 	var texts []string
 	for row, micros := range b.Time {
 		texts = append(texts[:0], b.IDs[b.ID[row]], string(t.appendTime(nil, micros)), degrees(b.Lon[row]), degrees(b.Lat[row]))
+		if t.near != nil {
+			texts = append(texts, distance(t.near, b, row).String())
+		}
 		for i := range attrs {
 			texts = append(texts, attrs[i].take(row).String())
 		}

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/point"
@@ -22,6 +23,7 @@ const (
 type answer struct {
 	send     func(any) error // takes a wire.Carrier of a pb.QueryResponse
 	columnar bool
+	near     *geo.Position // to give each point's distance from; may be nil
 
 	attrs    *pb.AttrNames // until the first response has taken it
 	gathered point.Batch
@@ -55,7 +57,10 @@ func (a *answer) flush() error {
 	return a.sendBatch(&a.gathered, nil)
 }
 
-func (a *answer) end(outcome coordinator.Outcome) error {
+func (a *answer) end(outcome coordinator.Outcome, err error) error {
+	if err != nil {
+		return err
+	}
 	return a.sendBatch(&a.gathered, &outcome)
 }
 
@@ -72,6 +77,10 @@ func (a *answer) sendBatch(b *point.Batch, outcome *coordinator.Outcome) error {
 		a.attrs = nil
 		if left -= piece.Len(); left == 0 && outcome != nil {
 			resp.Stats, resp.Missing = wire.EncodeStats(outcome.Stats), outcome.Missing
+			resp.Next = encodeAfter(outcome.Cut)
+		}
+		for row := 0; a.near != nil && row < piece.Len(); row++ {
+			resp.Metres = append(resp.Metres, geo.Distance(*a.near, geo.Position{Lon: piece.Lon[row], Lat: piece.Lat[row]}))
 		}
 		message := wire.Carrier{Message: resp}
 		if !a.columnar {

@@ -39,7 +39,7 @@ func TestAnswersArePackedIntoBoundedMessages(t *testing.T) {
 				}
 				must(0, a.add(&b))
 			}
-			must(0, a.end(coordinator.Outcome{}))
+			must(0, a.end(coordinator.Outcome{}, nil))
 
 			name, next := fmt.Sprintf("batches %v, columnar %v", c.batches, columnar), 0
 			for i, m := range sent {

@@ -15,6 +15,8 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/node/internal/motion"
+	"github.com/octrail/octrail/query"
 )
 
 var (
@@ -41,7 +43,7 @@ func code(err error) codes.Code {
 	case errors.Is(err, errStarting), errors.Is(err, errStopping), errors.Is(err, group.ErrStale),
 		errors.Is(err, group.ErrUnavailable), errors.Is(err, catalog.ErrUnavailable):
 		return codes.Unavailable
-	case errors.Is(err, group.ErrFull), vfs.IsFull(err):
+	case errors.Is(err, group.ErrFull), vfs.IsFull(err), errors.Is(err, query.ErrTooManyBuckets), errors.Is(err, motion.ErrCrowded):
 		return codes.ResourceExhausted
 	case errors.Is(err, envelope.ErrDamaged):
 		return codes.DataLoss

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,7 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
+	"github.com/octrail/octrail/query"
 )
 
 // maxAttrNames is as many as a subdomain can hold.
@@ -23,11 +25,7 @@ func (s pointService) Query(req *pb.QueryRequest, call pb.PointService_QueryServ
 		return badRequest(err)
 	}
 	a := answer{send: call.SendMsg, columnar: req.GetColumnar()}
-	outcome, err := s.Coordinator.Query(call.Context(), q, a.begin, a.add)
-	if err != nil {
-		return err
-	}
-	return a.end(outcome)
+	return a.end(s.Coordinator.Query(call.Context(), q, a.begin, a.add))
 }
 
 func decodeQuery(m *pb.QueryRequest) (q coordinator.Query, err error) {
@@ -35,6 +33,12 @@ func decodeQuery(m *pb.QueryRequest) (q coordinator.Query, err error) {
 	q.ReadOptions = decodeReadOptions(m.GetRead())
 	if !q.Ordered && m.GetOrder() != pb.Order_ORDER_UNSPECIFIED {
 		return q, fmt.Errorf("unknown order %d", m.GetOrder())
+	}
+	if m.GetAfter() != "" && !q.Ordered {
+		return q, errors.New("after needs the order by time")
+	}
+	if q.After, err = decodeAfter(m.GetAfter()); err != nil {
+		return q, err
 	}
 	if m.Limit != nil {
 		q.Limit = int64(min(m.GetLimit(), coordinator.NoLimit))
@@ -56,20 +60,55 @@ func decodeQuery(m *pb.QueryRequest) (q coordinator.Query, err error) {
 }
 
 func (s pointService) Count(ctx context.Context, req *pb.CountRequest) (*pb.CountResponse, error) {
-	if err := s.require(catalog.Coordinator); err != nil {
+	sel, read, err := s.accept(req, whatever(nil))
+	if err != nil {
 		return nil, err
 	}
-	sel, err := wire.DecodeSelection(req.GetSelection())
-	if err != nil {
-		return nil, badRequest(err)
-	}
-	outcome, err := s.Coordinator.Count(ctx, req.GetStream(), sel, decodeReadOptions(req.GetRead()))
+	outcome, err := s.Coordinator.Count(ctx, req.GetStream(), sel, read)
 	if err != nil {
 		return nil, err
 	}
 	return &pb.CountResponse{Count: uint64(outcome.PointsReturned), Stats: wire.EncodeStats(outcome.Stats), Missing: outcome.Missing}, nil
 }
 
+func (s pointService) CountBy(req *pb.CountByRequest, call pb.PointService_CountByServer) error {
+	grouping := wire.DecodeGrouping(req.GetGrouping())
+	sel, read, err := s.accept(req, whatever(grouping.Validate()))
+	if err != nil {
+		return err
+	}
+	encode := func(b query.Bucket) *pb.Bucket { return wire.EncodeBucket(grouping, b) }
+	a := newRows(encode, func(rows []*pb.Bucket, stats *pb.Stats, missing []string) error {
+		return call.Send(&pb.CountByResponse{Rows: rows, Stats: stats, Missing: missing})
+	})
+	return a.end(s.Coordinator.CountBy(call.Context(), req.GetStream(), sel, grouping, read, a.add))
+}
+
 func decodeReadOptions(m *pb.ReadOptions) coordinator.ReadOptions {
 	return coordinator.ReadOptions{Stale: m.GetStale(), Partial: m.GetPartial()}
+}
+
+// question is what every request for an answer has.
+type question interface {
+	GetSelection() *pb.Selection
+	GetRead() *pb.ReadOptions
+}
+
+// accept returns the parts of a question, if this node takes it and check finds nothing wrong.
+func (s *Server) accept(req question, check func(query.Selection) error) (sel query.Selection, read coordinator.ReadOptions, err error) {
+	if err := s.require(catalog.Coordinator); err != nil {
+		return sel, read, err
+	}
+	if sel, err = wire.DecodeSelection(req.GetSelection()); err == nil {
+		err = check(sel)
+	}
+	if err != nil {
+		return sel, read, badRequest(err)
+	}
+	return sel, decodeReadOptions(req.GetRead()), nil
+}
+
+// whatever makes a check of the outcome of one that needs no selection.
+func whatever(problem error) func(query.Selection) error {
+	return func(query.Selection) error { return problem }
 }

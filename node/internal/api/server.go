@@ -106,6 +106,7 @@ func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer) *Se
 		grpc.WaitForHandlers(true),
 	)
 	pb.RegisterPointServiceServer(s.grpc, pointService{Server: s})
+	pb.RegisterObjectServiceServer(s.grpc, objectService{Server: s})
 	pb.RegisterStreamServiceServer(s.grpc, streamService{Server: s})
 	pb.RegisterAdminServiceServer(s.grpc, adminService{Server: s})
 	peerpb.RegisterDiscoveryServiceServer(s.grpc, discovery)

@@ -15,6 +15,7 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/sorter"
+	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
@@ -36,6 +37,7 @@ type Catalog interface {
 type Groups interface {
 	Search(context.Context, uint64, group.SearchRequest, group.Emit) (query.Stats, error)
 	Count(context.Context, uint64, group.Read, query.Selection) (int64, query.Stats, error)
+	Tally(context.Context, uint64, group.TallyRequest) (group.Tallied, error)
 	AttrNames(context.Context, uint64, group.Read) ([]string, error)
 	Describe(context.Context, uint64, group.Read) ([]group.Description, error)
 }
@@ -58,6 +60,9 @@ type ReadOptions struct {
 type Outcome struct {
 	query.Stats
 	Missing []string // a line for each part that a partial answer lacks
+
+	// Cut has the last point of an ordered answer, if its limit kept others out.
+	Cut *point.Batch
 }
 
 // reading is one attempt at an answer.

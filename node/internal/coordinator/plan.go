@@ -3,10 +3,12 @@ package coordinator
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
@@ -18,6 +20,9 @@ const coverRanges = 32
 // the subdomains that it meets. One that is not active has no points.
 func meet(view *catalog.View, stream string, sel query.Selection) []catalog.Shard {
 	from, to := sel.Span()
+	if from >= to {
+		return nil
+	}
 	var met []catalog.Shard
 	// It is worked out only if a shard is cut in space.
 	cover := sync.OnceValue(func() []hilbert.Range { return hilbert.Cover(sel, coverRanges) })
@@ -36,6 +41,20 @@ func meet(view *catalog.View, stream string, sel query.Selection) []catalog.Shar
 		}
 	}
 	return met
+}
+
+// during narrows a selection to the times [from, to).
+func during(sel query.Selection, from, to int64) query.Selection {
+	ownFrom, ownTo := sel.Span()
+	to = max(min(to, ownTo), point.MinTime)
+	sel.From, sel.To = new(time.UnixMicro(min(max(from, ownFrom), to))), new(time.UnixMicro(to))
+	return sel
+}
+
+// anywhere returns a selection without its conditions on position.
+func anywhere(sel query.Selection) query.Selection {
+	sel.Box, sel.Circle, sel.Within = nil, nil, nil
+	return sel
 }
 
 // task is the subdomains to ask one group about.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
@@ -29,6 +30,7 @@ type Query struct {
 	Attrs     query.Attrs
 	Ordered   bool // by (time, id, lon, lat)
 	Limit     int64
+	After     *point.Batch // if Ordered: only what follows its one point
 	ReadOptions
 }
 
@@ -45,10 +47,10 @@ func (c *Coordinator) Query(ctx context.Context, q Query, begin func(attrs []str
 		begin(names)
 
 		s := search{reading: r, q: q, emit: emit}
-		if q.Ordered {
-			err = s.inOrder(ctx, shards)
+		if q.Limit > 0 && q.Ordered {
+			err = s.inOrder(ctx)
 		} else if q.Limit > 0 {
-			err = s.scan(ctx, tasks, s.request(q.Limit, false), s.pass)
+			err = s.scan(ctx, tasks, group.SearchRequest{Selection: q.Selection, Attrs: q.Attrs, Limit: q.Limit}, s.pass)
 		}
 		switch r.finish(tasks, s.returned); {
 		case errors.Is(err, errEnough):
@@ -81,78 +83,90 @@ type search struct {
 	q        Query
 	emit     func(*point.Batch) error
 	returned int64
+	last     *point.Batch // the point that reached the limit of an ordered query
 }
 
-func (s *search) request(limit int64, earliest bool) group.SearchRequest {
-	return group.SearchRequest{Selection: s.q.Selection, Attrs: s.q.Attrs, Limit: limit, Earliest: earliest}
-}
-
-// pass emits as much of a batch as the limit has room for.
+// pass emits as much of a batch as the limit has room for. An ordered query goes
+// on until it has seen one point more, so that it can say whether there is any.
 func (s *search) pass(b *point.Batch) error {
 	room := s.q.Limit - s.returned
-	if room == 0 {
+	isCut := int64(b.Len()) > room
+	if isCut {
+		b = rowsOf(b, 0, int(room))
+	}
+	if s.returned += int64(b.Len()); b.Len() > 0 {
+		if err := s.emit(b); err != nil || s.returned < s.q.Limit {
+			return err
+		}
+		s.last = rowsOf(b, b.Len()-1, b.Len())
+	}
+	if isCut && s.q.Ordered {
+		s.outcome.Cut = s.last
+	}
+	if isCut || !s.q.Ordered && s.returned == s.q.Limit {
 		return errEnough
 	}
-	if int64(b.Len()) > room {
-		rows := make([]uint32, room)
-		for i := range rows {
-			rows[i] = uint32(i)
-		}
-		head := new(point.Batch)
-		head.AppendRows(b, rows)
-		b = head
-	}
-	s.returned += int64(b.Len())
-	if err := s.emit(b); err != nil || s.returned < s.q.Limit {
-		return err
-	}
-	return errEnough
+	return nil
 }
 
-// inOrder sorts one shard at a time: shards do not overlap, so that orders them all.
-func (s *search) inOrder(ctx context.Context, shards []catalog.Shard) error {
-	planned := s.view
-	for _, shard := range shards {
-		if s.returned == s.q.Limit {
-			break
-		}
-		s.view = planned // which the shard is of, whatever the last one went on to
-		if err := s.sortShard(ctx, shard); err != nil {
+func rowsOf(b *point.Batch, from, to int) *point.Batch {
+	rows := make([]uint32, to-from)
+	for i := range rows {
+		rows[i] = uint32(from + i)
+	}
+	some := new(point.Batch)
+	some.AppendRows(b, rows)
+	return some
+}
+
+// inOrder takes the instant of the point to go on after by itself, since a group's limit
+// would count the points of that instant which have been given already.
+func (s *search) inOrder(ctx context.Context) error {
+	sel, after := s.q.Selection, s.q.After
+	if after == nil {
+		return s.byTime(ctx, sel, s.wanted, s.pass)
+	}
+	at := after.Time[0]
+	err := s.byTime(ctx, during(sel, at, at+1), func() int64 { return NoLimit }, func(b *point.Batch) error {
+		first := sort.Search(b.Len(), func(row int) bool { return point.Compare(b, row, after, 0) > 0 })
+		return s.pass(rowsOf(b, first, b.Len()))
+	})
+	if err != nil {
+		return err
+	}
+	return s.byTime(ctx, during(sel, at+1, math.MaxInt64), s.wanted, s.pass)
+}
+
+func (s *search) wanted() int64 { return min(s.q.Limit-s.returned, NoLimit-1) + 1 }
+
+// byTime sorts one shard at a time: shards do not overlap, so that orders them all.
+func (s *search) byTime(ctx context.Context, sel query.Selection, limit func() int64, take func(*point.Batch) error) error {
+	return s.eachShard(sel, func(shard catalog.Shard) error {
+		return s.sortShard(ctx, shard, group.SearchRequest{Selection: sel, Attrs: s.q.Attrs, Limit: limit()}, take)
+	})
+}
+
+// eachShard visits, in time order, the shards that a selection meets.
+func (r *reading) eachShard(sel query.Selection, visit func(catalog.Shard) error) error {
+	planned := r.view
+	for _, shard := range meet(planned, r.stream, sel) {
+		r.view = planned // which the shard is of, whatever the last one went on to
+		if err := visit(shard); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *search) sortShard(ctx context.Context, shard catalog.Shard) error {
-	limit := s.q.Limit - s.returned
-	sorted := s.Sorting.NewSorter(limit)
+// sortShard gives take the first points of a shard, up to the request's limit, in order.
+func (r *reading) sortShard(ctx context.Context, shard catalog.Shard, req group.SearchRequest, take func(*point.Batch) error) error {
+	sorted := r.Sorting.NewSorter(req.Limit)
 	defer sorted.Close()
-	if limit > maxPushedLimit {
-		limit = NoLimit
+	if req.Earliest = req.Limit <= maxPushedLimit; !req.Earliest {
+		req.Limit = NoLimit
 	}
-	if err := s.scan(ctx, byGroup(shard), s.request(limit, limit != NoLimit), sorted.Add); err != nil {
+	if err := r.scan(ctx, byGroup(shard), req, sorted.Add); err != nil {
 		return err
 	}
-	return sorted.Drain(ctx, s.pass)
-}
-
-// Count counts the selected points, as the outcome's PointsReturned.
-func (c *Coordinator) Count(ctx context.Context, stream string, sel query.Selection, options ReadOptions) (Outcome, error) {
-	return c.withShards(ctx, stream, sel, options, func(r *reading, shards []catalog.Shard) error {
-		var count int64
-		tasks := byGroup(shards...)
-		err := r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
-			n, work, err := c.Groups.Count(ctx, t.group, read, sel)
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			if err == nil {
-				count += n
-				r.outcome.Add(work)
-			}
-			return err
-		})
-		r.finish(tasks, count)
-		return err
-	})
+	return sorted.Drain(ctx, take)
 }

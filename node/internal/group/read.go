@@ -35,6 +35,12 @@ type SearchRequest struct {
 	Limit     int64 // the search ends with the batch that reaches it
 	Earliest  bool  // the limit keeps the first points by time, rather than any
 	From      Progress
+
+	// With one of these, the answer is only the best points, and Attrs, Limit and From
+	// mean nothing. A search that is made again gives some of them twice.
+	Last, First bool           // each object's, if it meets the selection
+	Nearest     *query.Nearest // of which Latest is not looked at
+	Metres      float64        // the nearest are no further than this
 }
 
 // Progress is how far a search has got. Any replica can go on from it, unless the
@@ -73,6 +79,9 @@ type Loads struct {
 // reports its work either way. It fails with ErrStale only for a subdomain that it
 // has not begun, or whose stream has been dropped.
 func (g *Group) Search(ctx context.Context, req SearchRequest, emit Emit) (stats query.Stats, err error) {
+	if req.Last || req.First || req.Nearest != nil {
+		return g.searchBest(ctx, req, emit)
+	}
 	if req.Earliest && req.Limit > 0 {
 		sorted := g.sorting.NewSorter(req.Limit)
 		defer sorted.Close()
@@ -219,12 +228,7 @@ func (g *Group) catchUp(ctx context.Context, read Read) error {
 
 // each visits the subdomains, or none unless the group serves them all.
 func (g *Group) each(ctx context.Context, read Read, visit func(int, *subdomain) error) error {
-	if err := g.catchUp(ctx, read); err != nil {
-		return err
-	}
-	// After a restart it has only its snapshot, in which newer subdomains have no points yet.
-	skipUnknown := read.Stale && read.After == 0 && !read.Transferred && g.Stranded()
-	subs, release, err := g.machine.hold(read.Subdomains, skipUnknown)
+	subs, release, err := g.hold(ctx, read)
 	if err != nil {
 		return err
 	}
@@ -233,14 +237,32 @@ func (g *Group) each(ctx context.Context, read Read, visit func(int, *subdomain)
 		if sub == nil {
 			continue
 		}
-		switch id, err := read.Subdomains[i], visit(i, sub); {
-		case errors.Is(err, lsmoctree.ErrClosed) && g.machine.isDropped(id):
-			return fmt.Errorf("subdomain %d was dropped meanwhile, and is %w", id, ErrStale)
-		case errors.Is(err, lsmoctree.ErrClosed):
-			return g.unavailable(ctx, errors.New("its replica was closed or replaced meanwhile"))
-		case err != nil:
-			return fmt.Errorf("subdomain %d: %w", id, err)
+		if err := g.readError(ctx, read.Subdomains[i], visit(i, sub)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// hold is the machine's, once the replica is fit for a read. A subdomain that is taken for empty is nil.
+func (g *Group) hold(ctx context.Context, read Read) (subs []*subdomain, release func(), err error) {
+	if err := g.catchUp(ctx, read); err != nil {
+		return nil, nil, err
+	}
+	// After a restart it has only its snapshot, in which newer subdomains have no points yet.
+	skipUnknown := read.Stale && read.After == 0 && !read.Transferred && g.Stranded()
+	return g.machine.hold(read.Subdomains, skipUnknown)
+}
+
+// readError says what the outcome of reading a subdomain means to the caller.
+func (g *Group) readError(ctx context.Context, id uint64, err error) error {
+	switch {
+	case errors.Is(err, lsmoctree.ErrClosed) && g.machine.isDropped(id):
+		return fmt.Errorf("subdomain %d was dropped meanwhile, and is %w", id, ErrStale)
+	case errors.Is(err, lsmoctree.ErrClosed):
+		return g.unavailable(ctx, errors.New("its replica was closed or replaced meanwhile"))
+	case err != nil && !errors.Is(err, query.ErrTooManyBuckets):
+		return fmt.Errorf("subdomain %d: %w", id, err)
+	}
+	return err
 }

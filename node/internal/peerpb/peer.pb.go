@@ -748,8 +748,13 @@ type SearchRequest struct {
 	Attrs *v1.AttrNames `protobuf:"bytes,3,opt,name=attrs,proto3" json:"attrs,omitempty"`
 	Limit int64         `protobuf:"varint,4,opt,name=limit,proto3" json:"limit,omitempty"`
 	// The limit keeps the earliest points, rather than any.
-	Earliest      bool      `protobuf:"varint,5,opt,name=earliest,proto3" json:"earliest,omitempty"`
-	From          *Progress `protobuf:"bytes,6,opt,name=from,proto3" json:"from,omitempty"`
+	Earliest bool      `protobuf:"varint,5,opt,name=earliest,proto3" json:"earliest,omitempty"`
+	From     *Progress `protobuf:"bytes,6,opt,name=from,proto3" json:"from,omitempty"`
+	// Give only each object's last or first point.
+	Last  bool `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
+	First bool `protobuf:"varint,8,opt,name=first,proto3" json:"first,omitempty"`
+	// Give only the nearest points.
+	Nearest       *Nearest `protobuf:"bytes,9,opt,name=nearest,proto3" json:"nearest,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -826,6 +831,275 @@ func (x *SearchRequest) GetFrom() *Progress {
 	return nil
 }
 
+func (x *SearchRequest) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+func (x *SearchRequest) GetFirst() bool {
+	if x != nil {
+		return x.First
+	}
+	return false
+}
+
+func (x *SearchRequest) GetNearest() *Nearest {
+	if x != nil {
+		return x.Nearest
+	}
+	return nil
+}
+
+// Nearest asks for the k points that are nearest to a position.
+type Nearest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In units of 1e-7 degrees.
+	Lon int32  `protobuf:"zigzag32,1,opt,name=lon,proto3" json:"lon,omitempty"`
+	Lat int32  `protobuf:"zigzag32,2,opt,name=lat,proto3" json:"lat,omitempty"`
+	K   uint32 `protobuf:"varint,3,opt,name=k,proto3" json:"k,omitempty"`
+	// Each object once.
+	Objects bool `protobuf:"varint,4,opt,name=objects,proto3" json:"objects,omitempty"`
+	// None further than this, which may be infinite.
+	Metres        float64 `protobuf:"fixed64,5,opt,name=metres,proto3" json:"metres,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Nearest) Reset() {
+	*x = Nearest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Nearest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Nearest) ProtoMessage() {}
+
+func (x *Nearest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Nearest.ProtoReflect.Descriptor instead.
+func (*Nearest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *Nearest) GetLon() int32 {
+	if x != nil {
+		return x.Lon
+	}
+	return 0
+}
+
+func (x *Nearest) GetLat() int32 {
+	if x != nil {
+		return x.Lat
+	}
+	return 0
+}
+
+func (x *Nearest) GetK() uint32 {
+	if x != nil {
+		return x.K
+	}
+	return 0
+}
+
+func (x *Nearest) GetObjects() bool {
+	if x != nil {
+		return x.Objects
+	}
+	return false
+}
+
+func (x *Nearest) GetMetres() float64 {
+	if x != nil {
+		return x.Metres
+	}
+	return 0
+}
+
+// TallyRequest asks for counts in buckets.
+type TallyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Read          *Read                  `protobuf:"bytes,1,opt,name=read,proto3" json:"read,omitempty"`
+	Selection     *v1.Selection          `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	Grouping      *v1.Grouping           `protobuf:"bytes,3,opt,name=grouping,proto3" json:"grouping,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TallyRequest) Reset() {
+	*x = TallyRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TallyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TallyRequest) ProtoMessage() {}
+
+func (x *TallyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TallyRequest.ProtoReflect.Descriptor instead.
+func (*TallyRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *TallyRequest) GetRead() *Read {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *TallyRequest) GetSelection() *v1.Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *TallyRequest) GetGrouping() *v1.Grouping {
+	if x != nil {
+		return x.Grouping
+	}
+	return nil
+}
+
+// TallyResponse is a part of the answer.
+type TallyResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Parts []*TallyPart           `protobuf:"bytes,1,rep,name=parts,proto3" json:"parts,omitempty"`
+	// In the last only.
+	Stats         *v1.Stats `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TallyResponse) Reset() {
+	*x = TallyResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TallyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TallyResponse) ProtoMessage() {}
+
+func (x *TallyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TallyResponse.ProtoReflect.Descriptor instead.
+func (*TallyResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *TallyResponse) GetParts() []*TallyPart {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *TallyResponse) GetStats() *v1.Stats {
+	if x != nil {
+		return x.Stats
+	}
+	return nil
+}
+
+// TallyPart is a bucket's points or, in a distinct count, some of its objects.
+type TallyPart struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bucket        *v1.Bucket             `protobuf:"bytes,1,opt,name=bucket,proto3" json:"bucket,omitempty"`
+	Objects       []string               `protobuf:"bytes,2,rep,name=objects,proto3" json:"objects,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TallyPart) Reset() {
+	*x = TallyPart{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TallyPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TallyPart) ProtoMessage() {}
+
+func (x *TallyPart) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TallyPart.ProtoReflect.Descriptor instead.
+func (*TallyPart) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *TallyPart) GetBucket() *v1.Bucket {
+	if x != nil {
+		return x.Bucket
+	}
+	return nil
+}
+
+func (x *TallyPart) GetObjects() []string {
+	if x != nil {
+		return x.Objects
+	}
+	return nil
+}
+
 // Progress is how far a search has got. It means the same on every replica.
 type Progress struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -839,7 +1113,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +1125,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[14]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +1138,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{14}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Progress) GetDone() uint32 {
@@ -895,7 +1169,7 @@ type SearchResponse struct {
 
 func (x *SearchResponse) Reset() {
 	*x = SearchResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +1181,7 @@ func (x *SearchResponse) String() string {
 func (*SearchResponse) ProtoMessage() {}
 
 func (x *SearchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[15]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1194,7 @@ func (x *SearchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SearchResponse.ProtoReflect.Descriptor instead.
 func (*SearchResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{15}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SearchResponse) GetColumns() *v1.Columns {
@@ -955,7 +1229,7 @@ type CountRequest struct {
 
 func (x *CountRequest) Reset() {
 	*x = CountRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -967,7 +1241,7 @@ func (x *CountRequest) String() string {
 func (*CountRequest) ProtoMessage() {}
 
 func (x *CountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[16]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -980,7 +1254,7 @@ func (x *CountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountRequest.ProtoReflect.Descriptor instead.
 func (*CountRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{16}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *CountRequest) GetRead() *Read {
@@ -1008,7 +1282,7 @@ type CountResponse struct {
 
 func (x *CountResponse) Reset() {
 	*x = CountResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1294,7 @@ func (x *CountResponse) String() string {
 func (*CountResponse) ProtoMessage() {}
 
 func (x *CountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[17]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1307,7 @@ func (x *CountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountResponse.ProtoReflect.Descriptor instead.
 func (*CountResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{17}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *CountResponse) GetCount() int64 {
@@ -1060,7 +1334,7 @@ type AttrNamesRequest struct {
 
 func (x *AttrNamesRequest) Reset() {
 	*x = AttrNamesRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1072,7 +1346,7 @@ func (x *AttrNamesRequest) String() string {
 func (*AttrNamesRequest) ProtoMessage() {}
 
 func (x *AttrNamesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[18]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1085,7 +1359,7 @@ func (x *AttrNamesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrNamesRequest.ProtoReflect.Descriptor instead.
 func (*AttrNamesRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{18}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *AttrNamesRequest) GetRead() *Read {
@@ -1105,7 +1379,7 @@ type AttrNamesResponse struct {
 
 func (x *AttrNamesResponse) Reset() {
 	*x = AttrNamesResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1117,7 +1391,7 @@ func (x *AttrNamesResponse) String() string {
 func (*AttrNamesResponse) ProtoMessage() {}
 
 func (x *AttrNamesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[19]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1130,7 +1404,7 @@ func (x *AttrNamesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrNamesResponse.ProtoReflect.Descriptor instead.
 func (*AttrNamesResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{19}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AttrNamesResponse) GetNames() []string {
@@ -1150,7 +1424,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1436,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[20]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1449,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{20}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *DescribeRequest) GetRead() *Read {
@@ -1195,7 +1469,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1481,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[21]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1494,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{21}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *DescribeResponse) GetSubdomains() []*Description {
@@ -1247,7 +1521,7 @@ type Description struct {
 
 func (x *Description) Reset() {
 	*x = Description{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1259,7 +1533,7 @@ func (x *Description) String() string {
 func (*Description) ProtoMessage() {}
 
 func (x *Description) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[22]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1272,7 +1546,7 @@ func (x *Description) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Description.ProtoReflect.Descriptor instead.
 func (*Description) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{22}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Description) GetPoints() int64 {
@@ -1334,7 +1608,7 @@ type LoadsRequest struct {
 
 func (x *LoadsRequest) Reset() {
 	*x = LoadsRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1620,7 @@ func (x *LoadsRequest) String() string {
 func (*LoadsRequest) ProtoMessage() {}
 
 func (x *LoadsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[23]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1633,7 @@ func (x *LoadsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadsRequest.ProtoReflect.Descriptor instead.
 func (*LoadsRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{23}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *LoadsRequest) GetRead() *Read {
@@ -1381,7 +1655,7 @@ type LoadsResponse struct {
 
 func (x *LoadsResponse) Reset() {
 	*x = LoadsResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1667,7 @@ func (x *LoadsResponse) String() string {
 func (*LoadsResponse) ProtoMessage() {}
 
 func (x *LoadsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[24]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1680,7 @@ func (x *LoadsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LoadsResponse.ProtoReflect.Descriptor instead.
 func (*LoadsResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{24}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *LoadsResponse) GetSubdomains() []*Load {
@@ -1445,7 +1719,7 @@ type Load struct {
 
 func (x *Load) Reset() {
 	*x = Load{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1457,7 +1731,7 @@ func (x *Load) String() string {
 func (*Load) ProtoMessage() {}
 
 func (x *Load) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[25]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1470,7 +1744,7 @@ func (x *Load) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Load.ProtoReflect.Descriptor instead.
 func (*Load) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{25}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Load) GetWritten() int64 {
@@ -1527,7 +1801,7 @@ type SampleStoredRequest struct {
 
 func (x *SampleStoredRequest) Reset() {
 	*x = SampleStoredRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1813,7 @@ func (x *SampleStoredRequest) String() string {
 func (*SampleStoredRequest) ProtoMessage() {}
 
 func (x *SampleStoredRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[26]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1826,7 @@ func (x *SampleStoredRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleStoredRequest.ProtoReflect.Descriptor instead.
 func (*SampleStoredRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{26}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SampleStoredRequest) GetRead() *Read {
@@ -1579,7 +1853,7 @@ type SampleStoredResponse struct {
 
 func (x *SampleStoredResponse) Reset() {
 	*x = SampleStoredResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1591,7 +1865,7 @@ func (x *SampleStoredResponse) String() string {
 func (*SampleStoredResponse) ProtoMessage() {}
 
 func (x *SampleStoredResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[27]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1604,7 +1878,7 @@ func (x *SampleStoredResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleStoredResponse.ProtoReflect.Descriptor instead.
 func (*SampleStoredResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{27}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SampleStoredResponse) GetSample() *Sample {
@@ -1631,7 +1905,7 @@ type CopyRequest struct {
 
 func (x *CopyRequest) Reset() {
 	*x = CopyRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1917,7 @@ func (x *CopyRequest) String() string {
 func (*CopyRequest) ProtoMessage() {}
 
 func (x *CopyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[28]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1930,7 @@ func (x *CopyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyRequest.ProtoReflect.Descriptor instead.
 func (*CopyRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{28}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *CopyRequest) GetTransfer() uint64 {
@@ -1711,7 +1985,7 @@ type CopyResponse struct {
 
 func (x *CopyResponse) Reset() {
 	*x = CopyResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1723,7 +1997,7 @@ func (x *CopyResponse) String() string {
 func (*CopyResponse) ProtoMessage() {}
 
 func (x *CopyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[29]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1736,7 +2010,7 @@ func (x *CopyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyResponse.ProtoReflect.Descriptor instead.
 func (*CopyResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{29}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CopyResponse) GetPoints() int64 {
@@ -1758,7 +2032,7 @@ type CompactRequest struct {
 
 func (x *CompactRequest) Reset() {
 	*x = CompactRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1770,7 +2044,7 @@ func (x *CompactRequest) String() string {
 func (*CompactRequest) ProtoMessage() {}
 
 func (x *CompactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1783,7 +2057,7 @@ func (x *CompactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
 func (*CompactRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{30}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *CompactRequest) GetGroup() uint64 {
@@ -1817,7 +2091,7 @@ type CompactResponse struct {
 
 func (x *CompactResponse) Reset() {
 	*x = CompactResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1829,7 +2103,7 @@ func (x *CompactResponse) String() string {
 func (*CompactResponse) ProtoMessage() {}
 
 func (x *CompactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1842,7 +2116,7 @@ func (x *CompactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactResponse.ProtoReflect.Descriptor instead.
 func (*CompactResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{31}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CompactResponse) GetBytes() int64 {
@@ -1863,7 +2137,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +2149,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +2162,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *VerifyRequest) GetGroup() uint64 {
@@ -1919,7 +2193,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2205,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2218,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *VerifyResponse) GetTables() int64 {
@@ -1986,7 +2260,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1998,7 +2272,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2011,7 +2285,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{34}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Digest) GetPoints() int64 {
@@ -2037,7 +2311,7 @@ type VerifyFilesRequest struct {
 
 func (x *VerifyFilesRequest) Reset() {
 	*x = VerifyFilesRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2049,7 +2323,7 @@ func (x *VerifyFilesRequest) String() string {
 func (*VerifyFilesRequest) ProtoMessage() {}
 
 func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2062,7 +2336,7 @@ func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesRequest.ProtoReflect.Descriptor instead.
 func (*VerifyFilesRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{35}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
 }
 
 // VerifyFilesResponse has a line for each damaged file.
@@ -2075,7 +2349,7 @@ type VerifyFilesResponse struct {
 
 func (x *VerifyFilesResponse) Reset() {
 	*x = VerifyFilesResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2087,7 +2361,7 @@ func (x *VerifyFilesResponse) String() string {
 func (*VerifyFilesResponse) ProtoMessage() {}
 
 func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2100,7 +2374,7 @@ func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesResponse.ProtoReflect.Descriptor instead.
 func (*VerifyFilesResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{36}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *VerifyFilesResponse) GetProblems() []string {
@@ -2120,7 +2394,7 @@ type SampleRequest struct {
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2132,7 +2406,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2145,7 +2419,7 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SampleRequest) GetShard() uint64 {
@@ -2165,7 +2439,7 @@ type SampleResponse struct {
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2177,7 +2451,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2190,7 +2464,7 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SampleResponse) GetSamples() []*Sample {
@@ -2211,7 +2485,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2497,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2510,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Sample) GetSeen() int64 {
@@ -2302,14 +2576,33 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"subdomains\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x12\x14\n" +
 	"\x05after\x18\x04 \x01(\x04R\x05after\x12 \n" +
-	"\vtransferred\x18\x05 \x01(\bR\vtransferred\"\xfd\x01\n" +
+	"\vtransferred\x18\x05 \x01(\bR\vtransferred\"\xdb\x02\n" +
 	"\rSearchRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
 	"\x05attrs\x18\x03 \x01(\v2\x15.octrail.v1.AttrNamesR\x05attrs\x12\x14\n" +
 	"\x05limit\x18\x04 \x01(\x03R\x05limit\x12\x1a\n" +
 	"\bearliest\x18\x05 \x01(\bR\bearliest\x12-\n" +
-	"\x04from\x18\x06 \x01(\v2\x19.octrail.peer.v1.ProgressR\x04from\"2\n" +
+	"\x04from\x18\x06 \x01(\v2\x19.octrail.peer.v1.ProgressR\x04from\x12\x12\n" +
+	"\x04last\x18\a \x01(\bR\x04last\x12\x14\n" +
+	"\x05first\x18\b \x01(\bR\x05first\x122\n" +
+	"\anearest\x18\t \x01(\v2\x18.octrail.peer.v1.NearestR\anearest\"m\n" +
+	"\aNearest\x12\x10\n" +
+	"\x03lon\x18\x01 \x01(\x11R\x03lon\x12\x10\n" +
+	"\x03lat\x18\x02 \x01(\x11R\x03lat\x12\f\n" +
+	"\x01k\x18\x03 \x01(\rR\x01k\x12\x18\n" +
+	"\aobjects\x18\x04 \x01(\bR\aobjects\x12\x16\n" +
+	"\x06metres\x18\x05 \x01(\x01R\x06metres\"\xa0\x01\n" +
+	"\fTallyRequest\x12)\n" +
+	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x123\n" +
+	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x120\n" +
+	"\bgrouping\x18\x03 \x01(\v2\x14.octrail.v1.GroupingR\bgrouping\"j\n" +
+	"\rTallyResponse\x120\n" +
+	"\x05parts\x18\x01 \x03(\v2\x1a.octrail.peer.v1.TallyPartR\x05parts\x12'\n" +
+	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\"Q\n" +
+	"\tTallyPart\x12*\n" +
+	"\x06bucket\x18\x01 \x01(\v2\x12.octrail.v1.BucketR\x06bucket\x12\x18\n" +
+	"\aobjects\x18\x02 \x03(\tR\aobjects\"2\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\rR\x04done\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\fR\x04path\"\x9f\x01\n" +
@@ -2403,7 +2696,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\x88\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xd2\n" +
 	"\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
@@ -2412,7 +2705,8 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x06Submit\x12\x1e.octrail.peer.v1.SubmitRequest\x1a\x1f.octrail.peer.v1.SubmitResponse\x12P\n" +
 	"\aPropose\x12\x1f.octrail.peer.v1.ProposeRequest\x1a .octrail.peer.v1.ProposeResponse(\x010\x01\x12K\n" +
 	"\x06Search\x12\x1e.octrail.peer.v1.SearchRequest\x1a\x1f.octrail.peer.v1.SearchResponse0\x01\x12F\n" +
-	"\x05Count\x12\x1d.octrail.peer.v1.CountRequest\x1a\x1e.octrail.peer.v1.CountResponse\x12R\n" +
+	"\x05Count\x12\x1d.octrail.peer.v1.CountRequest\x1a\x1e.octrail.peer.v1.CountResponse\x12H\n" +
+	"\x05Tally\x12\x1d.octrail.peer.v1.TallyRequest\x1a\x1e.octrail.peer.v1.TallyResponse0\x01\x12R\n" +
 	"\tAttrNames\x12!.octrail.peer.v1.AttrNamesRequest\x1a\".octrail.peer.v1.AttrNamesResponse\x12O\n" +
 	"\bDescribe\x12 .octrail.peer.v1.DescribeRequest\x1a!.octrail.peer.v1.DescribeResponse\x12F\n" +
 	"\x05Loads\x12\x1d.octrail.peer.v1.LoadsRequest\x1a\x1e.octrail.peer.v1.LoadsResponse\x12[\n" +
@@ -2435,7 +2729,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -2451,106 +2745,121 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*ProposeResponse)(nil),        // 11: octrail.peer.v1.ProposeResponse
 	(*Read)(nil),                   // 12: octrail.peer.v1.Read
 	(*SearchRequest)(nil),          // 13: octrail.peer.v1.SearchRequest
-	(*Progress)(nil),               // 14: octrail.peer.v1.Progress
-	(*SearchResponse)(nil),         // 15: octrail.peer.v1.SearchResponse
-	(*CountRequest)(nil),           // 16: octrail.peer.v1.CountRequest
-	(*CountResponse)(nil),          // 17: octrail.peer.v1.CountResponse
-	(*AttrNamesRequest)(nil),       // 18: octrail.peer.v1.AttrNamesRequest
-	(*AttrNamesResponse)(nil),      // 19: octrail.peer.v1.AttrNamesResponse
-	(*DescribeRequest)(nil),        // 20: octrail.peer.v1.DescribeRequest
-	(*DescribeResponse)(nil),       // 21: octrail.peer.v1.DescribeResponse
-	(*Description)(nil),            // 22: octrail.peer.v1.Description
-	(*LoadsRequest)(nil),           // 23: octrail.peer.v1.LoadsRequest
-	(*LoadsResponse)(nil),          // 24: octrail.peer.v1.LoadsResponse
-	(*Load)(nil),                   // 25: octrail.peer.v1.Load
-	(*SampleStoredRequest)(nil),    // 26: octrail.peer.v1.SampleStoredRequest
-	(*SampleStoredResponse)(nil),   // 27: octrail.peer.v1.SampleStoredResponse
-	(*CopyRequest)(nil),            // 28: octrail.peer.v1.CopyRequest
-	(*CopyResponse)(nil),           // 29: octrail.peer.v1.CopyResponse
-	(*CompactRequest)(nil),         // 30: octrail.peer.v1.CompactRequest
-	(*CompactResponse)(nil),        // 31: octrail.peer.v1.CompactResponse
-	(*VerifyRequest)(nil),          // 32: octrail.peer.v1.VerifyRequest
-	(*VerifyResponse)(nil),         // 33: octrail.peer.v1.VerifyResponse
-	(*Digest)(nil),                 // 34: octrail.peer.v1.Digest
-	(*VerifyFilesRequest)(nil),     // 35: octrail.peer.v1.VerifyFilesRequest
-	(*VerifyFilesResponse)(nil),    // 36: octrail.peer.v1.VerifyFilesResponse
-	(*SampleRequest)(nil),          // 37: octrail.peer.v1.SampleRequest
-	(*SampleResponse)(nil),         // 38: octrail.peer.v1.SampleResponse
-	(*Sample)(nil),                 // 39: octrail.peer.v1.Sample
-	nil,                            // 40: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 41: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 42: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 43: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 44: octrail.v1.AttrNames
-	(*v1.Columns)(nil),             // 45: octrail.v1.Columns
-	(*v1.Stats)(nil),               // 46: octrail.v1.Stats
-	(*v1.Box)(nil),                 // 47: octrail.v1.Box
-	(*storedpb.Subdomain)(nil),     // 48: octrail.stored.v1.Subdomain
+	(*Nearest)(nil),                // 14: octrail.peer.v1.Nearest
+	(*TallyRequest)(nil),           // 15: octrail.peer.v1.TallyRequest
+	(*TallyResponse)(nil),          // 16: octrail.peer.v1.TallyResponse
+	(*TallyPart)(nil),              // 17: octrail.peer.v1.TallyPart
+	(*Progress)(nil),               // 18: octrail.peer.v1.Progress
+	(*SearchResponse)(nil),         // 19: octrail.peer.v1.SearchResponse
+	(*CountRequest)(nil),           // 20: octrail.peer.v1.CountRequest
+	(*CountResponse)(nil),          // 21: octrail.peer.v1.CountResponse
+	(*AttrNamesRequest)(nil),       // 22: octrail.peer.v1.AttrNamesRequest
+	(*AttrNamesResponse)(nil),      // 23: octrail.peer.v1.AttrNamesResponse
+	(*DescribeRequest)(nil),        // 24: octrail.peer.v1.DescribeRequest
+	(*DescribeResponse)(nil),       // 25: octrail.peer.v1.DescribeResponse
+	(*Description)(nil),            // 26: octrail.peer.v1.Description
+	(*LoadsRequest)(nil),           // 27: octrail.peer.v1.LoadsRequest
+	(*LoadsResponse)(nil),          // 28: octrail.peer.v1.LoadsResponse
+	(*Load)(nil),                   // 29: octrail.peer.v1.Load
+	(*SampleStoredRequest)(nil),    // 30: octrail.peer.v1.SampleStoredRequest
+	(*SampleStoredResponse)(nil),   // 31: octrail.peer.v1.SampleStoredResponse
+	(*CopyRequest)(nil),            // 32: octrail.peer.v1.CopyRequest
+	(*CopyResponse)(nil),           // 33: octrail.peer.v1.CopyResponse
+	(*CompactRequest)(nil),         // 34: octrail.peer.v1.CompactRequest
+	(*CompactResponse)(nil),        // 35: octrail.peer.v1.CompactResponse
+	(*VerifyRequest)(nil),          // 36: octrail.peer.v1.VerifyRequest
+	(*VerifyResponse)(nil),         // 37: octrail.peer.v1.VerifyResponse
+	(*Digest)(nil),                 // 38: octrail.peer.v1.Digest
+	(*VerifyFilesRequest)(nil),     // 39: octrail.peer.v1.VerifyFilesRequest
+	(*VerifyFilesResponse)(nil),    // 40: octrail.peer.v1.VerifyFilesResponse
+	(*SampleRequest)(nil),          // 41: octrail.peer.v1.SampleRequest
+	(*SampleResponse)(nil),         // 42: octrail.peer.v1.SampleResponse
+	(*Sample)(nil),                 // 43: octrail.peer.v1.Sample
+	nil,                            // 44: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 45: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 46: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 47: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 48: octrail.v1.AttrNames
+	(*v1.Grouping)(nil),            // 49: octrail.v1.Grouping
+	(*v1.Stats)(nil),               // 50: octrail.v1.Stats
+	(*v1.Bucket)(nil),              // 51: octrail.v1.Bucket
+	(*v1.Columns)(nil),             // 52: octrail.v1.Columns
+	(*v1.Box)(nil),                 // 53: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 54: octrail.stored.v1.Subdomain
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	41, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	42, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	45, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	46, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	43, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	44, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
-	14, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
-	45, // 6: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	46, // 7: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
-	14, // 8: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
-	12, // 9: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	43, // 10: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	46, // 11: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
-	12, // 12: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
-	12, // 13: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
-	22, // 14: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	47, // 15: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
-	12, // 16: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
-	25, // 17: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
-	12, // 18: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
-	39, // 19: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
-	48, // 20: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
-	40, // 21: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	39, // 22: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
-	34, // 23: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
-	0,  // 24: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
-	2,  // 25: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
-	4,  // 26: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
-	6,  // 27: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
-	8,  // 28: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
-	10, // 29: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
-	13, // 30: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
-	16, // 31: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
-	18, // 32: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
-	20, // 33: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
-	23, // 34: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
-	26, // 35: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
-	28, // 36: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
-	30, // 37: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
-	32, // 38: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
-	35, // 39: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	37, // 40: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	1,  // 41: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 42: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 43: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 44: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 45: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 46: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	15, // 47: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	17, // 48: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	19, // 49: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	21, // 50: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	24, // 51: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	27, // 52: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
-	29, // 53: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
-	31, // 54: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	33, // 55: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	36, // 56: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	38, // 57: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	41, // [41:58] is the sub-list for method output_type
-	24, // [24:41] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	47, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	48, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	18, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
+	14, // 6: octrail.peer.v1.SearchRequest.nearest:type_name -> octrail.peer.v1.Nearest
+	12, // 7: octrail.peer.v1.TallyRequest.read:type_name -> octrail.peer.v1.Read
+	47, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
+	49, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
+	17, // 10: octrail.peer.v1.TallyResponse.parts:type_name -> octrail.peer.v1.TallyPart
+	50, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
+	51, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
+	52, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	50, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	18, // 15: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
+	12, // 16: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
+	47, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	50, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	12, // 19: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
+	12, // 20: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
+	26, // 21: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
+	53, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	12, // 23: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
+	29, // 24: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
+	12, // 25: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
+	43, // 26: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
+	54, // 27: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	44, // 28: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	43, // 29: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
+	38, // 30: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
+	0,  // 31: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
+	2,  // 32: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
+	4,  // 33: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
+	6,  // 34: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
+	8,  // 35: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
+	10, // 36: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
+	13, // 37: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
+	20, // 38: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
+	15, // 39: octrail.peer.v1.PeerService.Tally:input_type -> octrail.peer.v1.TallyRequest
+	22, // 40: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
+	24, // 41: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
+	27, // 42: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
+	30, // 43: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
+	32, // 44: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
+	34, // 45: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
+	36, // 46: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
+	39, // 47: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
+	41, // 48: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	1,  // 49: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 50: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 51: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 52: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 53: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 54: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	19, // 55: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	21, // 56: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	16, // 57: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
+	23, // 58: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	25, // 59: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	28, // 60: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	31, // 61: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	33, // 62: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	35, // 63: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	37, // 64: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	40, // 65: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	42, // 66: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	49, // [49:67] is the sub-list for method output_type
+	31, // [31:49] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_octrail_peer_v1_peer_proto_init() }
@@ -2564,7 +2873,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   41,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -136,6 +136,7 @@ const (
 	PeerService_Propose_FullMethodName        = "/octrail.peer.v1.PeerService/Propose"
 	PeerService_Search_FullMethodName         = "/octrail.peer.v1.PeerService/Search"
 	PeerService_Count_FullMethodName          = "/octrail.peer.v1.PeerService/Count"
+	PeerService_Tally_FullMethodName          = "/octrail.peer.v1.PeerService/Tally"
 	PeerService_AttrNames_FullMethodName      = "/octrail.peer.v1.PeerService/AttrNames"
 	PeerService_Describe_FullMethodName       = "/octrail.peer.v1.PeerService/Describe"
 	PeerService_Loads_FullMethodName          = "/octrail.peer.v1.PeerService/Loads"
@@ -168,6 +169,8 @@ type PeerServiceClient interface {
 	Search(ctx context.Context, in *SearchRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SearchResponse], error)
 	// Count counts them.
 	Count(ctx context.Context, in *CountRequest, opts ...grpc.CallOption) (*CountResponse, error)
+	// Tally counts them in buckets.
+	Tally(ctx context.Context, in *TallyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TallyResponse], error)
 	// AttrNames lists the attributes of some subdomains.
 	AttrNames(ctx context.Context, in *AttrNamesRequest, opts ...grpc.CallOption) (*AttrNamesResponse, error)
 	// Describe says what some subdomains hold.
@@ -277,6 +280,25 @@ func (c *peerServiceClient) Count(ctx context.Context, in *CountRequest, opts ..
 	}
 	return out, nil
 }
+
+func (c *peerServiceClient) Tally(ctx context.Context, in *TallyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[TallyResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PeerService_ServiceDesc.Streams[2], PeerService_Tally_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[TallyRequest, TallyResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PeerService_TallyClient = grpc.ServerStreamingClient[TallyResponse]
 
 func (c *peerServiceClient) AttrNames(ctx context.Context, in *AttrNamesRequest, opts ...grpc.CallOption) (*AttrNamesResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -389,6 +411,8 @@ type PeerServiceServer interface {
 	Search(*SearchRequest, grpc.ServerStreamingServer[SearchResponse]) error
 	// Count counts them.
 	Count(context.Context, *CountRequest) (*CountResponse, error)
+	// Tally counts them in buckets.
+	Tally(*TallyRequest, grpc.ServerStreamingServer[TallyResponse]) error
 	// AttrNames lists the attributes of some subdomains.
 	AttrNames(context.Context, *AttrNamesRequest) (*AttrNamesResponse, error)
 	// Describe says what some subdomains hold.
@@ -437,6 +461,9 @@ func (UnimplementedPeerServiceServer) Search(*SearchRequest, grpc.ServerStreamin
 }
 func (UnimplementedPeerServiceServer) Count(context.Context, *CountRequest) (*CountResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Count not implemented")
+}
+func (UnimplementedPeerServiceServer) Tally(*TallyRequest, grpc.ServerStreamingServer[TallyResponse]) error {
+	return status.Error(codes.Unimplemented, "method Tally not implemented")
 }
 func (UnimplementedPeerServiceServer) AttrNames(context.Context, *AttrNamesRequest) (*AttrNamesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AttrNames not implemented")
@@ -593,6 +620,17 @@ func _PeerService_Count_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	return interceptor(ctx, in, info, handler)
 }
+
+func _PeerService_Tally_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(TallyRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PeerServiceServer).Tally(m, &grpc.GenericServerStream[TallyRequest, TallyResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PeerService_TallyServer = grpc.ServerStreamingServer[TallyResponse]
 
 func _PeerService_AttrNames_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(AttrNamesRequest)
@@ -830,6 +868,11 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Search",
 			Handler:       _PeerService_Search_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Tally",
+			Handler:       _PeerService_Tally_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"runtime/debug"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -12,6 +11,7 @@ import (
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/query"
 )
 
 type errorKind struct {
@@ -26,6 +26,7 @@ func errorKinds() []errorKind {
 		{codes.NotFound, group.ErrStale},
 		{codes.Aborted, group.ErrSuperseded},
 		{codes.PermissionDenied, group.ErrFull},
+		{codes.Unauthenticated, query.ErrTooManyBuckets},
 		{codes.InvalidArgument, catalog.ErrRefused},
 		{codes.OutOfRange, group.ErrUnavailable},
 		{codes.AlreadyExists, catalog.ErrUnavailable},
@@ -74,14 +75,5 @@ func decodeError(ctx context.Context, err error) error {
 		return fmt.Errorf("the node is %w", group.ErrUnavailable)
 	default:
 		return failure{nil, s.Message()}
-	}
-}
-
-// guard, when deferred, turns a panic into an error that is not tried again. A query
-// that met a bug would otherwise kill each of a group's leaders in turn.
-func guard(err *error) {
-	const stackBytes = 2 << 10 // fits a status
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("a bug in the server: %v\n%.*s", cause, stackBytes, debug.Stack())
 	}
 }

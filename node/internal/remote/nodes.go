@@ -43,13 +43,14 @@ const (
 
 // Node is the calls that one node answers.
 type Node struct {
-	peerpb.PeerServiceClient // but for the two that stream
+	peerpb.PeerServiceClient // but for those that stream
 	streams
 }
 
 type streams interface {
 	propose(ctx context.Context, id uint64, entry group.Entry) (group.Pending, error)
 	search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (query.Stats, error)
+	tally(ctx context.Context, id uint64, req group.TallyRequest) (group.Tallied, error)
 }
 
 // Propose is group.Group's, on the node's replica of a group. It fails only if nothing was proposed.
@@ -59,7 +60,7 @@ func (n Node) Propose(ctx context.Context, id uint64, entry group.Entry) (group.
 
 // Search is group.Group's, on the node's replica of a group.
 func (n Node) Search(ctx context.Context, id uint64, req group.SearchRequest, emit group.Emit) (_ query.Stats, err error) {
-	defer guard(&err)
+	defer group.Guard(&err)
 	return n.search(ctx, id, req, emit)
 }
 
@@ -98,12 +99,12 @@ func Start(self string, local Local, network *peer.Network) *Nodes {
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingAfter}),
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
 			defer func() { err = encodeError(err).Err() }()
-			defer guard(&err)
+			defer group.Guard(&err)
 			return handle(ctx, req)
 		}),
 		grpc.StreamInterceptor(func(service any, call grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 			defer func() { err = encodeError(err).Err() }()
-			defer guard(&err)
+			defer group.Guard(&err)
 			return handle(service, call)
 		}),
 	)
@@ -179,7 +180,7 @@ type inProcess struct {
 }
 
 func (c inProcess) Invoke(ctx context.Context, method string, req, resp any, _ ...grpc.CallOption) (err error) {
-	defer guard(&err)
+	defer group.Guard(&err)
 	methods := peerpb.PeerService_ServiceDesc.Methods
 	handler := methods[slices.IndexFunc(methods, func(m grpc.MethodDesc) bool { return m.MethodName == path.Base(method) })].Handler
 	result, err := handler(c.server, ctx, func(into any) error {

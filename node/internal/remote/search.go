@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 
+	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peerpb"
@@ -18,10 +19,16 @@ func (s server) Search(m *peerpb.SearchRequest, call peerpb.PeerService_SearchSe
 	if err != nil {
 		return err
 	}
-	stats, err := s.search(call.Context(), m.GetRead().GetGroup(), group.SearchRequest{
+	req := group.SearchRequest{
 		Read: decodeRead(m.GetRead()), Selection: sel, Limit: m.GetLimit(), Earliest: m.GetEarliest(),
 		Attrs: query.Attrs{Only: m.GetAttrs() != nil, Names: m.GetAttrs().GetNames()}, From: decodeProgress(m.GetFrom()),
-	}, func(b *point.Batch, p group.Progress) error {
+		Last: m.GetLast(), First: m.GetFirst(),
+	}
+	if n := m.GetNearest(); n != nil {
+		req.Nearest = &query.Nearest{Near: geo.Position{Lon: n.GetLon(), Lat: n.GetLat()}, K: int(n.GetK()), Objects: n.GetObjects()}
+		req.Metres = n.GetMetres()
+	}
+	stats, err := s.search(call.Context(), m.GetRead().GetGroup(), req, func(b *point.Batch, p group.Progress) error {
 		return call.SendMsg(wire.Carrier{Message: &peerpb.SearchResponse{Progress: encodeProgress(p)}, Batches: []*point.Batch{b}})
 	})
 	if err != nil {
@@ -35,6 +42,11 @@ func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequ
 	m := &peerpb.SearchRequest{Read: EncodeRead(id, req.Read), Selection: wire.EncodeSelection(req.Selection), Limit: req.Limit, Earliest: req.Earliest}
 	if m.From = encodeProgress(req.From); req.Attrs.Only {
 		m.Attrs = &pb.AttrNames{Names: req.Attrs.Names}
+	}
+	if m.Last, m.First = req.Last, req.First; req.Nearest != nil {
+		m.Nearest = &peerpb.Nearest{
+			Lon: req.Nearest.Near.Lon, Lat: req.Nearest.Near.Lat, K: uint32(req.Nearest.K), Objects: req.Nearest.Objects, Metres: req.Metres,
+		}
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

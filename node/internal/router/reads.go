@@ -91,6 +91,15 @@ func (r *Router) Count(ctx context.Context, id uint64, of group.Read, sel query.
 	return resp.GetCount(), wire.DecodeStats(resp.GetStats()), err
 }
 
+// Tally counts the selected points in buckets.
+func (r *Router) Tally(ctx context.Context, id uint64, req group.TallyRequest) (group.Tallied, error) {
+	return read(ctx, r, id, req.Read, func(of group.Read) attempt[group.Tallied] {
+		return func(ctx context.Context, node string, _ func() error) (group.Tallied, error) {
+			return r.Nodes.Node(node).Tally(ctx, id, group.TallyRequest{Read: of, Selection: req.Selection, Grouping: req.Grouping})
+		}
+	})
+}
+
 // AttrNames returns the names of the attributes in some subdomains, sorted.
 func (r *Router) AttrNames(ctx context.Context, id uint64, of group.Read) ([]string, error) {
 	resp, err := ask(ctx, r, id, of, func(ctx context.Context, node remote.Node, of *peerpb.Read) (*peerpb.AttrNamesResponse, error) {

@@ -3,6 +3,7 @@ package sorter
 import (
 	"math/bits"
 	"slices"
+	"strings"
 
 	"github.com/octrail/octrail/point"
 )
@@ -24,15 +25,25 @@ type key struct {
 
 // orderer sorts the rows of one batch after another, reusing its memory.
 type orderer struct {
+	byID        bool // first, and then as point.Compare does
 	keys, spare []key
 	rows        []uint32
 }
 
-// order returns b's rows as point.Compare orders them. They are good until the next call.
+func (o *orderer) compare(a *point.Batch, i int, b *point.Batch, j int) int {
+	if o.byID {
+		if order := strings.Compare(a.IDs[a.ID[i]], b.IDs[b.ID[j]]); order != 0 {
+			return order
+		}
+	}
+	return point.Compare(a, i, b, j)
+}
+
+// order returns b's rows in order. They are good until the next call.
 func (o *orderer) order(b *point.Batch) []uint32 {
 	n := b.Len()
 	o.rows = slices.Grow(o.rows[:0], n)[:n]
-	compare := func(i, j uint32) int { return point.Compare(b, int(i), b, int(j)) }
+	compare := func(i, j uint32) int { return o.compare(b, int(i), b, int(j)) }
 	if n < minRadixRows {
 		for i := range o.rows {
 			o.rows[i] = uint32(i)
@@ -51,7 +62,31 @@ func (o *orderer) order(b *point.Batch) []uint32 {
 			tieStart = i + 1
 		}
 	}
+	if o.byID {
+		o.sortByID(b)
+	}
 	return o.rows
+}
+
+// sortByID is a counting sort of o.rows, which keeps each object's in their order.
+func (o *orderer) sortByID(b *point.Batch) {
+	ids := slices.Compact(slices.Sorted(slices.Values(b.IDs)))
+	ranks, next := make([]int, len(b.IDs)), make([]int, len(ids)+1)
+	for n, id := range b.IDs {
+		ranks[n], _ = slices.BinarySearch(ids, id)
+	}
+	for i, row := range o.rows {
+		next[ranks[b.ID[row]]+1]++
+		o.keys[i].row = row
+	}
+	for rank := range ids {
+		next[rank+1] += next[rank]
+	}
+	for _, k := range o.keys {
+		rank := ranks[b.ID[k.row]]
+		o.rows[next[rank]] = k.row
+		next[rank]++
+	}
 }
 
 // sortByTime is a radix sort, from the lowest digit in which any times differ to the highest.

@@ -38,6 +38,13 @@ func (s *Space) NewSorter(limit int64) *Sorter {
 	return &Sorter{space: s, limit: limit, cutoff: math.MaxInt64}
 }
 
+// NewTrackSorter returns a sorter that gives back every point, by id and then by time.
+func (s *Space) NewTrackSorter() *Sorter {
+	sorter := s.NewSorter(math.MaxInt64)
+	sorter.orderer.byID = true
+	return sorter
+}
+
 // Add copies a batch.
 func (s *Sorter) Add(b *point.Batch) error {
 	s.wanted = s.wanted[:0]
@@ -111,7 +118,7 @@ func (s *Sorter) Drain(ctx context.Context, emit func(*point.Batch) error) error
 			return err
 		}
 	}
-	return s.file.merge(ctx, s.runs, s.limit, pieceBytes, emit)
+	return s.file.merge(ctx, &s.orderer, s.runs, s.limit, pieceBytes, emit)
 }
 
 // mergePass replaces the runs by fanIn times fewer, in a new file.
@@ -125,7 +132,7 @@ func (s *Sorter) mergePass(ctx context.Context) error {
 	s.file, s.runs = next, nil
 	for some := range slices.Chunk(runs, s.space.fanIn) {
 		var merged run
-		err := previous.merge(ctx, some, s.limit, s.space.blockBytes, func(block *point.Batch) error {
+		err := previous.merge(ctx, &s.orderer, some, s.limit, s.space.blockBytes, func(block *point.Batch) error {
 			return next.appendBlock(&merged, block)
 		})
 		if err != nil {
@@ -146,7 +153,7 @@ func (s *Sorter) Close() {
 }
 
 func (s *Sorter) releaseMemory() {
-	s.held, s.orderer, s.wanted = point.Batch{}, orderer{}, nil
+	s.held, s.orderer, s.wanted = point.Batch{}, orderer{byID: s.orderer.byID}, nil
 	s.space.spare.Release(s.borrowed)
 	s.borrowed = 0
 }

@@ -85,28 +85,25 @@ func (c *cursor) lastRow() int { return c.block.Len() - 1 }
 // It works a block at a time rather than a row at a time. Nothing still on disk
 // can come before the earliest end of the blocks in memory, so each step takes
 // from every block the rows up to that bound, and sorts them.
-func (f *spillFile) merge(ctx context.Context, runs []run, limit int64, maxBytes int, emit func(*point.Batch) error) error {
+func (f *spillFile) merge(ctx context.Context, orderer *orderer, runs []run, limit int64, maxBytes int, emit func(*point.Batch) error) error {
 	cursors := make([]*cursor, len(runs))
 	for i, r := range runs {
 		cursors[i] = &cursor{block: new(point.Batch), rest: r}
 	}
-	var (
-		step    point.Batch
-		orderer orderer
-		taken   []uint32
-	)
+	var step point.Batch
+	var taken []uint32
 	for limit > 0 {
 		var err error
 		if cursors, err = f.refill(ctx, cursors); err != nil || len(cursors) == 0 {
 			return err
 		}
 		bound := slices.MinFunc(cursors, func(a, b *cursor) int {
-			return point.Compare(a.block, a.lastRow(), b.block, b.lastRow())
+			return orderer.compare(a.block, a.lastRow(), b.block, b.lastRow())
 		})
 		step.Reset()
 		for _, c := range cursors {
 			end := sort.Search(c.block.Len(), func(row int) bool {
-				return point.Compare(c.block, row, bound.block, bound.lastRow()) > 0
+				return orderer.compare(c.block, row, bound.block, bound.lastRow()) > 0
 			})
 			for taken = taken[:0]; c.row < end; c.row++ {
 				taken = append(taken, uint32(c.row))

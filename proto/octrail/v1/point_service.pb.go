@@ -9,6 +9,8 @@ package octrailv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
+	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
 	unsafe "unsafe"
@@ -68,6 +70,67 @@ func (x Order) Number() protoreflect.EnumNumber {
 // Deprecated: Use Order.Descriptor instead.
 func (Order) EnumDescriptor() ([]byte, []int) {
 	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{0}
+}
+
+// By is what a count is broken down by.
+type By int32
+
+const (
+	// Nothing: there is one bucket, even if it is empty.
+	By_BY_UNSPECIFIED By = 0
+	By_BY_ID          By = 1
+	// A point counts for each name among the selection's regions that holds it.
+	By_BY_REGION By = 2
+	By_BY_TIME   By = 3
+	By_BY_CELL   By = 4
+	By_BY_ATTR   By = 5
+)
+
+// Enum value maps for By.
+var (
+	By_name = map[int32]string{
+		0: "BY_UNSPECIFIED",
+		1: "BY_ID",
+		2: "BY_REGION",
+		3: "BY_TIME",
+		4: "BY_CELL",
+		5: "BY_ATTR",
+	}
+	By_value = map[string]int32{
+		"BY_UNSPECIFIED": 0,
+		"BY_ID":          1,
+		"BY_REGION":      2,
+		"BY_TIME":        3,
+		"BY_CELL":        4,
+		"BY_ATTR":        5,
+	}
+)
+
+func (x By) Enum() *By {
+	p := new(By)
+	*p = x
+	return p
+}
+
+func (x By) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (By) Descriptor() protoreflect.EnumDescriptor {
+	return file_octrail_v1_point_service_proto_enumTypes[1].Descriptor()
+}
+
+func (By) Type() protoreflect.EnumType {
+	return &file_octrail_v1_point_service_proto_enumTypes[1]
+}
+
+func (x By) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use By.Descriptor instead.
+func (By) EnumDescriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{1}
 }
 
 // WriteRequest is one batch, as either points or columns.
@@ -327,8 +390,10 @@ type QueryRequest struct {
 	// The most points to return. Left out: all.
 	Limit *uint64 `protobuf:"varint,5,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
 	// Answer in columns rather than points.
-	Columnar      bool         `protobuf:"varint,6,opt,name=columnar,proto3" json:"columnar,omitempty"`
-	Read          *ReadOptions `protobuf:"bytes,7,opt,name=read,proto3" json:"read,omitempty"`
+	Columnar bool         `protobuf:"varint,6,opt,name=columnar,proto3" json:"columnar,omitempty"`
+	Read     *ReadOptions `protobuf:"bytes,7,opt,name=read,proto3" json:"read,omitempty"`
+	// With ORDER_TIME: only the points after those of the answer that gave this as its next.
+	After         string `protobuf:"bytes,8,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -410,6 +475,13 @@ func (x *QueryRequest) GetRead() *ReadOptions {
 		return x.Read
 	}
 	return nil
+}
+
+func (x *QueryRequest) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
 }
 
 // ReadOptions weakens an answer, which otherwise holds every write acknowledged
@@ -523,7 +595,11 @@ type QueryResponse struct {
 	// In the last response only.
 	Stats *Stats `protobuf:"bytes,4,opt,name=stats,proto3" json:"stats,omitempty"`
 	// In the last response only: a line for each part that a partial answer lacks.
-	Missing       []string `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
+	Missing []string `protobuf:"bytes,5,rep,name=missing,proto3" json:"missing,omitempty"`
+	// In the last response only, if the limit has cut an ordered answer short: a token for after.
+	Next string `protobuf:"bytes,6,opt,name=next,proto3" json:"next,omitempty"`
+	// From Nearest only: each point's distance.
+	Metres        []float64 `protobuf:"fixed64,7,rep,packed,name=metres,proto3" json:"metres,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +665,20 @@ func (x *QueryResponse) GetStats() *Stats {
 func (x *QueryResponse) GetMissing() []string {
 	if x != nil {
 		return x.Missing
+	}
+	return nil
+}
+
+func (x *QueryResponse) GetNext() string {
+	if x != nil {
+		return x.Next
+	}
+	return ""
+}
+
+func (x *QueryResponse) GetMetres() []float64 {
+	if x != nil {
+		return x.Metres
 	}
 	return nil
 }
@@ -716,6 +806,306 @@ func (x *CountResponse) GetMissing() []string {
 	return nil
 }
 
+// CountByRequest asks for counts in buckets, of which there may be 10,000,000.
+type CountByRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Stream        string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	Selection     *Selection             `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	Read          *ReadOptions           `protobuf:"bytes,3,opt,name=read,proto3" json:"read,omitempty"`
+	Grouping      *Grouping              `protobuf:"bytes,4,opt,name=grouping,proto3" json:"grouping,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountByRequest) Reset() {
+	*x = CountByRequest{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountByRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountByRequest) ProtoMessage() {}
+
+func (x *CountByRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountByRequest.ProtoReflect.Descriptor instead.
+func (*CountByRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *CountByRequest) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *CountByRequest) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *CountByRequest) GetRead() *ReadOptions {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *CountByRequest) GetGrouping() *Grouping {
+	if x != nil {
+		return x.Grouping
+	}
+	return nil
+}
+
+// Grouping says what the buckets of a count are. Empty ones are left out.
+type Grouping struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	By    By                     `protobuf:"varint,1,opt,name=by,proto3,enum=octrail.v1.By" json:"by,omitempty"`
+	// The size of a bucket by time, and of one by cell. Its lower edge is a multiple of
+	// that, from 1970-01-01 UTC or from 0 degrees.
+	Interval *durationpb.Duration `protobuf:"bytes,2,opt,name=interval,proto3" json:"interval,omitempty"`
+	Degrees  float64              `protobuf:"fixed64,3,opt,name=degrees,proto3" json:"degrees,omitempty"`
+	// The name of the attribute, for a count by one.
+	Attr string `protobuf:"bytes,4,opt,name=attr,proto3" json:"attr,omitempty"`
+	// Count objects, not points.
+	Distinct bool `protobuf:"varint,5,opt,name=distinct,proto3" json:"distinct,omitempty"`
+	// Only so many of the largest buckets. 0: all.
+	Top           uint64 `protobuf:"varint,6,opt,name=top,proto3" json:"top,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Grouping) Reset() {
+	*x = Grouping{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Grouping) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Grouping) ProtoMessage() {}
+
+func (x *Grouping) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Grouping.ProtoReflect.Descriptor instead.
+func (*Grouping) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Grouping) GetBy() By {
+	if x != nil {
+		return x.By
+	}
+	return By_BY_UNSPECIFIED
+}
+
+func (x *Grouping) GetInterval() *durationpb.Duration {
+	if x != nil {
+		return x.Interval
+	}
+	return nil
+}
+
+func (x *Grouping) GetDegrees() float64 {
+	if x != nil {
+		return x.Degrees
+	}
+	return 0
+}
+
+func (x *Grouping) GetAttr() string {
+	if x != nil {
+		return x.Attr
+	}
+	return ""
+}
+
+func (x *Grouping) GetDistinct() bool {
+	if x != nil {
+		return x.Distinct
+	}
+	return false
+}
+
+func (x *Grouping) GetTop() uint64 {
+	if x != nil {
+		return x.Top
+	}
+	return 0
+}
+
+// CountByResponse is one part of an answer.
+type CountByResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rows  []*Bucket              `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	// As in QueryResponse.
+	Stats         *Stats   `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
+	Missing       []string `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CountByResponse) Reset() {
+	*x = CountByResponse{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CountByResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CountByResponse) ProtoMessage() {}
+
+func (x *CountByResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CountByResponse.ProtoReflect.Descriptor instead.
+func (*CountByResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *CountByResponse) GetRows() []*Bucket {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *CountByResponse) GetStats() *Stats {
+	if x != nil {
+		return x.Stats
+	}
+	return nil
+}
+
+func (x *CountByResponse) GetMissing() []string {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
+// Bucket is one row of a count. Only the key that the count is by is set.
+type Bucket struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id or the region's name, as text, or the attribute's value. That is left out
+	// for the points that lack it, and a whole float counts as its integer.
+	Value         *Value                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Time          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	Lon           float64                `protobuf:"fixed64,3,opt,name=lon,proto3" json:"lon,omitempty"`
+	Lat           float64                `protobuf:"fixed64,4,opt,name=lat,proto3" json:"lat,omitempty"`
+	Count         int64                  `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bucket) Reset() {
+	*x = Bucket{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bucket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bucket) ProtoMessage() {}
+
+func (x *Bucket) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
+func (*Bucket) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Bucket) GetValue() *Value {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *Bucket) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Bucket) GetLon() float64 {
+	if x != nil {
+		return x.Lon
+	}
+	return 0
+}
+
+func (x *Bucket) GetLat() float64 {
+	if x != nil {
+		return x.Lat
+	}
+	return 0
+}
+
+func (x *Bucket) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
 // Stats counts the work behind an answer.
 type Stats struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -732,7 +1122,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +1134,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +1147,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{10}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Stats) GetSubdomains() int64 {
@@ -807,7 +1197,7 @@ var File_octrail_v1_point_service_proto protoreflect.FileDescriptor
 const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoctrail/v1/point_service.proto\x12\n" +
-	"octrail.v1\x1a\x16octrail/v1/point.proto\x1a\x1aoctrail/v1/selection.proto\"\xa9\x01\n" +
+	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x16octrail/v1/point.proto\x1a\x1aoctrail/v1/selection.proto\"\xa9\x01\n" +
 	"\fWriteRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12)\n" +
 	"\x06points\x18\x02 \x03(\v2\x11.octrail.v1.PointR\x06points\x12-\n" +
@@ -822,7 +1212,7 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\brejected\x18\x02 \x03(\v2\x14.octrail.v1.RejectedR\brejected\"6\n" +
 	"\bRejected\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04rows\x18\x02 \x03(\rR\x04rows\"\x9f\x02\n" +
+	"\x04rows\x18\x02 \x03(\rR\x04rows\"\xb5\x02\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -830,19 +1220,22 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x05order\x18\x04 \x01(\x0e2\x11.octrail.v1.OrderR\x05order\x12\x19\n" +
 	"\x05limit\x18\x05 \x01(\x04H\x00R\x05limit\x88\x01\x01\x12\x1a\n" +
 	"\bcolumnar\x18\x06 \x01(\bR\bcolumnar\x12+\n" +
-	"\x04read\x18\a \x01(\v2\x17.octrail.v1.ReadOptionsR\x04readB\b\n" +
+	"\x04read\x18\a \x01(\v2\x17.octrail.v1.ReadOptionsR\x04read\x12\x14\n" +
+	"\x05after\x18\b \x01(\tR\x05afterB\b\n" +
 	"\x06_limit\"=\n" +
 	"\vReadOptions\x12\x14\n" +
 	"\x05stale\x18\x01 \x01(\bR\x05stale\x12\x18\n" +
 	"\apartial\x18\x02 \x01(\bR\apartial\"!\n" +
 	"\tAttrNames\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05names\"\xd9\x01\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x85\x02\n" +
 	"\rQueryResponse\x12+\n" +
 	"\x05attrs\x18\x01 \x01(\v2\x15.octrail.v1.AttrNamesR\x05attrs\x12)\n" +
 	"\x06points\x18\x02 \x03(\v2\x11.octrail.v1.PointR\x06points\x12-\n" +
 	"\acolumns\x18\x03 \x01(\v2\x13.octrail.v1.ColumnsR\acolumns\x12'\n" +
 	"\x05stats\x18\x04 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
-	"\amissing\x18\x05 \x03(\tR\amissing\"\x88\x01\n" +
+	"\amissing\x18\x05 \x03(\tR\amissing\x12\x12\n" +
+	"\x04next\x18\x06 \x01(\tR\x04next\x12\x16\n" +
+	"\x06metres\x18\a \x03(\x01R\x06metres\"\x88\x01\n" +
 	"\fCountRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -850,7 +1243,29 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\rCountResponse\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x04R\x05count\x12'\n" +
 	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
-	"\amissing\x18\x03 \x03(\tR\amissing\"\xd1\x01\n" +
+	"\amissing\x18\x03 \x03(\tR\amissing\"\xbc\x01\n" +
+	"\x0eCountByRequest\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
+	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
+	"\x04read\x18\x03 \x01(\v2\x17.octrail.v1.ReadOptionsR\x04read\x120\n" +
+	"\bgrouping\x18\x04 \x01(\v2\x14.octrail.v1.GroupingR\bgrouping\"\xbd\x01\n" +
+	"\bGrouping\x12\x1e\n" +
+	"\x02by\x18\x01 \x01(\x0e2\x0e.octrail.v1.ByR\x02by\x125\n" +
+	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\x18\n" +
+	"\adegrees\x18\x03 \x01(\x01R\adegrees\x12\x12\n" +
+	"\x04attr\x18\x04 \x01(\tR\x04attr\x12\x1a\n" +
+	"\bdistinct\x18\x05 \x01(\bR\bdistinct\x12\x10\n" +
+	"\x03top\x18\x06 \x01(\x04R\x03top\"|\n" +
+	"\x0fCountByResponse\x12&\n" +
+	"\x04rows\x18\x01 \x03(\v2\x12.octrail.v1.BucketR\x04rows\x12'\n" +
+	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
+	"\amissing\x18\x03 \x03(\tR\amissing\"\x9b\x01\n" +
+	"\x06Bucket\x12'\n" +
+	"\x05value\x18\x01 \x01(\v2\x11.octrail.v1.ValueR\x05value\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
+	"\x03lon\x18\x03 \x01(\x01R\x03lon\x12\x10\n" +
+	"\x03lat\x18\x04 \x01(\x01R\x03lat\x12\x14\n" +
+	"\x05count\x18\x05 \x01(\x03R\x05count\"\xd1\x01\n" +
 	"\x05Stats\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x01 \x01(\x03R\n" +
@@ -865,11 +1280,19 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x05Order\x12\x15\n" +
 	"\x11ORDER_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
-	"ORDER_TIME\x10\x012\xce\x01\n" +
+	"ORDER_TIME\x10\x01*Y\n" +
+	"\x02By\x12\x12\n" +
+	"\x0eBY_UNSPECIFIED\x10\x00\x12\t\n" +
+	"\x05BY_ID\x10\x01\x12\r\n" +
+	"\tBY_REGION\x10\x02\x12\v\n" +
+	"\aBY_TIME\x10\x03\x12\v\n" +
+	"\aBY_CELL\x10\x04\x12\v\n" +
+	"\aBY_ATTR\x10\x052\x94\x02\n" +
 	"\fPointService\x12@\n" +
 	"\x05Write\x12\x18.octrail.v1.WriteRequest\x1a\x19.octrail.v1.WriteResponse(\x010\x01\x12>\n" +
 	"\x05Query\x12\x18.octrail.v1.QueryRequest\x1a\x19.octrail.v1.QueryResponse0\x01\x12<\n" +
-	"\x05Count\x12\x18.octrail.v1.CountRequest\x1a\x19.octrail.v1.CountResponseB7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
+	"\x05Count\x12\x18.octrail.v1.CountRequest\x1a\x19.octrail.v1.CountResponse\x12D\n" +
+	"\aCountBy\x12\x1a.octrail.v1.CountByRequest\x1a\x1b.octrail.v1.CountByResponse0\x01B7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
 
 var (
 	file_octrail_v1_point_service_proto_rawDescOnce sync.Once
@@ -883,52 +1306,71 @@ func file_octrail_v1_point_service_proto_rawDescGZIP() []byte {
 	return file_octrail_v1_point_service_proto_rawDescData
 }
 
-var file_octrail_v1_point_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_octrail_v1_point_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_octrail_v1_point_service_proto_goTypes = []any{
-	(Order)(0),            // 0: octrail.v1.Order
-	(*WriteRequest)(nil),  // 1: octrail.v1.WriteRequest
-	(*Fence)(nil),         // 2: octrail.v1.Fence
-	(*WriteResponse)(nil), // 3: octrail.v1.WriteResponse
-	(*Rejected)(nil),      // 4: octrail.v1.Rejected
-	(*QueryRequest)(nil),  // 5: octrail.v1.QueryRequest
-	(*ReadOptions)(nil),   // 6: octrail.v1.ReadOptions
-	(*AttrNames)(nil),     // 7: octrail.v1.AttrNames
-	(*QueryResponse)(nil), // 8: octrail.v1.QueryResponse
-	(*CountRequest)(nil),  // 9: octrail.v1.CountRequest
-	(*CountResponse)(nil), // 10: octrail.v1.CountResponse
-	(*Stats)(nil),         // 11: octrail.v1.Stats
-	(*Point)(nil),         // 12: octrail.v1.Point
-	(*Columns)(nil),       // 13: octrail.v1.Columns
-	(*Selection)(nil),     // 14: octrail.v1.Selection
+	(Order)(0),                    // 0: octrail.v1.Order
+	(By)(0),                       // 1: octrail.v1.By
+	(*WriteRequest)(nil),          // 2: octrail.v1.WriteRequest
+	(*Fence)(nil),                 // 3: octrail.v1.Fence
+	(*WriteResponse)(nil),         // 4: octrail.v1.WriteResponse
+	(*Rejected)(nil),              // 5: octrail.v1.Rejected
+	(*QueryRequest)(nil),          // 6: octrail.v1.QueryRequest
+	(*ReadOptions)(nil),           // 7: octrail.v1.ReadOptions
+	(*AttrNames)(nil),             // 8: octrail.v1.AttrNames
+	(*QueryResponse)(nil),         // 9: octrail.v1.QueryResponse
+	(*CountRequest)(nil),          // 10: octrail.v1.CountRequest
+	(*CountResponse)(nil),         // 11: octrail.v1.CountResponse
+	(*CountByRequest)(nil),        // 12: octrail.v1.CountByRequest
+	(*Grouping)(nil),              // 13: octrail.v1.Grouping
+	(*CountByResponse)(nil),       // 14: octrail.v1.CountByResponse
+	(*Bucket)(nil),                // 15: octrail.v1.Bucket
+	(*Stats)(nil),                 // 16: octrail.v1.Stats
+	(*Point)(nil),                 // 17: octrail.v1.Point
+	(*Columns)(nil),               // 18: octrail.v1.Columns
+	(*Selection)(nil),             // 19: octrail.v1.Selection
+	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
+	(*Value)(nil),                 // 21: octrail.v1.Value
+	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
 }
 var file_octrail_v1_point_service_proto_depIdxs = []int32{
-	12, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
-	13, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
-	2,  // 2: octrail.v1.WriteRequest.fence:type_name -> octrail.v1.Fence
-	4,  // 3: octrail.v1.WriteResponse.rejected:type_name -> octrail.v1.Rejected
-	14, // 4: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
-	7,  // 5: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
+	17, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
+	18, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
+	3,  // 2: octrail.v1.WriteRequest.fence:type_name -> octrail.v1.Fence
+	5,  // 3: octrail.v1.WriteResponse.rejected:type_name -> octrail.v1.Rejected
+	19, // 4: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
+	8,  // 5: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
 	0,  // 6: octrail.v1.QueryRequest.order:type_name -> octrail.v1.Order
-	6,  // 7: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
-	7,  // 8: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
-	12, // 9: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
-	13, // 10: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
-	11, // 11: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
-	14, // 12: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	6,  // 13: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
-	11, // 14: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
-	1,  // 15: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
-	5,  // 16: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
-	9,  // 17: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
-	3,  // 18: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
-	8,  // 19: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
-	10, // 20: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
-	18, // [18:21] is the sub-list for method output_type
-	15, // [15:18] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	7,  // 7: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
+	8,  // 8: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
+	17, // 9: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
+	18, // 10: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
+	16, // 11: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
+	19, // 12: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	7,  // 13: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
+	16, // 14: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	19, // 15: octrail.v1.CountByRequest.selection:type_name -> octrail.v1.Selection
+	7,  // 16: octrail.v1.CountByRequest.read:type_name -> octrail.v1.ReadOptions
+	13, // 17: octrail.v1.CountByRequest.grouping:type_name -> octrail.v1.Grouping
+	1,  // 18: octrail.v1.Grouping.by:type_name -> octrail.v1.By
+	20, // 19: octrail.v1.Grouping.interval:type_name -> google.protobuf.Duration
+	15, // 20: octrail.v1.CountByResponse.rows:type_name -> octrail.v1.Bucket
+	16, // 21: octrail.v1.CountByResponse.stats:type_name -> octrail.v1.Stats
+	21, // 22: octrail.v1.Bucket.value:type_name -> octrail.v1.Value
+	22, // 23: octrail.v1.Bucket.time:type_name -> google.protobuf.Timestamp
+	2,  // 24: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
+	6,  // 25: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
+	10, // 26: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
+	12, // 27: octrail.v1.PointService.CountBy:input_type -> octrail.v1.CountByRequest
+	4,  // 28: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
+	9,  // 29: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
+	11, // 30: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
+	14, // 31: octrail.v1.PointService.CountBy:output_type -> octrail.v1.CountByResponse
+	28, // [28:32] is the sub-list for method output_type
+	24, // [24:28] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_point_service_proto_init() }
@@ -944,8 +1386,8 @@ func file_octrail_v1_point_service_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_point_service_proto_rawDesc), len(file_octrail_v1_point_service_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   11,
+			NumEnums:      2,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,9 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PointService_Write_FullMethodName = "/octrail.v1.PointService/Write"
-	PointService_Query_FullMethodName = "/octrail.v1.PointService/Query"
-	PointService_Count_FullMethodName = "/octrail.v1.PointService/Count"
+	PointService_Write_FullMethodName   = "/octrail.v1.PointService/Write"
+	PointService_Query_FullMethodName   = "/octrail.v1.PointService/Query"
+	PointService_Count_FullMethodName   = "/octrail.v1.PointService/Count"
+	PointService_CountBy_FullMethodName = "/octrail.v1.PointService/CountBy"
 )
 
 // PointServiceClient is the client API for PointService service.
@@ -38,6 +39,8 @@ type PointServiceClient interface {
 	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QueryResponse], error)
 	// Count returns the number of selected points.
 	Count(ctx context.Context, in *CountRequest, opts ...grpc.CallOption) (*CountResponse, error)
+	// CountBy counts them in buckets, by key or, with a top, the largest first.
+	CountBy(ctx context.Context, in *CountByRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CountByResponse], error)
 }
 
 type pointServiceClient struct {
@@ -90,6 +93,25 @@ func (c *pointServiceClient) Count(ctx context.Context, in *CountRequest, opts .
 	return out, nil
 }
 
+func (c *pointServiceClient) CountBy(ctx context.Context, in *CountByRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CountByResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &PointService_ServiceDesc.Streams[2], PointService_CountBy_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[CountByRequest, CountByResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PointService_CountByClient = grpc.ServerStreamingClient[CountByResponse]
+
 // PointServiceServer is the server API for PointService service.
 // All implementations must embed UnimplementedPointServiceServer
 // for forward compatibility.
@@ -104,6 +126,8 @@ type PointServiceServer interface {
 	Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error
 	// Count returns the number of selected points.
 	Count(context.Context, *CountRequest) (*CountResponse, error)
+	// CountBy counts them in buckets, by key or, with a top, the largest first.
+	CountBy(*CountByRequest, grpc.ServerStreamingServer[CountByResponse]) error
 	mustEmbedUnimplementedPointServiceServer()
 }
 
@@ -122,6 +146,9 @@ func (UnimplementedPointServiceServer) Query(*QueryRequest, grpc.ServerStreaming
 }
 func (UnimplementedPointServiceServer) Count(context.Context, *CountRequest) (*CountResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Count not implemented")
+}
+func (UnimplementedPointServiceServer) CountBy(*CountByRequest, grpc.ServerStreamingServer[CountByResponse]) error {
+	return status.Error(codes.Unimplemented, "method CountBy not implemented")
 }
 func (UnimplementedPointServiceServer) mustEmbedUnimplementedPointServiceServer() {}
 func (UnimplementedPointServiceServer) testEmbeddedByValue()                      {}
@@ -180,6 +207,17 @@ func _PointService_Count_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PointService_CountBy_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(CountByRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(PointServiceServer).CountBy(m, &grpc.GenericServerStream[CountByRequest, CountByResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type PointService_CountByServer = grpc.ServerStreamingServer[CountByResponse]
+
 // PointService_ServiceDesc is the grpc.ServiceDesc for PointService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -202,6 +240,11 @@ var PointService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Query",
 			Handler:       _PointService_Query_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "CountBy",
+			Handler:       _PointService_CountBy_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -1,0 +1,84 @@
+package client
+
+import (
+	"context"
+	"iter"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/point"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+	"github.com/octrail/octrail/query"
+)
+
+// Result is an answer of points as it streams in. The server runs only a few
+// megabytes ahead of the reader, so an answer may be of any size. It is whole only if
+// the loop over it ends without an error. A Result is for one goroutine, but Close
+// may be called from any.
+type Result struct {
+	answer answer[[]*point.Batch]
+	attrs  []string
+	next   string
+}
+
+func (c *Client) askPoints(ctx context.Context, method string, request proto.Message) (*Result, error) {
+	r := new(Result)
+	r.answer.parse = func(data []byte) ([]*point.Batch, response, error) {
+		m := new(pb.QueryResponse)
+		message := wire.Carrier{Message: m}
+		err := message.Parse(data)
+		if r.next = m.GetNext(); m.GetAttrs() != nil {
+			r.attrs = m.GetAttrs().GetNames()
+		}
+		return message.Batches, m, err
+	}
+	if err := r.answer.ask(ctx, c, method, request); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Attrs returns the name of every attribute that the points may have.
+func (r *Result) Attrs() []string { return r.attrs }
+
+// Stats returns the work behind the answer, once all of it has been read.
+func (r *Result) Stats() query.Stats { return r.answer.stats }
+
+// Next returns, once all of an ordered query's answer has been read, the token to give
+// as After for the points that its limit kept out. It is empty if there are none.
+func (r *Result) Next() string { return r.next }
+
+// Close ends the query. Leaving a loop over the Result does so too.
+func (r *Result) Close() { r.answer.stop(ErrClosed) }
+
+// Batches yields the points in columns, which is much faster than Points. No
+// batch is empty, and each is the caller's to keep. An error is the last thing
+// yielded.
+func (r *Result) Batches() iter.Seq2[*point.Batch, error] {
+	return func(yield func(*point.Batch, error) bool) {
+		err := r.answer.each(func(batches []*point.Batch) bool { // one at most
+			return len(batches) == 0 || batches[0].Len() == 0 || yield(batches[0], nil)
+		})
+		if err != nil {
+			yield(nil, err)
+		}
+	}
+}
+
+// Points yields the points one by one. An error is the last thing yielded.
+func (r *Result) Points() iter.Seq2[point.Point, error] {
+	return func(yield func(point.Point, error) bool) {
+		for b, err := range r.Batches() {
+			if err != nil {
+				yield(point.Point{}, err)
+				return
+			}
+			for row := range b.Len() {
+				if !yield(b.Point(row), nil) {
+					return
+				}
+			}
+		}
+	}
+}

@@ -1,0 +1,238 @@
+package lsmoctree
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+// Ends adds each object's last selected point to ends, or its first if that is what
+// ends keeps. It reads nothing for an object that has a better one there, so trees
+// are best asked from that end of time. The selection may not filter by attribute.
+// The work done is added to stats, which may be nil.
+func (t *Tree) Ends(ctx context.Context, s query.Selection, ends *query.Ends, stats *query.Stats) error {
+	if len(s.Where) > 0 {
+		return errors.New("ends are selected by id, region and time, not by attribute")
+	}
+	if err := s.Validate(); err != nil {
+		return err
+	}
+	f := endFinder{ends: ends, sign: 1}
+	if ends.First {
+		f.sign = -1
+	}
+	if summary := t.Summary(); len(s.IDs) > 0 && !summary.Empty {
+		_, most := f.span(bounds{first: summary.First, last: summary.Last})
+		if s.IDs = slices.DeleteFunc(slices.Clone(s.IDs), func(id string) bool { return f.known(id) > most }); len(s.IDs) == 0 {
+			return nil
+		}
+	}
+	f.selector = newSelector(s, query.Attrs{})
+	return f.run(ctx, t, t.view, stats, func(roots []part) error {
+		for _, root := range roots {
+			if err := f.search(root.reader, root.octant); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// endFinder searches each run by itself, the newest first: ends keeps the first
+// version of a point that it is given. Its times are multiplied by sign, so that
+// the wanted point is always the one with the greatest.
+type endFinder struct {
+	selector
+	ends *query.Ends
+	sign int64
+
+	// Of the run that is being searched.
+	objects []objectEnd
+	leaves  []*octant
+}
+
+// objectEnd is the search for one object's end in one run.
+type objectEnd struct {
+	number      uint32 // in the run's dictionary
+	least, most int64  // the times between which a better point would lie
+
+	// The best so far, whose time is least.
+	leaf     int // 1 + its place in the finder's leaves; 0: there is none
+	row      uint32
+	lon, lat int32
+}
+
+func (f *endFinder) span(b bounds) (least, most int64) {
+	return min(f.sign*b.first, f.sign*b.last), max(f.sign*b.first, f.sign*b.last)
+}
+
+func (f *endFinder) known(id string) int64 {
+	if micros, found := f.ends.Time(id); found {
+		return f.sign * micros
+	}
+	return math.MinInt64
+}
+
+func (f *endFinder) search(r *reader, root *octant) error {
+	listBytes, err := f.listObjects(r, root)
+	if err != nil || len(f.objects) == 0 {
+		return err
+	}
+	f.leaves = f.leaves[:0]
+	if points := f.listLeaves(r, root); r.c0 == nil && listBytes < points {
+		f.narrow(r, root)
+	}
+	slices.SortFunc(f.leaves, func(a, b *octant) int {
+		_, aMost := f.span(a.bounds)
+		_, bMost := f.span(b.bounds)
+		return cmp.Compare(bMost, aMost)
+	})
+
+	wantAttr := r.wantAttr
+	r.wantAttr = nil
+	unsettled := f.objects
+	for i, leaf := range f.leaves {
+		for _, most := f.span(leaf.bounds); len(unsettled) > 0 && unsettled[0].least > most; {
+			unsettled = unsettled[1:]
+		}
+		if len(unsettled) == 0 {
+			break
+		}
+		if err := f.scan(r, i); err != nil {
+			return err
+		}
+	}
+	r.wantAttr = wantAttr
+	return f.collect(r)
+}
+
+// listObjects finds those whose end the run may better, and returns the size of their
+// lists in the id index. It notes their places in r.found, which is free here.
+func (f *endFinder) listObjects(r *reader, root *octant) (listBytes int64, err error) {
+	var index *idIndex
+	if r.c0 == nil {
+		if index, err = r.idIndex(); err != nil {
+			return 0, err
+		}
+	}
+	ids, wanted := r.points.IDs, bounds{first: max(root.first, f.want.from), last: min(root.last, f.want.to-1)}
+	numbers := r.want.numbers
+	if len(f.want.ids) == 0 {
+		numbers = firstNumbers(len(ids))
+	}
+	f.objects = f.objects[:0]
+	r.found.reserve(len(ids))
+	for n := range numbers.all() {
+		within := wanted
+		if index != nil {
+			if within.last = min(within.last, index.last[n]); within.last < within.first || len(index.list(n)) == 0 {
+				continue
+			}
+		}
+		_, most := f.span(within)
+		if least := f.known(ids[n]); least <= most {
+			f.objects = append(f.objects, objectEnd{number: n, least: least, most: most})
+			if r.found.give(n, len(f.objects)); index != nil {
+				listBytes += int64(len(index.list(n)))
+			}
+		}
+	}
+	return listBytes, nil
+}
+
+func (f *endFinder) listLeaves(r *reader, o *octant) (points int64) {
+	switch {
+	case o == nil || r.relate(o) == geo.Outside:
+	case o.isLeaf():
+		f.leaves, points = append(f.leaves, o), o.count
+	default:
+		for _, child := range o.children {
+			points += f.listLeaves(r, child)
+		}
+	}
+	return points
+}
+
+// narrow keeps only the leaves that may hold some object's end. An object has a point
+// in each leaf of its list, so where all of a leaf is shown, its end is no earlier than that.
+func (f *endFinder) narrow(r *reader, root *octant) {
+	type span struct{ sure, least, most int64 }
+	spans := slices.Repeat([]span{{math.MinInt64, math.MaxInt64, math.MinInt64}}, int(root.endLeaf))
+	for _, leaf := range f.leaves {
+		s := &spans[leaf.firstLeaf]
+		if s.least, s.most = f.span(leaf.bounds); r.showsEveryPoint(leaf) {
+			s.sure = s.least
+		}
+	}
+	var needed bitSet
+	var list []uint32
+	for i := range f.objects {
+		o := &f.objects[i]
+		list = r.index.appendLeaves(list[:0], o.number, int64(len(spans)))
+		for _, leaf := range list {
+			o.least = max(o.least, spans[leaf].sure)
+		}
+		for _, leaf := range list {
+			if s := &spans[leaf]; s.most >= o.least && s.least <= o.most {
+				needed.add(leaf)
+			}
+		}
+	}
+	f.leaves = slices.DeleteFunc(f.leaves, func(leaf *octant) bool { return !needed.has(leaf.firstLeaf) })
+}
+
+func (f *endFinder) scan(r *reader, leaf int) error {
+	p := part{reader: r, octant: f.leaves[leaf]}
+	if err := f.read(&p, codec.All); err != nil {
+		return err
+	}
+	b, places := &r.points, r.found.places
+	for _, row := range p.rows {
+		place := places[b.ID[row]]
+		if place == 0 {
+			continue
+		}
+		o, time := &f.objects[place-1], f.sign*b.Time[row]
+		if time < o.least || time == o.least && o.leaf > 0 && int(f.sign)*cmp.Or(cmp.Compare(b.Lon[row], o.lon), cmp.Compare(b.Lat[row], o.lat)) < 0 {
+			continue
+		}
+		// In a C0, a later row of the same identity is a newer version.
+		o.least, o.leaf, o.row, o.lon, o.lat = time, leaf+1, row, b.Lon[row], b.Lat[row]
+	}
+	return nil
+}
+
+// collect adds the points that were found to ends, reading the attributes of those alone.
+func (f *endFinder) collect(r *reader) error {
+	hasAttrs := func(leaf *octant) bool { return leaf.attrs.size > 0 || r.c0 != nil && len(r.c0.attrs) > 0 }
+	objects := slices.DeleteFunc(f.objects, func(o objectEnd) bool { return o.leaf == 0 })
+	if slices.ContainsFunc(f.leaves, hasAttrs) {
+		slices.SortFunc(objects, func(a, b objectEnd) int { return a.leaf - b.leaf })
+	}
+	found, at := &point.Batch{IDs: r.points.IDs}, 0
+	for i, o := range objects {
+		found.ID, found.Time = append(found.ID, o.number), append(found.Time, f.sign*o.least)
+		found.Lon, found.Lat = append(found.Lon, o.lon), append(found.Lat, o.lat)
+		if !hasAttrs(f.leaves[o.leaf-1]) {
+			continue
+		}
+		if o.leaf != at {
+			if _, err := r.read(f.leaves[o.leaf-1]); err != nil {
+				return err
+			}
+			at = o.leaf
+		}
+		for j := range r.points.Attrs {
+			found.AppendValues(i, &r.points.Attrs[j], []uint32{o.row})
+		}
+	}
+	f.ends.Add(found)
+	return nil
+}

@@ -1,0 +1,180 @@
+package lsmoctree
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+// maxPending is how many buckets, or pairs of bucket and object, are gathered before they are handed over.
+const maxPending = 1 << 16
+
+// Tally adds the selected points to a tally. Where it counts points, an octant that
+// lies in one bucket is not read, as in Count. After an error the tally has only some
+// of them. The work done is added to stats, which may be nil.
+func (t *Tree) Tally(ctx context.Context, s query.Selection, into *query.Tally, stats *query.Stats) error {
+	if err := errors.Join(s.Validate(), into.Validate()); err != nil {
+		return err
+	}
+	attrs := query.Attrs{Only: true}
+	if into.By == query.ByAttr {
+		attrs.Names = []string{into.Attr}
+	}
+	c := tally{selector: newSelector(s, attrs), into: into, coder: newCoder(into.Grouping, s.Within)}
+	c.counts, c.pairs, c.byNumber = make(map[int64]int64), make(map[pair]struct{}), make(map[*reader][]int64)
+	return c.run(ctx, t, t.view, stats, func(roots []part) error {
+		if err := c.visit(0, roots); err != nil {
+			return err
+		}
+		return errors.Join(c.flush(), c.flushIDs())
+	})
+}
+
+// tally counts by numbers, which are the coder's for buckets and a run's for
+// objects, and looks up what they stand for only when it hands the counts over.
+type tally struct {
+	selector
+	into  *query.Tally
+	coder *coder
+
+	counts   map[int64]int64     // by code
+	recent   [1 << 10]codeCount  // yet to be added to counts; a leaf's points fall in few buckets
+	pairs    map[pair]struct{}   // for a distinct count
+	byNumber map[*reader][]int64 // for a count by id
+}
+
+type codeCount struct{ code, count int64 }
+
+type pair struct {
+	code   int64
+	reader *reader
+	number uint32
+}
+
+func (c *tally) visit(level int, parts []part) error {
+	for i := len(parts) - 1; i >= 0 && len(c.where) == 0 && !c.into.Distinct; i-- {
+		p := parts[i]
+		if p.read || p.relation != geo.Inside || !alone(parts, i) {
+			continue
+		}
+		if codes, alike := c.coder.ofBounds(p.octant.bounds); alike {
+			for _, code := range codes {
+				c.counts[code] += p.octant.count
+			}
+			c.stats.PointsCounted += p.octant.count
+			parts = slices.Delete(parts, i, i+1)
+		}
+	}
+	if !allLeaves(parts) {
+		return c.descend(level, parts, func(_ int, parts []part) error { return c.visit(level+1, parts) })
+	}
+	if err := c.choose(parts); err != nil {
+		return err
+	}
+	for i := range parts {
+		if err := c.addRows(&parts[i]); err != nil {
+			return err
+		}
+	}
+	if len(c.counts)+len(c.pairs)+len(c.coder.values) > maxPending {
+		return c.flush()
+	}
+	return nil
+}
+
+func (c *tally) addRows(p *part) error {
+	columns, b := c.coder.columns(), &p.reader.points
+	if c.into.Distinct || c.into.By == query.ByID {
+		columns |= codec.ID
+	}
+	if err := c.read(p, columns); err != nil || len(p.rows) == 0 {
+		return err
+	}
+	if c.into.By == query.ByID || c.into.By == query.ByNothing && c.into.Distinct {
+		if c.byNumber[p.reader] == nil {
+			c.byNumber[p.reader] = make([]int64, len(b.IDs))
+		}
+		counts, ids := c.byNumber[p.reader], b.ID
+		for _, row := range p.rows {
+			counts[ids[row]]++
+		}
+		return nil
+	}
+	rows, codes := c.coder.ofRows(b, p.rows, p.octant.bounds)
+	if !c.into.Distinct {
+		c.count(codes)
+		return nil
+	}
+	var previous pair
+	for i, code := range codes {
+		if next := (pair{code, p.reader, b.ID[rows[i]]}); next != previous {
+			c.pairs[next], previous = struct{}{}, next
+		}
+	}
+	return nil
+}
+
+func (c *tally) count(codes []int64) {
+	const golden = 0x9e3779b97f4a7c15
+	for _, code := range codes {
+		slot := &c.recent[uint64(code)*golden>>54]
+		if slot.code != code {
+			c.evict(slot)
+			slot.code = code
+		}
+		slot.count++
+	}
+}
+
+func (c *tally) evict(slot *codeCount) {
+	if slot.count > 0 {
+		c.counts[slot.code] += slot.count
+		slot.count = 0
+	}
+}
+
+func (c *tally) flush() error {
+	for i := range c.recent {
+		c.evict(&c.recent[i])
+	}
+	for code, count := range c.counts {
+		if err := c.into.Add(query.Bucket{Key: c.coder.key(code), Count: count}); err != nil {
+			return err
+		}
+	}
+	for p := range c.pairs {
+		if err := c.into.Add(query.Bucket{Key: c.coder.key(p.code)}, p.reader.points.IDs[p.number]); err != nil {
+			return err
+		}
+	}
+	clear(c.counts)
+	clear(c.pairs)
+	c.coder.forgetValues()
+	return nil
+}
+
+func (c *tally) flushIDs() error {
+	for r, counts := range c.byNumber {
+		for n, count := range counts {
+			if count == 0 {
+				continue
+			}
+			bucket, objects := query.Bucket{Count: count}, r.points.IDs[n:n]
+			if c.into.By == query.ByID {
+				bucket.Value = point.Text(r.points.IDs[n])
+			}
+			if c.into.Distinct {
+				bucket.Count, objects = 0, objects[:1]
+			}
+			if err := c.into.Add(bucket, objects...); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

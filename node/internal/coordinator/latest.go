@@ -1,0 +1,138 @@
+package coordinator
+
+import (
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/group"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+// idsInRequest is how many objects a group is asked about at a time: at most 13 MB of ids.
+const idsInRequest = 50_000
+
+// Latest gives, by id, each object's last point if that meets the selection. It calls
+// begin and emit as Query does, once it has them all.
+func (c *Coordinator) Latest(ctx context.Context, stream string, sel query.Selection, options query.Latest, read ReadOptions,
+	begin func(attrs []string), emit func(*point.Batch) error,
+) (Outcome, error) {
+	sel = upTo(sel, options)
+	return c.withShards(ctx, stream, anywhere(sel), read, func(r *reading, _ []catalog.Shard) error {
+		points, err := r.latest(ctx, sel, options)
+		if err != nil {
+			return err
+		}
+		return r.give(points, begin, emit)
+	})
+}
+
+// give passes on a whole answer.
+func (r *reading) give(points *point.Batch, begin func([]string), emit func(*point.Batch) error) error {
+	names := make([]string, len(points.Attrs))
+	for i := range points.Attrs {
+		names[i] = points.Attrs[i].Name
+	}
+	begin(names)
+	if r.outcome.PointsReturned = int64(points.Len()); points.Len() == 0 {
+		return nil
+	}
+	return emit(points)
+}
+
+// upTo narrows a selection to the times at which a last point may lie.
+func upTo(sel query.Selection, options query.Latest) query.Selection {
+	from, to, end := point.MinTime, point.MaxTime+1, point.Micros(time.Now())
+	if options.At != nil {
+		end = point.Micros(*options.At)
+		to = end + 1
+	}
+	if options.MaxAge > 0 {
+		from = end - options.MaxAge.Microseconds()
+	}
+	return during(sel, from, to)
+}
+
+// latest first asks only where the selection lies. A group gives the selected ones among
+// its last points, which leaves out none that is wanted, but knows nothing of later
+// points elsewhere. So those objects are then looked for everywhere.
+func (r *reading) latest(ctx context.Context, sel query.Selection, options query.Latest) (*point.Batch, error) {
+	var ends query.Ends
+	tasks, all := byGroup(meet(r.view, r.stream, sel)...), byGroup(meet(r.view, r.stream, anywhere(sel))...)
+	r.finish(all, 0)
+	if err := r.gather(ctx, tasks, group.SearchRequest{Selection: sel, Last: true}, ends.Add); err != nil {
+		return nil, err
+	}
+	points := ends.Selected(sel)
+	sawAll := len(all) == 1 && len(tasks) == 1 && len(tasks[0].subdomains) == len(all[0].subdomains)
+	if isFiltered := sel.Box != nil || sel.Circle != nil || sel.Within != nil || len(sel.Where) > 0; isFiltered && !sawAll && points.Len() > 0 {
+		later := during(query.Selection{To: sel.To}, slices.Min(points.Time), math.MaxInt64)
+		if err := r.gatherEnds(ctx, later, points, &ends); err != nil {
+			return nil, err
+		}
+		points = ends.Selected(sel)
+	}
+	if !options.Interpolate {
+		return points, nil
+	}
+	return points, r.interpolate(ctx, points, point.Micros(*options.At))
+}
+
+// gather gives add the best points of each group, some perhaps twice.
+func (r *reading) gather(ctx context.Context, tasks []task, req group.SearchRequest, add func(*point.Batch)) error {
+	return r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
+		req := req
+		req.Read = read
+		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, _ group.Progress) error {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			add(b)
+			return nil
+		})
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.outcome.Add(stats)
+		return err
+	})
+}
+
+// gatherEnds adds the ends, within some times, of the objects that have one of some points.
+func (r *reading) gatherEnds(ctx context.Context, times query.Selection, of *point.Batch, ends *query.Ends) error {
+	tasks := byGroup(meet(r.view, r.stream, times)...)
+	for numbers := range slices.Chunk(of.ID, idsInRequest) {
+		times.IDs = make([]string, len(numbers))
+		for i, n := range numbers {
+			times.IDs[i] = of.IDs[n]
+		}
+		if err := r.gather(ctx, tasks, group.SearchRequest{Selection: times, Last: !ends.First, First: ends.First}, ends.Add); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// interpolate moves last points, which are by id, on to a time.
+func (r *reading) interpolate(ctx context.Context, points *point.Batch, at int64) (err error) {
+	if r.view, err = r.refresh(ctx); err != nil { // a next point may be in a shard that the quick view lacks
+		return err
+	}
+	firsts := query.Ends{First: true}
+	if err := r.gatherEnds(ctx, during(query.Selection{}, at+1, math.MaxInt64), points, &firsts); err != nil {
+		return err
+	}
+	next, j := firsts.Selected(query.Selection{}), 0
+	for i := 0; i < points.Len() && j < next.Len(); i++ {
+		if points.IDs[points.ID[i]] != next.IDs[next.ID[j]] {
+			continue
+		}
+		fraction := float64(at-points.Time[i]) / float64(next.Time[j]-points.Time[i])
+		p := geo.Between(geo.Position{Lon: points.Lon[i], Lat: points.Lat[i]}, geo.Position{Lon: next.Lon[j], Lat: next.Lat[j]}, fraction)
+		points.Time[i], points.Lon[i], points.Lat[i] = at, p.Lon, p.Lat
+		j++
+	}
+	return nil
+}

@@ -1,0 +1,87 @@
+package group
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+// searchBest answers a search for objects' ends or for the nearest points. It reads
+// the most promising trees first, since what they give spares reading the others.
+func (g *Group) searchBest(ctx context.Context, req SearchRequest, emit Emit) (stats query.Stats, err error) {
+	find := g.findEnds
+	if req.Nearest != nil {
+		find = g.findNearest
+	}
+	best, err := find(ctx, req, &stats)
+	if err != nil || best.Len() == 0 {
+		return stats, err
+	}
+	for piece := range wire.Cut(best, wire.MessageBytes) {
+		if err := emit(piece, Progress{}); err != nil {
+			return stats, err
+		}
+	}
+	return stats, nil
+}
+
+func (g *Group) findEnds(ctx context.Context, req SearchRequest, stats *query.Stats) (*point.Batch, error) {
+	ends, anywhere := query.Ends{First: req.First}, query.Selection{From: req.Selection.From, To: req.Selection.To, IDs: req.Selection.IDs}
+	rank := func(s lsmoctree.Summary) float64 {
+		if req.First {
+			return float64(s.First)
+		}
+		return -float64(s.Last)
+	}
+	err := g.eachByRank(ctx, req.Read, rank, func(sub *subdomain, _ float64) error {
+		defer sub.charge(stats)()
+		return sub.tree.Ends(ctx, anywhere, &ends, stats)
+	})
+	return ends.Selected(req.Selection), err
+}
+
+func (g *Group) findNearest(ctx context.Context, req SearchRequest, stats *query.Stats) (*point.Batch, error) {
+	neighbors := query.NewNeighbors(*req.Nearest, req.Metres)
+	rank := func(s lsmoctree.Summary) float64 { return s.Extent.DistanceFrom(req.Nearest.Near) }
+	err := g.eachByRank(ctx, req.Read, rank, func(sub *subdomain, metres float64) error {
+		if metres > neighbors.Reach().Metres {
+			return nil
+		}
+		defer sub.charge(stats)()
+		return sub.tree.Nearest(ctx, req.Selection, neighbors, stats)
+	})
+	return neighbors.Points(), err
+}
+
+// eachByRank is each, from the lowest rank to the highest.
+func (g *Group) eachByRank(ctx context.Context, read Read, rank func(lsmoctree.Summary) float64, visit func(*subdomain, float64) error) error {
+	subs, release, err := g.hold(ctx, read)
+	if err != nil {
+		return err
+	}
+	defer release()
+	var order []int
+	ranks := make([]float64, len(subs))
+	for i, sub := range subs {
+		if sub == nil {
+			continue
+		}
+		// One that seems empty may have been closed, which only a read will tell.
+		if summary := sub.tree.Summary(); !summary.Empty {
+			ranks[i] = rank(summary)
+		}
+		order = append(order, i)
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(ranks[a], ranks[b]) })
+	for _, i := range order {
+		if err := g.readError(ctx, read.Subdomains[i], visit(subs[i], ranks[i])); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,126 @@
+package query
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/point"
+)
+
+// MaxK is the most points that Nearest may ask for.
+const MaxK = 100_000
+
+// Nearest asks for the K selected points that are nearest to a position, by
+// great-circle distance. Ties are broken by (time, id, lon, lat).
+type Nearest struct {
+	Near geo.Position
+	K    int
+
+	Objects bool    // each object once, by its nearest point
+	Latest  *Latest // only among the points that this gives
+}
+
+// Validate reports what is wrong with asking this of a selection.
+func (n Nearest) Validate(s Selection) error {
+	switch {
+	case n.K < 1:
+		return fmt.Errorf("k is %d, and must be at least 1", n.K)
+	case n.K > MaxK:
+		return fmt.Errorf("k is %d, which is over the limit of 100,000", n.K)
+	case n.Objects && n.Latest != nil:
+		return errors.New("ask for objects or for latest, not both: latest has each object once already")
+	case n.Latest != nil:
+		return errors.Join(geo.Circle{Center: n.Near}.Validate(), n.Latest.Validate(s))
+	}
+	return geo.Circle{Center: n.Near}.Validate()
+}
+
+// Neighbors keeps the nearest of the points that it is given, each once.
+type Neighbors struct {
+	want  Nearest
+	reach float64
+
+	held    point.Batch
+	metres  []float64          // for each row of held
+	sorted  int                // so many rows were left by the last trim
+	objects map[string]float64 // the least metres of each that is held, if objects are wanted
+}
+
+// NewNeighbors returns Neighbors that take nothing beyond some metres, which may be infinite.
+func NewNeighbors(want Nearest, metres float64) *Neighbors {
+	return &Neighbors{want: want, reach: metres, objects: make(map[string]float64)}
+}
+
+// Reach returns the circle outside which no point can be kept any more. It only ever shrinks.
+func (n *Neighbors) Reach() geo.Circle { return geo.Circle{Center: n.want.Near, Metres: n.reach} }
+
+// Add takes what it needs of some rows of a batch.
+func (n *Neighbors) Add(b *point.Batch, rows []uint32) {
+	metres := make([]float64, len(rows))
+	for i, row := range rows {
+		metres[i] = geo.Distance(n.want.Near, geo.Position{Lon: b.Lon[row], Lat: b.Lat[row]})
+	}
+	if !n.want.Objects && len(rows) > n.want.K { // which spares copying the rest
+		n.reach = min(n.reach, slices.Sorted(slices.Values(metres))[n.want.K-1])
+	}
+	var taken []uint32
+	for i, row := range rows {
+		if metres[i] <= n.reach && (!n.want.Objects || n.improves(b.IDs[b.ID[row]], metres[i])) {
+			taken, n.metres = append(taken, row), append(n.metres, metres[i])
+		}
+	}
+	n.held.AppendRows(b, taken)
+	if added := n.held.Len() - n.sorted; added > n.sorted/2 || math.IsInf(n.reach, 1) && max(len(n.objects), n.sorted) >= n.want.K {
+		n.trim()
+	}
+}
+
+func (n *Neighbors) improves(id string, metres float64) bool {
+	if least, found := n.objects[id]; found && least < metres {
+		return false
+	}
+	n.objects[id] = metres
+	return true
+}
+
+// trim leaves only the answer so far, in order.
+func (n *Neighbors) trim() {
+	old, oldMetres, rows := n.held, n.metres, make([]uint32, n.held.Len())
+	for row := range rows {
+		rows[row] = uint32(row)
+	}
+	compare := func(i, j uint32) int {
+		if order := cmp.Compare(oldMetres[i], oldMetres[j]); order != 0 {
+			return order
+		}
+		return point.Compare(&old, int(i), &old, int(j))
+	}
+	slices.SortFunc(rows, compare)
+	n.held, n.metres = point.Batch{}, nil
+	clear(n.objects)
+	var kept []uint32
+	for _, row := range slices.CompactFunc(rows, func(i, j uint32) bool { return compare(i, j) == 0 }) {
+		if id := old.IDs[old.ID[row]]; n.want.Objects {
+			if _, found := n.objects[id]; found {
+				continue
+			}
+			n.objects[id] = oldMetres[row]
+		}
+		if kept, n.metres = append(kept, row), append(n.metres, oldMetres[row]); len(kept) == n.want.K {
+			n.reach = oldMetres[row]
+			break
+		}
+	}
+	n.held.AppendRows(&old, kept)
+	n.sorted = len(kept)
+}
+
+// Points returns the points, the nearest first. They are good until the next Add.
+func (n *Neighbors) Points() *point.Batch {
+	n.trim()
+	return &n.held
+}
