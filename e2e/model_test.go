@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"reflect"
-	"slices"
 	"testing"
 
 	"github.com/octrail/octrail/client"
@@ -108,12 +106,7 @@ func (m *model) check(ctx context.Context, stream string) error {
 	if err := cmp.Or(err, plain.Check(sel, got)); err != nil {
 		return err
 	}
-	limit := m.r.IntN(2 * (len(want) + 1))
-	got, err = collect(ctx, m.client, stream, sel, client.QueryOptions{Order: client.ByTime, Limit: &limit})
-	if err == nil && !slices.EqualFunc(got, want[:min(limit, len(want))], func(a, b point.Point) bool { return reflect.DeepEqual(a, b) }) {
-		err = fmt.Errorf("the first %d points in order are wrong", limit)
-	}
-	return err
+	return m.checkQuestions(ctx, stream, plain)
 }
 
 func collect(ctx context.Context, c *client.Client, stream string, sel query.Selection, options client.QueryOptions) (points []point.Point, err error) {

@@ -20,8 +20,8 @@ import (
 //	! STATUS TEXT    its exit status, by default 0, and text that stderr holds
 //	# TEXT           a comment
 type script struct {
-	name  string
-	steps []*step
+	name, path string
+	steps      []*step
 }
 
 type step struct {
@@ -53,7 +53,7 @@ func readScripts(t *testing.T, path string) []*script {
 		switch mark, rest, _ := strings.Cut(line, " "); {
 		case mark == "" && rest == "", mark == "#":
 		case mark == "==":
-			scripts, last = append(scripts, &script{name: rest}), nil
+			scripts, last = append(scripts, &script{name: rest, path: path}), nil
 		case mark == "<":
 			stdin.WriteString(rest + "\n")
 		case mark == "$" && len(scripts) > 0:
@@ -119,30 +119,52 @@ func TestScriptsHoldInEveryStateOfTheStore(t *testing.T) {
 		{"after kill -9", true, func(s *store) { s.kill(); s.start() }},
 		{"with --data", false, func(*store) {}},
 	}
+	for _, script := range allScripts(t) {
+		for _, state := range states {
+			t.Run(script.name+"/"+state.name, func(t *testing.T) {
+				t.Parallel()
+				s := newStore(t)
+				if state.served {
+					s.start()
+				}
+				script.play(t, s.run, func() { state.afterWrite(s) })
+			})
+		}
+	}
+}
+
+func TestScriptsHoldOnACluster(t *testing.T) {
+	c := newCluster(t, nil, nil, nil)
+	connected := c.connect()
+	for _, script := range allScripts(t) {
+		t.Run(script.name, func(t *testing.T) { script.play(t, c.run, func() {}) })
+		streams, err := connected.Streams(t.Context())
+		must(t, err)
+		for _, stream := range streams {
+			must(t, connected.DropStream(t.Context(), stream.Name))
+		}
+	}
+}
+
+func allScripts(t *testing.T) (scripts []*script) {
 	paths, err := filepath.Glob("testdata/*.txt")
 	if err != nil || len(paths) == 0 {
 		t.Fatal("found no scripts:", err)
 	}
 	for _, path := range paths {
-		for _, script := range readScripts(t, path) {
-			for _, state := range states {
-				t.Run(script.name+"/"+state.name, func(t *testing.T) {
-					t.Parallel()
-					s := newStore(t)
-					if state.served {
-						s.start()
-					}
-					for _, step := range script.steps {
-						o := s.run(step.stdin, step.args...)
-						if difference := step.difference(o); difference != "" {
-							t.Fatalf("%s:%d: octrail %q\n%s\ngot %v", path, step.line, step.args, difference, o)
-						}
-						if step.writes() {
-							state.afterWrite(s)
-						}
-					}
-				})
-			}
+		scripts = append(scripts, readScripts(t, path)...)
+	}
+	return scripts
+}
+
+func (s *script) play(t *testing.T, run func(stdin string, args ...string) outcome, afterWrite func()) {
+	for _, step := range s.steps {
+		o := run(step.stdin, step.args...)
+		if difference := step.difference(o); difference != "" {
+			t.Fatalf("%s:%d: octrail %q\n%s\ngot %v", s.path, step.line, step.args, difference, o)
+		}
+		if step.writes() {
+			afterWrite()
 		}
 	}
 }

@@ -90,9 +90,9 @@ func RandomCircle(r *rand.Rand, position func() geo.Position) *geo.Circle {
 // RandomRegions has its vertices on drawn positions. Its rings cross themselves
 // and each other, turn back, and may or may not be closed.
 func RandomRegions(r *rand.Rand, position func() geo.Position) *geo.Regions {
-	list := make([]geo.Region, 1+r.IntN(2))
+	list := make([]geo.Region, 1+r.IntN(3))
 	for i := range list {
-		list[i].Name = fmt.Sprint("region ", i)
+		list[i].Name = fmt.Sprint("region ", r.IntN(3))
 		for range 1 + r.IntN(2) {
 			polygon := make(geo.Polygon, 1+r.IntN(2))
 			for j := range polygon {
@@ -109,3 +109,51 @@ func RandomRegions(r *rand.Rand, position func() geo.Position) *geo.Regions {
 	}
 	return regions
 }
+
+// RandomGrouping counts by any key, and by attr if that is an attribute.
+func RandomGrouping(r *rand.Rand, attr string) query.Grouping {
+	g := query.Grouping{By: query.By(r.IntN(int(query.ByAttr) + 1)), Distinct: r.IntN(3) == 0, Top: r.IntN(2) * r.IntN(6)}
+	switch g.By {
+	case query.ByTime:
+		g.Interval = oneOf(r, time.Microsecond, 7*time.Second, 1000*time.Second, time.Hour, 200*365*24*time.Hour)
+	case query.ByCell:
+		g.Degrees = oneOf(r, 1e-7, 0.01, 0.03, 7, 360)
+	case query.ByAttr:
+		g.Attr = attr
+	case query.ByNothing, query.ByID, query.ByRegion:
+	}
+	return g
+}
+
+// RandomLatest is at a time that RandomBatch draws, or between two.
+func RandomLatest(r *rand.Rand) (l query.Latest) {
+	if r.IntN(3) > 0 {
+		l.At, l.MaxAge = new(time.UnixMicro(randomMicros(r)+oneOf[int64](r, 0, hour/3))), oneOf(r, 0, 0, time.Hour, 40*time.Hour)
+	}
+	return l
+}
+
+// RandomNearest is near a position that RandomBatch draws.
+func RandomNearest(r *rand.Rand) query.Nearest {
+	lon, lat := randomPosition(r)
+	n := query.Nearest{Near: geo.Position{Lon: lon, Lat: lat}, K: oneOf(r, 1, 2, 10, 200), Objects: r.IntN(3) == 0}
+	if !n.Objects && r.IntN(3) == 0 {
+		n.Latest = new(RandomLatest(r))
+	}
+	return n
+}
+
+// RandomTrack has a speed that only some of the steps between RandomBatch's points need.
+func RandomTrack(r *rand.Rand) query.Track {
+	return query.Track{MaxSpeed: oneOf(r, 0, 0.01, 0.3, 100), Every: oneOf(r, 0, time.Hour, 7*time.Hour)}
+}
+
+// RandomEncounters has limits that RandomBatch's points lie exactly on.
+func RandomEncounters(r *rand.Rand) query.Encounters {
+	metres := geo.Distance(geo.Position{Lon: 1e9, Lat: 4e8}, geo.Position{Lon: 1e9, Lat: 4e8 + 1e5})
+	return query.Encounters{
+		Metres: oneOf(r, 0, metres, metres-0.003, 1.1e7), Window: oneOf(r, 0, time.Hour, 3*time.Hour), MinDuration: oneOf(r, 0, 0, 2*time.Hour),
+	}
+}
+
+func oneOf[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values))] }

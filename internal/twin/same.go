@@ -1,0 +1,27 @@
+package twin
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/octrail/octrail/point"
+)
+
+// Same returns nil if two answers have the same rows in the same order, and otherwise
+// describes the first difference.
+func Same[T any](got, want []T) error {
+	for i := range max(len(got), len(want)) {
+		if i >= len(got) || i >= len(want) || !reflect.DeepEqual(got[i], want[i]) {
+			return fmt.Errorf("got %d rows, want %d; row %d is %+v, want %+v", len(got), len(want), i, got[i:min(i+1, len(got))], want[i:min(i+1, len(want))])
+		}
+	}
+	return nil
+}
+
+// Points returns a batch's rows.
+func Points(b *point.Batch) (points []point.Point) {
+	for row := range b.Len() {
+		points = append(points, b.Point(row))
+	}
+	return points
+}

@@ -1,0 +1,113 @@
+package lsmoctree
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/twin"
+	"github.com/octrail/octrail/point"
+	"github.com/octrail/octrail/query"
+)
+
+func (h *harness) ends(s query.Selection, first bool, stats *query.Stats) error {
+	ends := query.Ends{First: first}
+	h.ok(h.tree.Ends(h.Context(), s, &ends, stats))
+	if err := twin.Same(twin.Points(ends.Selected(query.Selection{})), h.twin.Ends(s, first)); err != nil {
+		return fmt.Errorf("ends of %+v, first %v: %w", s, first, err)
+	}
+	return nil
+}
+
+func (h *harness) nearest(s query.Selection, want query.Nearest, stats *query.Stats) error {
+	neighbors := query.NewNeighbors(want, math.Inf(1))
+	h.ok(h.tree.Nearest(h.Context(), s, neighbors, stats))
+	if err := twin.Same(twin.Points(neighbors.Points()), h.twin.Nearest(s, want)); err != nil {
+		return fmt.Errorf("%+v of %+v: %w", want, s, err)
+	}
+	return nil
+}
+
+func (h *harness) tally(s query.Selection, g query.Grouping, stats *query.Stats) error {
+	tally := query.NewTally(g)
+	h.ok(h.tree.Tally(h.Context(), s, tally, stats))
+	if err := twin.Same(slices.Collect(tally.Buckets()), h.twin.CountBy(s, g)); err != nil {
+		return fmt.Errorf("%+v of %+v: %w", g, s, err)
+	}
+	return nil
+}
+
+func TestEndsNearestAndTalliesAgreeWithTheTwin(t *testing.T) {
+	for seed := range 25 {
+		h, c := newHarness(t, 2+seed%12), newChance(seed)
+		for step := range 30 {
+			switch c.IntN(10) {
+			case 0:
+				h.delete(c.identities())
+			case 1, 2:
+				h.roll()
+			case 3:
+				h.compact()
+			default:
+				h.write(c.batch(1 + c.IntN(60)))
+			}
+			if err := errors.Join(
+				h.ends(oneOf(c, query.Selection{}, c.identities()), c.IntN(2) == 0, nil),
+				h.nearest(c.selection(), query.Nearest{Near: c.position(), K: oneOf(c, 1, 3, 20), Objects: c.IntN(2) == 0}, nil),
+				h.tally(oneOf(c, query.Selection{}, c.selection(), c.selection()), twin.RandomGrouping(c.Rand, "a"), nil),
+			); err != nil {
+				t.Fatalf("seed %d, step %d: %v", seed, step, err)
+			}
+		}
+	}
+}
+
+func TestQuestionsReadLittleMoreThanTheirAnswers(t *testing.T) {
+	h, c, b := newHarness(t, 16), newChance(1), new(point.Batch)
+	const points = 8000
+	b.AppendFixed("silent", -900*second, 5, 5)
+	for row := range points {
+		b.AppendFixed(fmt.Sprint(row%8), int64(row)*second/4, c.Int32N(1e7), c.Int32N(1e7))
+	}
+	h.write(b)
+	h.compact()
+	half := must(geo.NewRegions(geo.Region{Polygons: []geo.Polygon{{{{Lon: -1, Lat: -1}, {Lon: 5e6, Lat: -1}, {Lon: 5e6, Lat: 2e7}, {Lon: -1, Lat: 2e7}}}}}))
+	for name, ask := range map[string]func(*query.Stats) error{
+		"the last of all":      func(s *query.Stats) error { return h.ends(query.Selection{}, false, s) },
+		"the last of a silent": func(s *query.Stats) error { return h.ends(query.Selection{IDs: []string{"silent"}}, false, s) },
+		"the first from then": func(s *query.Stats) error {
+			return h.ends(query.Selection{From: at(500 * second), IDs: []string{"1"}}, true, s)
+		},
+		"the nearest": func(s *query.Stats) error {
+			return h.nearest(query.Selection{}, query.Nearest{Near: geo.Position{Lon: 3e6, Lat: 7e6}, K: 5}, s)
+		},
+		"by time": func(s *query.Stats) error {
+			return h.tally(query.Selection{}, query.Grouping{By: query.ByTime, Interval: 1000 * time.Second}, s)
+		},
+		"by cell": func(s *query.Stats) error {
+			return h.tally(query.Selection{}, query.Grouping{By: query.ByCell, Degrees: 0.9}, s)
+		},
+		"by region": func(s *query.Stats) error {
+			return h.tally(query.Selection{Within: half}, query.Grouping{By: query.ByRegion}, s)
+		},
+	} {
+		var stats query.Stats
+		if err := ask(&stats); err != nil || stats.PointsRead > points/4 {
+			t.Errorf("%s read %d of %d points: %v", name, stats.PointsRead, points, err)
+		}
+	}
+}
+
+func TestTallyHandsOverMoreBucketsThanItGathers(t *testing.T) {
+	h, b := newHarness(t, leafPoints), new(point.Batch)
+	for row := range maxPending + 3*leafPoints {
+		b.AppendFixed("a", int64(row), int32(row), 0)
+		b.AddAttr("n").Append(row, point.Int(int64(row%(maxPending+leafPoints))))
+	}
+	h.write(b)
+	h.ok(h.tally(query.Selection{}, query.Grouping{By: query.ByAttr, Attr: "n"}, nil))
+}
