@@ -8,12 +8,13 @@ import (
 )
 
 // idIndex says, for each place in a table's dictionary, which leaves hold that
-// object and when it was last seen. There can be a pair of object and leaf for
+// object, how many points it has and when it was last seen. There can be a pair of object and leaf for
 // every few points, so the lists stay encoded in memory too.
 type idIndex struct {
 	// last is a time that none of the object's points is after. It is the last
 	// one's time, unless a delete removed that.
-	last []int64
+	last   []int64
+	points []int64
 
 	// An object's list is lists[starts[n]:starts[n+1]]: the gaps between its leaves'
 	// numbers, as varints.
@@ -35,20 +36,23 @@ func (x *idIndex) appendLeaves(leaves []uint32, id uint32, end int64) []uint32 {
 }
 
 // The id index section is a count, then each object's last time as a step from
-// the object's before it, then each list's size, then the lists.
+// the object's before it, then each one's points, then each list's size, then the lists.
 func decodeIDIndex(r *codec.Reader) (x *idIndex, bytes int64) {
 	n := r.Count(r.Len() / 2)
-	x = &idIndex{last: make([]int64, n), starts: make([]int, n+1)}
+	x = &idIndex{last: make([]int64, n), points: make([]int64, n), starts: make([]int, n+1)}
 	var previous int64
 	for i := range n {
 		previous += r.Varint()
 		x.last[i] = previous
 	}
 	for i := range n {
+		x.points[i] = int64(r.Uvarint())
+	}
+	for i := range n {
 		x.starts[i+1] = x.starts[i] + r.Count(r.Len())
 	}
 	x.lists = r.Bytes(x.starts[n])
-	return x, int64(24*n + len(x.lists))
+	return x, int64(32*n + len(x.lists))
 }
 
 // idIndexWriter collects an id index while leaves are written in order.
@@ -57,6 +61,7 @@ type idIndexWriter []idIndexEntry
 type idIndexEntry struct {
 	list     []byte
 	last     int64
+	points   int64
 	nextLeaf uint32
 }
 
@@ -73,7 +78,11 @@ func (w idIndexWriter) addLeaf(id, leaf uint32) {
 	e.list, e.nextLeaf = binary.AppendUvarint(e.list, uint64(leaf-e.nextLeaf)), leaf+1
 }
 
-func (w idIndexWriter) addTime(id uint32, time int64) { w[id].last = max(w[id].last, time) }
+// addPoints adds some that are none of them after a time.
+func (w idIndexWriter) addPoints(id uint32, points, last int64) {
+	e := &w[id]
+	e.points, e.last = e.points+points, max(e.last, last)
+}
 
 func (w idIndexWriter) has(id int) bool { return len(w[id].list) > 0 }
 
@@ -85,6 +94,9 @@ func (w idIndexWriter) appendTo(dst []byte) []byte {
 			e.last = previous
 		}
 		dst, previous = binary.AppendVarint(dst, e.last-previous), e.last
+	}
+	for _, e := range w {
+		dst = binary.AppendUvarint(dst, uint64(e.points))
 	}
 	for _, e := range w {
 		dst = binary.AppendUvarint(dst, uint64(len(e.list)))

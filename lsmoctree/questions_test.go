@@ -88,6 +88,7 @@ func TestQuestionsReadLittleMoreThanTheirAnswers(t *testing.T) {
 		"by time": func(s *query.Stats) error {
 			return h.tally(query.Selection{}, query.Grouping{By: query.ByTime, Interval: 1000 * time.Second}, s)
 		},
+		"by id": func(s *query.Stats) error { return h.tally(query.Selection{}, query.Grouping{By: query.ByID}, s) },
 		"by cell": func(s *query.Stats) error {
 			return h.tally(query.Selection{}, query.Grouping{By: query.ByCell, Degrees: 0.9}, s)
 		},

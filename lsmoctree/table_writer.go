@@ -70,7 +70,7 @@ func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
 		w.index.addLeaf(id, leaf.firstLeaf)
 	}
 	for _, row := range rows {
-		w.index.addTime(b.ID[row], b.Time[row])
+		w.index.addPoints(b.ID[row], 1, b.Time[row])
 	}
 	w.chunk = w.encoder.AppendAttrs(w.chunk[:0], b, rows)
 	leaf.attrs = w.write(w.chunk)
@@ -91,11 +91,15 @@ func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*oc
 	if w.chunk, ids, err = w.encoder.Renumber(w.chunk[:0], from.chunk, numbers); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
+	if err := from.decoder.Open(from.chunk, int(old.count)); err != nil {
+		return nil, from.failLeaf(old, err)
+	}
+	from.rows = from.decoder.AppendTrackRows(from.rows[:0])
 	leaf := w.newLeaf(old.bounds, old.count)
 	leaf.points = w.write(w.chunk)
-	for _, id := range ids {
+	for i, id := range ids {
 		w.index.addLeaf(numbers[id], leaf.firstLeaf)
-		w.index.addTime(numbers[id], min(index.last[id], old.last))
+		w.index.addPoints(numbers[id], int64(from.rows[i]), min(index.last[id], old.last))
 	}
 	if from.chunk, err = from.file.read(from.chunk, old.attrs); err != nil {
 		return nil, from.failLeaf(old, err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -15,7 +16,7 @@ import (
 const maxPending = 1 << 16
 
 // Tally adds the selected points to a tally. Where it counts points, an octant that
-// lies in one bucket is not read, as in Count. After an error the tally has only some
+// lies in one bucket is not read, as in Count, nor is a whole table that is counted by id. After an error the tally has only some
 // of them. The work done is added to stats, which may be nil.
 func (t *Tree) Tally(ctx context.Context, s query.Selection, into *query.Tally, stats *query.Stats) error {
 	if err := errors.Join(s.Validate(), into.Validate()); err != nil {
@@ -28,6 +29,10 @@ func (t *Tree) Tally(ctx context.Context, s query.Selection, into *query.Tally, 
 	c := tally{selector: newSelector(s, attrs), into: into, coder: newCoder(into.Grouping, s.Within)}
 	c.counts, c.pairs, c.byNumber = make(map[int64]int64), make(map[pair]struct{}), make(map[*reader][]int64)
 	return c.run(ctx, t, t.view, stats, func(roots []part) error {
+		roots, err := c.addFromIndexes(roots)
+		if err != nil {
+			return err
+		}
 		if err := c.visit(0, roots); err != nil {
 			return err
 		}
@@ -54,6 +59,27 @@ type pair struct {
 	code   int64
 	reader *reader
 	number uint32
+}
+
+// isByNumber reports whether all that matters of a point is its object.
+func (c *tally) isByNumber() bool {
+	return c.into.By == query.ByID || c.into.By == query.ByNothing && c.into.Distinct
+}
+
+// addFromIndexes counts the tables that are selected whole from their id indexes, and returns the other runs.
+func (c *tally) addFromIndexes(roots []part) ([]part, error) {
+	for i := len(roots) - 1; i >= 0 && c.isByNumber() && len(c.where) == 0; i-- {
+		if r := roots[i].reader; r.c0 == nil && roots[i].relation == geo.Inside && alone(roots, i) {
+			index, err := r.idIndex()
+			if err != nil {
+				return nil, err
+			}
+			c.byNumber[r] = index.points
+			c.stats.PointsCounted += roots[i].octant.count
+			roots = slices.Delete(roots, i, i+1)
+		}
+	}
+	return roots, nil
 }
 
 func (c *tally) visit(level int, parts []part) error {
@@ -95,7 +121,7 @@ func (c *tally) addRows(p *part) error {
 	if err := c.read(p, columns); err != nil || len(p.rows) == 0 {
 		return err
 	}
-	if c.into.By == query.ByID || c.into.By == query.ByNothing && c.into.Distinct {
+	if c.isByNumber() {
 		if c.byNumber[p.reader] == nil {
 			c.byNumber[p.reader] = make([]int64, len(b.IDs))
 		}
@@ -103,6 +129,9 @@ func (c *tally) addRows(p *part) error {
 		for _, row := range p.rows {
 			counts[ids[row]]++
 		}
+		return nil
+	}
+	if c.into.By == query.ByTime && !c.into.Distinct && c.addFewIntervals(p) {
 		return nil
 	}
 	rows, codes := c.coder.ofRows(b, p.rows, p.octant.bounds)
@@ -117,6 +146,25 @@ func (c *tally) addRows(p *part) error {
 		}
 	}
 	return nil
+}
+
+// addFewIntervals counts a whole leaf an interval at a time, a vector at a time, unless it spans too many.
+func (c *tally) addFewIntervals(p *part) bool {
+	const few = 12
+	first, last, left := c.coder.index(p.octant.first), c.coder.index(p.octant.last), len(p.rows)
+	if last-first >= few || !p.reader.isWhole(p.rows) {
+		return false
+	}
+	for code, size := first, c.coder.size; left > 0; code++ {
+		found := left
+		if code < last {
+			found = len(kernel.Within(p.rows, p.reader.points.Time, code*size, code*size+size-1))
+		}
+		if left -= found; found > 0 {
+			c.counts[code] += int64(found)
+		}
+	}
+	return true
 }
 
 func (c *tally) count(codes []int64) {

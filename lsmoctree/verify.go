@@ -130,7 +130,7 @@ func (v *verifier) verifyLeaf(leaf *octant) error {
 		} else if point.Compare(b, row-1, b, row) >= 0 {
 			return mismatch("its points are repeated or out of order")
 		}
-		v.rebuilt.addTime(id, b.Time[row])
+		v.rebuilt.addPoints(id, 1, b.Time[row])
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (v *verifier) verifyIndex() error {
 	}
 	for n, want := range v.rebuilt {
 		id := v.points.IDs[n]
-		if !slices.Equal(want.list, v.index.list(uint32(n))) || want.last > v.index.last[n] || !v.filter.mayHold(id) {
+		if !slices.Equal(want.list, v.index.list(uint32(n))) || want.points != v.index.points[n] || want.last > v.index.last[n] || !v.filter.mayHold(id) {
 			return mismatch(fmt.Sprintf("it or the Bloom filter is wrong about id %q", id))
 		}
 	}

@@ -92,8 +92,13 @@ func TestTheQueryExamplesRun(t *testing.T) {
 	inScratch(t)
 	writeFile(t, "harbours.geojson", `{"type":"Feature","id":"Newark","geometry":{"type":"Polygon","coordinates":[[[-75,40],[-74,40],[-74,41]]]}}`)
 	expect(t, exitDone, "import ships ships.csv --data store", "")
-	for line := range strings.Lines(newQueryCommand().Example) {
-		expect(t, exitDone, strings.TrimPrefix(line, "  octrail ")+" --data store", "")
+	expect(t, exitDone, "import taxis ships.csv --data store", "")
+	for _, cmd := range []*cobra.Command{
+		newQueryCommand(), newTrackCommand(), newLatestCommand(), newNearestCommand(), newCountCommand(), newVisitsCommand(), newEncountersCommand(),
+	} {
+		for line := range strings.Lines(cmd.Example) {
+			expect(t, exitDone, strings.TrimPrefix(line, "  octrail ")+" --data store", "")
+		}
 	}
 }
 

@@ -71,6 +71,11 @@ func (d *demo) askAll(ctx context.Context) error {
 			return fmt.Errorf("%s: %w", q.command(), err)
 		}
 	}
+	for _, show := range []func(context.Context) error{d.showTrack, d.showNearest, d.showBusiest} {
+		if err := show(ctx); err != nil {
+			return err
+		}
+	}
 	fmt.Fprintln(d.out, "\nEvery answer equals a brute-force scan of what was sent.")
 	return nil
 }

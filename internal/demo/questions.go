@@ -12,11 +12,12 @@ import (
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/internal/twin"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
-// shownRows keeps the whole demo on one screen.
+// shownRows keeps the demo short.
 const shownRows = 3
 
 // question is a query, and the words for it.
@@ -41,10 +42,6 @@ func questions() []question {
 			selection: query.Selection{Box: square, From: new(at(8, 0)), To: new(at(8, 10))},
 		},
 		{
-			text:      "Where has vehicle 42 been since 9:00?",
-			selection: query.Selection{IDs: []string{"42"}, From: new(at(9, 0))},
-		},
-		{
 			text:      "How many fixes came from buses in the inner city?",
 			selection: query.Selection{Box: centre}, where: "kind = bus", count: true,
 		},
@@ -56,9 +53,6 @@ func (q question) command() string {
 	words := []string{"octrail", "query", stream}
 	if box := q.selection.Box; box != nil {
 		words = append(words, "--bbox", output.Box(*box))
-	}
-	for _, id := range q.selection.IDs {
-		words = append(words, "--id", id)
 	}
 	if from := q.selection.From; from != nil {
 		words = append(words, "--from", output.Time(*from))
@@ -105,11 +99,16 @@ func (d *demo) showCount(ctx context.Context, sel query.Selection) error {
 }
 
 func (d *demo) showPoints(ctx context.Context, sel query.Selection) error {
-	start := time.Now()
+	want, start := d.twin.Select(sel), time.Now()
 	result, err := d.client.Query(ctx, stream, sel, client.QueryOptions{Order: client.ByTime})
 	if err != nil {
 		return err
 	}
+	return d.show(start, result, output.Options{}, want)
+}
+
+// show prints the first points of an answer, which must be those wanted.
+func (d *demo) show(asked time.Time, result *client.Result, options output.Options, want []point.Point) error {
 	var points []point.Point
 	for p, err := range result.Points() {
 		if err != nil {
@@ -117,7 +116,7 @@ func (d *demo) showPoints(ctx context.Context, sel query.Selection) error {
 		}
 		points = append(points, p)
 	}
-	took := time.Since(start)
+	took := time.Since(asked)
 
 	var shown point.Batch
 	for _, p := range points[:min(shownRows, len(points))] {
@@ -125,13 +124,18 @@ func (d *demo) showPoints(ctx context.Context, sel query.Selection) error {
 			return err
 		}
 	}
-	table := output.NewPointWriter(d.out, output.Options{Format: output.FormatTable, Attrs: result.Attrs()})
+	options.Format, options.Attrs = output.FormatTable, result.Attrs()
+	table := output.NewPointWriter(d.out, options)
 	if err := errors.Join(table.Write(&shown), table.Flush()); err != nil {
 		return err
 	}
 	fmt.Fprintf(d.out, "… %s points in all (%s)\n", humanize.Comma(int64(len(points))), milliseconds(took))
-	if err := d.twin.Check(sel, points); err != nil {
-		return fmt.Errorf("the answer differs from brute force: %w", err)
+	return differs(twin.Same(points, want))
+}
+
+func differs(how error) error {
+	if how != nil {
+		return fmt.Errorf("the answer differs from brute force: %w", how)
 	}
 	return nil
 }

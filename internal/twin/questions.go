@@ -49,7 +49,7 @@ func (s *Store) Ends(sel query.Selection, first bool) (ends []point.Point) {
 // Latest answers the question, which must have an At if it has a MaxAge.
 func (s *Store) Latest(sel query.Selection, want query.Latest) (latest []point.Point) {
 	selected := s.Select(sel)
-	for _, track := range s.tracks(query.Selection{}) {
+	for _, track := range s.tracks(query.Selection{From: sel.From}) { // an earlier last point is not selected
 		end := slices.IndexFunc(track, func(p point.Point) bool {
 			return want.At != nil && p.Time.After(*want.At) || sel.To != nil && !p.Time.Before(*sel.To)
 		})

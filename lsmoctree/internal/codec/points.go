@@ -142,6 +142,19 @@ func (d *Decoder) Open(chunk []byte, rows int) error {
 	return r.End()
 }
 
+// AppendTrackRows appends how many rows each object has in the leaf, in the order of their numbers.
+func (d *Decoder) AppendTrackRows(dst []uint32) []uint32 {
+	start := 0
+	for i, eight := range d.tracks.starts {
+		for ; eight != 0; eight &= eight - 1 {
+			if next := 8*i + bits.TrailingZeros8(eight); next > 0 {
+				dst, start = append(dst, uint32(next-start)), next
+			}
+		}
+	}
+	return append(dst, uint32(d.rows-start))
+}
+
 // Decode fills those of the wanted columns of b that it has not filled since
 // Open. The id numbers must lie within b.IDs.
 func (d *Decoder) Decode(b *point.Batch, want Columns) (err error) {

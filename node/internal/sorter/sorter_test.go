@@ -90,6 +90,10 @@ func TestSorterAgreesWithSlicesSort(t *testing.T) {
 		fsys := memfs.New()
 		space := tinySpace(t, fsys, spare)
 		s := space.NewSorter(limit)
+		byID := limit == math.MaxInt64 && seed%2 == 0
+		if byID {
+			s = space.NewTrackSorter()
+		}
 		if err := addAll(s, points, 1+r.IntN(300)); err != nil {
 			t.Fatal(err)
 		}
@@ -99,6 +103,9 @@ func TestSorterAgreesWithSlicesSort(t *testing.T) {
 		slices.SortFunc(points, func(a, b point.Point) int {
 			return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Lon, b.Lon), cmp.Compare(a.Lat, b.Lat))
 		})
+		if byID {
+			slices.SortStableFunc(points, func(a, b point.Point) int { return cmp.Compare(a.ID, b.ID) })
+		}
 		want := points[:min(limit, int64(len(points)))]
 		if err != nil || !slices.EqualFunc(got, want, func(a, b point.Point) bool { return reflect.DeepEqual(a, b) }) {
 			t.Fatalf("seed %d: got %d points and %v, want the first %d in order", seed, len(got), err, len(want))
