@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/hilbert"
 )
 
 type manifestDelete struct {
@@ -13,6 +14,7 @@ type manifestDelete struct {
 	From   int64           `json:"from"`
 	To     int64           `json:"to"`
 	IDs    []string        `json:"ids,omitempty"`
+	Curve  *[2]uint64      `json:"hilbert,omitempty"` // from and to
 
 	// regions is what Within stands for. It is kept here so that a tree can be taken
 	// from one manifest into another, which numbers its regions anew.
@@ -30,6 +32,9 @@ type manifestRegion [][][][2]int32
 
 func describeDelete(p predicate) manifestDelete {
 	d := manifestDelete{Box: describeBox(p.box), From: p.from, To: p.to, IDs: p.ids, regions: p.within}
+	if c := p.curve; c != nil {
+		d.Curve = &[2]uint64{c.From, c.To}
+	}
 	if c := p.circle; c != nil {
 		d.Circle = &manifestCircle{Lon: c.Center.Lon, Lat: c.Center.Lat, Metres: c.Metres}
 	}
@@ -38,6 +43,9 @@ func describeDelete(p predicate) manifestDelete {
 
 func (d manifestDelete) predicate() predicate {
 	p := predicate{box: d.Box.box(), within: d.regions, from: d.From, to: d.To, ids: d.IDs}
+	if c := d.Curve; c != nil {
+		p.curve = &hilbert.Range{From: c[0], To: c[1]}
+	}
 	if c := d.Circle; c != nil {
 		p.circle = &geo.Circle{Center: geo.Position{Lon: c.Lon, Lat: c.Lat}, Metres: c.Metres}
 	}

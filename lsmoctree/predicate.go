@@ -2,6 +2,7 @@ package lsmoctree
 
 import (
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -13,7 +14,8 @@ type predicate struct {
 	circle   *geo.Circle  // may be nil
 	within   *geo.Regions // may be nil; shared with the other trees that a request meets
 	from, to int64
-	ids      []string // empty: all objects
+	ids      []string       // empty: all objects
+	curve    *hilbert.Range // may be nil; only deletes have one
 }
 
 func predicateOf(s query.Selection) predicate {
@@ -34,7 +36,7 @@ func (p *predicate) relate(b bounds) geo.Relation {
 	if relation != geo.Outside && (p.circle != nil || p.within != nil) {
 		relation = min(relation, query.Selection{Circle: p.circle, Within: p.within}.Relate(b.box))
 	}
-	if p.cutsTime(b) {
+	if p.cutsTime(b) || p.curve != nil {
 		return min(relation, geo.Partly)
 	}
 	return relation
@@ -82,6 +84,6 @@ func (m *matcher) relate(o *octant) geo.Relation {
 func (m *matcher) matches(b *point.Batch, row uint32) bool {
 	lon, lat := b.Lon[row], b.Lat[row]
 	return b.Time[row] >= m.from && b.Time[row] < m.to && m.box.Contains(lon, lat) &&
-		(len(m.ids) == 0 || m.numbers.has(b.ID[row])) &&
+		(len(m.ids) == 0 || m.numbers.has(b.ID[row])) && (m.curve == nil || m.curve.Contains(hilbert.Value(lon, lat))) &&
 		(m.circle == nil || m.circle.Contains(lon, lat)) && (m.within == nil || m.within.Contains(lon, lat))
 }

@@ -1,14 +1,12 @@
 package lsmoctree
 
 import (
-	"errors"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/point"
-	"github.com/octrail/octrail/query"
 )
 
 // Tree is an LSM-OCTree: the points of one time range, in a few runs.
@@ -125,51 +123,6 @@ func (t *Tree) freezeLocked() {
 	}
 }
 
-// Delete removes the selected points: from answers at once, and from files when
-// merges reach them. Points written afterwards are not affected. The selection may
-// not filter by attribute, since versions of a point could then fare differently.
-func (t *Tree) Delete(s query.Selection) error {
-	if len(s.Where) > 0 {
-		return errors.New("a delete selects by id, region and time, not by attribute")
-	}
-	if err := s.Validate(); err != nil {
-		return err
-	}
-	deleted := predicateOf(s)
-	deleted.ids = slices.Clone(deleted.ids)
-
-	e := t.store.engine
-	t.writing.Lock()
-	defer t.writing.Unlock()
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if t.dropped {
-		return ErrClosed
-	}
-	if all, found := t.boundsLocked(); !found || deleted.relate(all) == geo.Outside {
-		return nil
-	}
-	t.freezeLocked()
-	if len(t.deletes) == 0 {
-		t.oldestDelete = time.Now()
-	}
-	t.deletes = append(t.deletes, deleted)
-	e.untidy[t] = struct{}{}
-	wake(e.mergeWanted)
-	return nil
-}
-
-func (t *Tree) endDeleteLocked() int { return t.firstDelete + len(t.deletes) }
-
-// forgetDeletesLocked drops the deletes that every run has applied.
-func (t *Tree) forgetDeletesLocked() {
-	needed := t.endDeleteLocked()
-	for _, r := range t.runs {
-		needed = min(needed, r.firstDelete)
-	}
-	t.deletes, t.firstDelete = slices.Clone(t.deletes[needed-t.firstDelete:]), needed
-}
-
 func (t *Tree) boundsLocked() (all bounds, found bool) {
 	for i, r := range t.runs {
 		b := layer{c0: r.c0, table: r.table}.bounds()
@@ -189,6 +142,7 @@ type Summary struct {
 	// Rows counts the points in tables, and Unrolled those in memory. A point is
 	// counted again for each older or deleted version that no merge has removed yet.
 	Rows, Unrolled int64
+	Deletes        int // that no merge has applied yet
 
 	// First, Last and Extent enclose every point, and are tight but for deletes that
 	// no merge has applied yet. They mean nothing if the tree is Empty.
@@ -205,7 +159,7 @@ func (t *Tree) Summary() Summary {
 	t.store.engine.mu.Lock()
 	defer t.store.engine.mu.Unlock()
 	all, found := t.boundsLocked()
-	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names)}
+	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names), Deletes: len(t.deletes)}
 	for _, r := range t.runs {
 		if r.table != nil {
 			s.Tables++
