@@ -81,8 +81,9 @@ func (c *Client) Subdomains(ctx context.Context, stream string) ([]Subdomain, er
 }
 
 // Compact merges each tree of a stream, or of all if stream is "", to one table
-// and empties the log, on every replica that is up. When that is done it returns
-// the bytes in one copy of their tables.
+// and empties the log, on every replica that is up. Nothing that was deleted or had
+// expired is then in their files. When that is done it returns the bytes in one
+// copy of their tables.
 func (c *Client) Compact(ctx context.Context, stream string) (bytes int64, err error) {
 	if err := checkNames(stream); err != nil {
 		return 0, err

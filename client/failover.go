@@ -71,6 +71,7 @@ func (n anyNode) Invoke(ctx context.Context, method string, request, response an
 			return false, c.openError(ctx, err)
 		}
 		c.reached.Store(true)
-		return method != pb.StreamService_DropStream_FullMethodName, c.callError(ctx, err)
+		removes := method == pb.StreamService_DropStream_FullMethodName || method == pb.PointService_Delete_FullMethodName
+		return !removes, c.callError(ctx, err)
 	})
 }

@@ -142,6 +142,14 @@ func TestADropIsNeverRepeated(t *testing.T) {
 	}
 }
 
+func TestADeleteIsRepeatedOnlyAfterANodeWithoutTheRole(t *testing.T) {
+	members, c := startMembers(t, codes.FailedPrecondition, codes.Unavailable, codes.OK)
+	wantError(t, c.Delete(t.Context(), "s", query.Selection{IDs: []string{"a"}}), client.ErrUnavailable, "may have taken effect")
+	if second, third := members[1].calls.Load(), members[2].calls.Load(); second != 1 || third != 0 {
+		t.Errorf("%d and %d calls", second, third)
+	}
+}
+
 func TestAnAnswerThatHasBegunIsNotAskedForAgain(t *testing.T) {
 	var calls atomic.Int32
 	var config client.Config

@@ -126,6 +126,10 @@ func (f fake) DropStream(context.Context, *pb.DropStreamRequest) (*pb.DropStream
 	return new(pb.DropStreamResponse), f.drop()
 }
 
+func (f fake) Delete(context.Context, *pb.DeleteRequest) (*pb.DeleteResponse, error) {
+	return new(pb.DeleteResponse), f.drop()
+}
+
 // missing is what a fake leaves out of an answer that is both stale and partial.
 func missing(read *pb.ReadOptions) []string {
 	if read.GetStale() && read.GetPartial() {

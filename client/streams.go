@@ -24,6 +24,8 @@ type Stream struct {
 	Attrs              []string // attribute names, sorted
 	Shards, Subdomains int
 	MaxFuture          time.Duration // how far ahead of the clock a point's time may be
+	Retention          time.Duration // how long after its time a point is kept; 0 is for ever
+	Cutoff             time.Time     // points before it have expired; zero if there has been no retention
 }
 
 // Streams describes every stream, in order of name.
@@ -71,7 +73,10 @@ func decodeStream(m *pb.Stream) (Stream, error) {
 		Name: m.GetName(), Points: int64(m.GetPoints()), Bytes: int64(m.GetBytes()),
 		Extent: extent, Attrs: m.GetAttrs(),
 		Shards: int(m.GetShards()), Subdomains: int(m.GetSubdomains()),
-		MaxFuture: m.GetMaxFuture().AsDuration(),
+		MaxFuture: m.GetMaxFuture().AsDuration(), Retention: m.GetRetention().AsDuration(),
+	}
+	if m.GetCutoff() != nil {
+		s.Cutoff = m.GetCutoff().AsTime()
 	}
 	if m.GetFirst() != nil {
 		s.First, s.Last = m.GetFirst().AsTime(), m.GetLast().AsTime()

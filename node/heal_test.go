@@ -61,6 +61,9 @@ func TestQueriesGoOnFromGoodCopiesWhileDamagedTreesAreFetchedAgain(t *testing.T)
 	}
 	eventually(t, func() error {
 		c.write(c.nodes[1], town(c.r, 100, 1000))
+		sel := query.Selection{IDs: []string{fmt.Sprint(c.r.IntN(1000))}}
+		retry(t, func() error { return c.nodes[2].erase("s", sel) })
+		c.model.Delete(sel)
 		for _, disk := range c.disks {
 			for _, path := range withSuffix(disk, "data", ".sst") {
 				if slices.Contains(damaged, filepath.Base(path)) {

@@ -181,13 +181,16 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	ingester, moves := ingest.New(cat, n.router), mover.New(cat, n.router, n.logger)
 	n.ingester.Store(ingester)
 	n.mover.Store(moves)
+	queries := &coordinator.Coordinator{Catalog: cat, Groups: n.router, Replicas: n.router, Sorting: sorting}
+	eraser := &coordinator.Eraser{Coordinator: queries, Catalog: cat, Cluster: n.router}
 	// A store that is opened inside one command is left as that finds it.
 	automatic := !c.NoRebalance && n.listener != nil
 	n.background(n.replicas.keepFollowing, n.keepRepairing, n.keepScrubbing, n.keepWatchingDisk, ingester.CutAhead, moves.Drive,
 		func(ctx context.Context) { moves.Balance(ctx, automatic) },
+		func(ctx context.Context) { eraser.KeepExpiring(ctx, n.logger) },
 		func(ctx context.Context) { n.stayInGossip(ctx, c.Join) }, func(ctx context.Context) { n.stayRegistered(ctx, c) })
 	n.api.Open(api.Options{
-		Ingester: ingester, Coordinator: &coordinator.Coordinator{Catalog: cat, Groups: n.router, Replicas: n.router, Sorting: sorting},
+		Ingester: ingester, Coordinator: queries, Eraser: eraser,
 		Mover: moves, Catalog: cat, Name: n.self.Name, Roles: n.self.Roles, DecodeBytes: memory.decoding,
 	})
 	return nil

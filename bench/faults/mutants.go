@@ -56,9 +56,9 @@ func allMutants() []mutant {
 		name: "early-activation", kinds: []string{"delay", "one-way"},
 		edits: []edit{{
 			"node/internal/mover/transfer.go",
-			"_, err := m.apply(ctx, s.Group)(group.DropEntry([]uint64{s.ID}, true))",
+			"_, err := m.apply(ctx, s.Group)(group.RetireEntry(t.Stream, s.ID))",
 			"var err error\ntime.AfterFunc(3*time.Second, func() {\n" +
-				"m.apply(context.Background(), s.Group)(group.DropEntry([]uint64{s.ID}, true))\n})",
+				"m.apply(context.Background(), s.Group)(group.RetireEntry(t.Stream, s.ID))\n})",
 		}},
 	}}
 }

@@ -55,7 +55,7 @@ func (s adminService) ListSubdomains(ctx context.Context, req *pb.ListSubdomains
 }
 
 func (s adminService) Compact(ctx context.Context, req *pb.CompactRequest) (*pb.CompactResponse, error) {
-	bytes, err := s.Coordinator.Compact(ctx, req.GetStream())
+	bytes, err := s.Eraser.Purge(ctx, req.GetStream())
 	return &pb.CompactResponse{Bytes: uint64(bytes)}, err
 }
 

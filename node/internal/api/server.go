@@ -55,13 +55,13 @@ const (
 // Catalog is what the API needs of the catalog.
 type Catalog interface {
 	View() *catalog.View
-	DropStream(ctx context.Context, name string) error
 }
 
 // Options are the parts of a node that a Server calls.
 type Options struct {
 	Ingester    *ingest.Ingester
 	Coordinator *coordinator.Coordinator
+	Eraser      *coordinator.Eraser
 	Mover       *mover.Mover
 	Catalog     Catalog
 	Name        string

@@ -39,7 +39,7 @@ func (s streamService) GetStream(ctx context.Context, req *pb.GetStreamRequest) 
 }
 
 func (s streamService) DropStream(ctx context.Context, req *pb.DropStreamRequest) (*pb.DropStreamResponse, error) {
-	return new(pb.DropStreamResponse), s.Catalog.DropStream(ctx, req.GetName())
+	return new(pb.DropStreamResponse), s.Eraser.DropStream(ctx, req.GetName())
 }
 
 func encodeStream(s coordinator.Stream) *pb.Stream {
@@ -47,6 +47,10 @@ func encodeStream(s coordinator.Stream) *pb.Stream {
 	m := &pb.Stream{
 		Name: s.Name, Points: uint64(total.Points), Bytes: uint64(total.Bytes), Attrs: total.Attrs,
 		Shards: uint32(s.Shards), Subdomains: uint32(len(s.Subdomains)), MaxFuture: durationpb.New(s.MaxFuture),
+		Retention: durationpb.New(s.Retention),
+	}
+	if cutoff := s.Cutoff(time.Now()); cutoff > point.MinTime {
+		m.Cutoff = encodeTime(cutoff)
 	}
 	if !total.Empty {
 		m.First, m.Last, m.Extent = encodeTime(total.First), encodeTime(total.Last), wire.EncodeBox(total.Extent)

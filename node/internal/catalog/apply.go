@@ -25,6 +25,10 @@ func (v *View) apply(entry *storedpb.CatalogEntry) (refusal, err error) {
 		v.createShards(change.CreateShards)
 	case *storedpb.CatalogEntry_DropStream:
 		v.dropStream(change.DropStream)
+	case *storedpb.CatalogEntry_Configure:
+		refusal = v.configure(change.Configure)
+	case *storedpb.CatalogEntry_Expire:
+		v.expire(change.Expire)
 	case *storedpb.CatalogEntry_Reconciled:
 		v.reconciled(change.Reconciled)
 	case *storedpb.CatalogEntry_Begin:

@@ -157,7 +157,12 @@ func (c *Catalog) throughLeader(ctx context.Context, entry []byte) error {
 	if err != nil {
 		return err
 	}
-	_, err = c.await(ctx, followWithin, func(v *View) error {
+	return c.Reach(ctx, index)
+}
+
+// Reach returns once this replica has applied an entry.
+func (c *Catalog) Reach(ctx context.Context, index uint64) error {
+	_, err := c.await(ctx, followWithin, func(v *View) error {
 		if v.Index < index {
 			return fmt.Errorf("%w: this node's copy is behind its leader's", ErrUnavailable)
 		}

@@ -20,7 +20,10 @@ func encodeView(v *View) *storedpb.CatalogState {
 		m.Groups = append(m.Groups, encodeGroup(p))
 	}
 	for s := range v.Streams() {
-		stream := &storedpb.Stream{Name: s.Name, MaxFutureMicros: s.MaxFuture.Microseconds(), Created: s.created}
+		stream := &storedpb.Stream{
+			Name: s.Name, MaxFutureMicros: s.MaxFuture.Microseconds(), Created: s.created,
+			RetentionMicros: s.Retention.Microseconds(), ExpiredMicros: s.expired,
+		}
 		for shard := range v.AllShards(s.Name) {
 			stream.Shards = append(stream.Shards, encodeShard(shard))
 		}
@@ -46,7 +49,10 @@ func decodeView(m *storedpb.CatalogState) *View {
 		v.Groups = append(v.Groups, decodeGroup(g))
 	}
 	for _, s := range m.GetStreams() {
-		v.streams.ReplaceOrInsert(Stream{Name: s.GetName(), MaxFuture: time.Duration(s.GetMaxFutureMicros()) * time.Microsecond, created: s.GetCreated()})
+		v.streams.ReplaceOrInsert(Stream{
+			Name: s.GetName(), MaxFuture: time.Duration(s.GetMaxFutureMicros()) * time.Microsecond, created: s.GetCreated(),
+			Retention: time.Duration(s.GetRetentionMicros()) * time.Microsecond, expired: s.GetExpiredMicros(),
+		})
 		for _, shard := range s.GetShards() {
 			v.insertShard(decodeShard(s.GetName(), shard))
 		}

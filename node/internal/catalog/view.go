@@ -34,7 +34,9 @@ const (
 type Stream struct {
 	Name      string
 	MaxFuture time.Duration
-	created   uint64 // the index of the entry that did so
+	Retention time.Duration // 0 keeps points for ever
+	expired   int64         // its Floor, counted from point.MinTime
+	created   uint64        // the index of the entry that did so
 }
 
 // Shard is the times [From, To) of one stream, in microseconds.
@@ -68,7 +70,7 @@ type State uint8
 const (
 	Creating State = iota + 1 // its group may not have it yet, and no write has been sent to it
 	Active
-	Dropping // its stream is gone or its transfer aborted, but its group may still have it
+	Dropping // its stream or shard is gone, or its transfer aborted, but its group may still have it
 )
 
 // Active reports whether all of the shard's subdomains are.
@@ -97,7 +99,7 @@ type View struct {
 
 	Transfers []Transfer // those under way, oldest first
 	ended     []Transfer
-	// Turn is the index of the last entry that ended a transfer, thawed a source or dropped a stream.
+	// Turn is the index of the last entry that ended a transfer, thawed a source, or dropped a stream or a shard.
 	// A caller that a group finds stale waits for a later one.
 	Turn uint64
 

@@ -112,5 +112,8 @@ func (c *Coordinator) describe(ctx context.Context, view *catalog.View, stream c
 			s.Subdomains = append(s.Subdomains, Subdomain{Subdomain: sub, Description: byID[sub.ID]})
 		}
 	}
-	return s, err
+	if err != nil {
+		return s, err
+	}
+	return s, c.leaveOutErased(ctx, view, s)
 }

@@ -1,6 +1,6 @@
 // Package coordinator answers questions about streams: it turns a selection
 // into the subdomains that it meets, asks their groups side by side, and puts
-// the answers together.
+// the answers together. Its Eraser takes deletes and expiry to the groups the same way.
 //
 // An answer is whole or it is an error, unless it was asked to be partial. Points
 // are passed on as they are found, at the pace of whoever takes them, so an answer

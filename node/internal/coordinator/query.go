@@ -143,7 +143,7 @@ func (c *Coordinator) Count(ctx context.Context, stream string, sel query.Select
 		var count int64
 		tasks := byGroup(shards...)
 		err := r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
-			n, work, err := c.Groups.Count(ctx, t.group, read, sel)
+			n, work, err := c.Groups.Count(ctx, t.group, read, r.live(sel))
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			if err == nil {

@@ -15,7 +15,7 @@ import (
 
 // ErrInterrupted means that a subdomain went away after part of it had been given,
 // which cannot be taken back.
-var ErrInterrupted = errors.New("the stream was dropped during the query, or a part of it moved while a node failed, so the answer is not whole")
+var ErrInterrupted = errors.New("the stream was dropped during the query, or a part of it expired, or moved while it was compacted or a node failed, so the answer is not whole")
 
 // errDropped lets a query that has given nothing yet begin again.
 var errDropped = fmt.Errorf("the stream was dropped, and is %w", group.ErrStale)
@@ -48,6 +48,7 @@ func (r *reading) scan(ctx context.Context, tasks []task, req group.SearchReques
 func (r *reading) scanOnce(ctx context.Context, tasks []task, req group.SearchRequest, only []scheduler.Extent,
 	take func(*point.Batch) error,
 ) (gone []scheduler.Extent, err error) {
+	req.Selection = r.live(req.Selection)
 	if only != nil { // a group's limit would count points that are not wanted
 		req.Limit, req.Earliest = NoLimit, false
 	}

@@ -56,10 +56,9 @@ func ActivateEntry(subdomains map[uint64]lsmoctree.Shape) (Entry, error) {
 	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Activate{Activate: activate}})
 }
 
-// DropEntry removes subdomains for good. If their points have been transferred, the
-// reads that have begun may finish.
-func DropEntry(subdomains []uint64, transferred bool) (Entry, error) {
-	drop := &storedpb.Drop{Subdomains: subdomains, Transferred: transferred}
+// DropEntry removes subdomains for good, and ends the reads of them.
+func DropEntry(subdomains []uint64) (Entry, error) {
+	drop := &storedpb.Drop{Subdomains: subdomains}
 	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Drop{Drop: drop}})
 }
 

@@ -158,7 +158,7 @@ func TestADroppedSubdomainNeverComesBack(t *testing.T) {
 	fsys := memfs.New()
 	g := open(t, fsys)
 	check(t, write(t, g, Fence{}, 1, 1, 2))
-	apply(t, g, must(DropEntry([]uint64{1, 3}, false))) // 3 before its Activate arrives
+	apply(t, g, must(DropEntry([]uint64{1, 3}))) // 3 before its Activate arrives
 	eachRecovery(t, fsys, g, func(t *testing.T, g *Group) {
 		apply(t, g, must(ActivateEntry(shapes(1, 2, 3))))
 		for _, id := range []uint64{1, 3} {

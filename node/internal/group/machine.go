@@ -58,6 +58,10 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 			return nil, err
 		}
 		return m.write(index, req)
+	case *storedpb.GroupEntry_Delete:
+		return m.delete(index, change.Delete)
+	case *storedpb.GroupEntry_Expire:
+		err = m.expire(index, change.Expire)
 	case *storedpb.GroupEntry_Activate:
 		err = m.activate(index, change.Activate.GetSubdomains())
 	case *storedpb.GroupEntry_Drop:
@@ -144,7 +148,7 @@ func (m *machine) drop(d *storedpb.Drop) {
 	m.mu.Lock()
 	for _, id := range d.GetSubdomains() {
 		if sub := m.held[id]; sub != nil {
-			m.retirees = append(m.retirees, retiree{sub, id, time.Now(), m.store.RetireTree(id)})
+			m.retirees = append(m.retirees, retiree{sub, id, d.GetStream(), time.Now(), m.store.RetireTree(id)})
 		}
 		delete(m.held, id)
 		m.dropped[id] = true

@@ -104,7 +104,7 @@ func TestAPinIsUnaffectedByLaterEntries(t *testing.T) {
 	check(t, write(t, g, Fence{}, 1, 1, 2))
 	want, pinned := must(g.Verify(t.Context(), mark(t, g))).Digests, mark(t, g)
 	check(t, write(t, g, Fence{}, 2, 1))
-	apply(t, g, must(DropEntry([]uint64{2}, false)))
+	apply(t, g, must(DropEntry([]uint64{2})))
 	must(g.Compact(t.Context(), 0, []uint64{1}))
 	if got := must(g.Verify(t.Context(), pinned)).Digests; len(got) != 2 || !maps.Equal(got, want) {
 		t.Errorf("at the pin: got %v, want %v", got, want)

@@ -117,9 +117,10 @@ func (m *machine) currentStore() *lsmoctree.Store {
 // retiree is a transfer's source that has been dropped, and is kept for the reads that had begun.
 type retiree struct {
 	*subdomain
-	id   uint64
-	at   time.Time
-	drop func()
+	id     uint64
+	stream string
+	at     time.Time
+	drop   func()
 }
 
 // dropRetirees drops those that nobody reads, and any others that are due.

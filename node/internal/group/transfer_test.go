@@ -117,7 +117,10 @@ func TestASearchThatHasBegunOutlivesATransferButNotADrop(t *testing.T) {
 			check(t, write(t, g, Fence{}, 1, 1, 2))
 			_, err := g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: math.MaxInt64}, func(b *point.Batch, _ Progress) error {
 				points += b.Len()
-				return try(t, g, must(DropEntry([]uint64{2}, transferred)))
+				if transferred {
+					return try(t, g, must(RetireEntry("s", 2)))
+				}
+				return try(t, g, must(DropEntry([]uint64{2})))
 			})
 			if !errors.Is(err, want) || transferred && points != 2 {
 				t.Errorf("got %d points and %v", points, err)

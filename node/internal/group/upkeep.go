@@ -27,6 +27,8 @@ const awaitFor = 30 * time.Second
 func (g *Group) keepUp() {
 	check := time.NewTicker(upkeepEvery)
 	defer check.Stop()
+	sweep := time.NewTicker(sweepEvery)
+	defer sweep.Stop()
 	var age time.Duration
 	for {
 		select {
@@ -34,6 +36,8 @@ func (g *Group) keepUp() {
 			// A write may be waiting for a roll that has no room, and Raft for that write.
 			_ = g.machine.currentStore().Close() // the next Open removes what this could not
 			return
+		case <-sweep.C:
+			g.sweep()
 		case <-check.C:
 		}
 		g.machine.pins.expire(maxPinAge)

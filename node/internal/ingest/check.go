@@ -11,18 +11,21 @@ func (in *Ingester) check(req Request) (*point.Batch, []point.Rejection, error) 
 	if err := catalog.CheckName(req.Stream); err != nil {
 		return nil, nil, err
 	}
-	maxFuture := catalog.DefaultMaxFuture
-	if stream, found := in.Catalog.View().Stream(req.Stream); found {
-		maxFuture = stream.MaxFuture
+	stream, found := in.Catalog.View().Stream(req.Stream)
+	if !found {
+		stream.MaxFuture = catalog.DefaultMaxFuture
 	}
-	b, latest := req.Points, point.Micros(in.Now().Add(maxFuture))
+	b, now := req.Points, in.Now()
+	cutoff, latest := stream.Cutoff(now), point.Micros(now.Add(stream.MaxFuture))
 	invalid := b.Check()
 	b = b.Without(invalid)
-	var early []point.Rejection
+	var untimely []point.Rejection
 	for row, micros := range b.Time {
 		if micros > latest {
-			early = append(early, point.Rejection{Row: row, Reason: point.InFuture})
+			untimely = append(untimely, point.Rejection{Row: row, Reason: point.InFuture})
+		} else if micros < cutoff {
+			untimely = append(untimely, point.Rejection{Row: row, Reason: point.Expired})
 		}
 	}
-	return b.Without(early), wire.CombineRejected(req.Rejected, wire.CombineRejected(invalid, early)), nil
+	return b.Without(untimely), wire.CombineRejected(req.Rejected, wire.CombineRejected(invalid, untimely)), nil
 }

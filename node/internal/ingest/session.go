@@ -222,7 +222,7 @@ func (s *Session) sendAgain(ctx context.Context, view *catalog.View, f *flight) 
 	for _, p := range f.refused {
 		routes, ok := routeBatch(view, f.stream, p.points, slices.Min(p.points.Time), slices.Max(p.points.Time))
 		if !ok {
-			f.err = fmt.Errorf("the stream was dropped meanwhile, and is %w", group.ErrStale)
+			f.err = fmt.Errorf("the stream or an expired shard of it was dropped meanwhile, and is %w", group.ErrStale)
 		}
 		if f.err == nil {
 			f.err = s.send(ctx, f, p, routes)

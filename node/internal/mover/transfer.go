@@ -163,7 +163,7 @@ func (m *Mover) freeze(ctx context.Context, t catalog.Transfer, sources []*sourc
 func (m *Mover) finish(ctx context.Context, t catalog.Transfer) error {
 	m.done(t, 4)
 	if err := each(ctx, t.Sources, func(ctx context.Context, s catalog.Subdomain) error {
-		_, err := m.apply(ctx, s.Group)(group.DropEntry([]uint64{s.ID}, true))
+		_, err := m.apply(ctx, s.Group)(group.RetireEntry(t.Stream, s.ID))
 		return err
 	}); err != nil {
 		return err

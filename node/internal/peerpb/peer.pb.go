@@ -1239,8 +1239,10 @@ type Description struct {
 	First  int64                  `protobuf:"varint,4,opt,name=first,proto3" json:"first,omitempty"`
 	Last   int64                  `protobuf:"varint,5,opt,name=last,proto3" json:"last,omitempty"`
 	// Left out if it is empty.
-	Extent        *v1.Box  `protobuf:"bytes,6,opt,name=extent,proto3" json:"extent,omitempty"`
-	Attrs         []string `protobuf:"bytes,7,rep,name=attrs,proto3" json:"attrs,omitempty"`
+	Extent *v1.Box  `protobuf:"bytes,6,opt,name=extent,proto3" json:"extent,omitempty"`
+	Attrs  []string `protobuf:"bytes,7,rep,name=attrs,proto3" json:"attrs,omitempty"`
+	// Those that no merge has applied yet.
+	Deletes       int64 `protobuf:"varint,8,opt,name=deletes,proto3" json:"deletes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1322,6 +1324,13 @@ func (x *Description) GetAttrs() []string {
 		return x.Attrs
 	}
 	return nil
+}
+
+func (x *Description) GetDeletes() int64 {
+	if x != nil {
+		return x.Deletes
+	}
+	return 0
 }
 
 // LoadsRequest names subdomains.
@@ -1852,6 +1861,186 @@ func (x *CompactResponse) GetBytes() int64 {
 	return 0
 }
 
+// ScourRequest names a group, and a stream unless it is for all.
+type ScourRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Stream        string                 `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScourRequest) Reset() {
+	*x = ScourRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScourRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScourRequest) ProtoMessage() {}
+
+func (x *ScourRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScourRequest.ProtoReflect.Descriptor instead.
+func (*ScourRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ScourRequest) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *ScourRequest) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+// ScourResponse says that they are gone.
+type ScourResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScourResponse) Reset() {
+	*x = ScourResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScourResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScourResponse) ProtoMessage() {}
+
+func (x *ScourResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScourResponse.ProtoReflect.Descriptor instead.
+func (*ScourResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
+}
+
+// ClockRequest names an entry of the catalog that the node must first have applied, or 0.
+type ClockRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	After         uint64                 `protobuf:"varint,1,opt,name=after,proto3" json:"after,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClockRequest) Reset() {
+	*x = ClockRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClockRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClockRequest) ProtoMessage() {}
+
+func (x *ClockRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClockRequest.ProtoReflect.Descriptor instead.
+func (*ClockRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *ClockRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+// ClockResponse gives microseconds since 1970-01-01 UTC.
+type ClockResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Now           int64                  `protobuf:"varint,1,opt,name=now,proto3" json:"now,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClockResponse) Reset() {
+	*x = ClockResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClockResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClockResponse) ProtoMessage() {}
+
+func (x *ClockResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClockResponse.ProtoReflect.Descriptor instead.
+func (*ClockResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *ClockResponse) GetNow() int64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
 // VerifyRequest names the entry that pinned what is to be summed up, or 0 for no sums.
 type VerifyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1863,7 +2052,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1875,7 +2064,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1888,7 +2077,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *VerifyRequest) GetGroup() uint64 {
@@ -1919,7 +2108,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1931,7 +2120,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1944,7 +2133,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *VerifyResponse) GetTables() int64 {
@@ -1986,7 +2175,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1998,7 +2187,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2011,7 +2200,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{34}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Digest) GetPoints() int64 {
@@ -2037,7 +2226,7 @@ type VerifyFilesRequest struct {
 
 func (x *VerifyFilesRequest) Reset() {
 	*x = VerifyFilesRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2049,7 +2238,7 @@ func (x *VerifyFilesRequest) String() string {
 func (*VerifyFilesRequest) ProtoMessage() {}
 
 func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2062,7 +2251,7 @@ func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesRequest.ProtoReflect.Descriptor instead.
 func (*VerifyFilesRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{35}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
 }
 
 // VerifyFilesResponse has a line for each damaged file.
@@ -2075,7 +2264,7 @@ type VerifyFilesResponse struct {
 
 func (x *VerifyFilesResponse) Reset() {
 	*x = VerifyFilesResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2087,7 +2276,7 @@ func (x *VerifyFilesResponse) String() string {
 func (*VerifyFilesResponse) ProtoMessage() {}
 
 func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2100,7 +2289,7 @@ func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesResponse.ProtoReflect.Descriptor instead.
 func (*VerifyFilesResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{36}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *VerifyFilesResponse) GetProblems() []string {
@@ -2120,7 +2309,7 @@ type SampleRequest struct {
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2132,7 +2321,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2145,7 +2334,7 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SampleRequest) GetShard() uint64 {
@@ -2165,7 +2354,7 @@ type SampleResponse struct {
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2177,7 +2366,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2190,7 +2379,7 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SampleResponse) GetSamples() []*Sample {
@@ -2211,7 +2400,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2412,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2425,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Sample) GetSeen() int64 {
@@ -2332,7 +2521,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x10DescribeResponse\x12<\n" +
 	"\n" +
 	"subdomains\x18\x01 \x03(\v2\x1c.octrail.peer.v1.DescriptionR\n" +
-	"subdomains\"\xbc\x01\n" +
+	"subdomains\"\xd6\x01\n" +
 	"\vDescription\x12\x16\n" +
 	"\x06points\x18\x01 \x01(\x03R\x06points\x12\x16\n" +
 	"\x06tables\x18\x02 \x01(\x03R\x06tables\x12\x14\n" +
@@ -2340,7 +2529,8 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05first\x18\x04 \x01(\x03R\x05first\x12\x12\n" +
 	"\x04last\x18\x05 \x01(\x03R\x04last\x12'\n" +
 	"\x06extent\x18\x06 \x01(\v2\x0f.octrail.v1.BoxR\x06extent\x12\x14\n" +
-	"\x05attrs\x18\a \x03(\tR\x05attrs\"9\n" +
+	"\x05attrs\x18\a \x03(\tR\x05attrs\x12\x18\n" +
+	"\adeletes\x18\b \x01(\x03R\adeletes\"9\n" +
 	"\fLoadsRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\"x\n" +
 	"\rLoadsResponse\x125\n" +
@@ -2377,7 +2567,15 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"subdomains\x18\x03 \x03(\x04R\n" +
 	"subdomains\"'\n" +
 	"\x0fCompactResponse\x12\x14\n" +
-	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\";\n" +
+	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\"<\n" +
+	"\fScourRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\"\x0f\n" +
+	"\rScourResponse\"$\n" +
+	"\fClockRequest\x12\x14\n" +
+	"\x05after\x18\x01 \x01(\x04R\x05after\"!\n" +
+	"\rClockResponse\x12\x10\n" +
+	"\x03now\x18\x01 \x01(\x03R\x03now\";\n" +
 	"\rVerifyRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\"\xf7\x01\n" +
@@ -2403,8 +2601,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\x88\n" +
-	"\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\x98\v\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
 	"\x0eCaughtUpVoters\x12&.octrail.peer.v1.CaughtUpVotersRequest\x1a'.octrail.peer.v1.CaughtUpVotersResponse\x12L\n" +
@@ -2418,7 +2615,9 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Loads\x12\x1d.octrail.peer.v1.LoadsRequest\x1a\x1e.octrail.peer.v1.LoadsResponse\x12[\n" +
 	"\fSampleStored\x12$.octrail.peer.v1.SampleStoredRequest\x1a%.octrail.peer.v1.SampleStoredResponse\x12C\n" +
 	"\x04Copy\x12\x1c.octrail.peer.v1.CopyRequest\x1a\x1d.octrail.peer.v1.CopyResponse\x12L\n" +
-	"\aCompact\x12\x1f.octrail.peer.v1.CompactRequest\x1a .octrail.peer.v1.CompactResponse\x12I\n" +
+	"\aCompact\x12\x1f.octrail.peer.v1.CompactRequest\x1a .octrail.peer.v1.CompactResponse\x12F\n" +
+	"\x05Scour\x12\x1d.octrail.peer.v1.ScourRequest\x1a\x1e.octrail.peer.v1.ScourResponse\x12F\n" +
+	"\x05Clock\x12\x1d.octrail.peer.v1.ClockRequest\x1a\x1e.octrail.peer.v1.ClockResponse\x12I\n" +
 	"\x06Verify\x12\x1e.octrail.peer.v1.VerifyRequest\x1a\x1f.octrail.peer.v1.VerifyResponse\x12X\n" +
 	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12I\n" +
 	"\x06Sample\x12\x1e.octrail.peer.v1.SampleRequest\x1a\x1f.octrail.peer.v1.SampleResponseB1Z/github.com/octrail/octrail/node/internal/peerpbb\x06proto3"
@@ -2435,7 +2634,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -2469,49 +2668,53 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*CopyResponse)(nil),           // 29: octrail.peer.v1.CopyResponse
 	(*CompactRequest)(nil),         // 30: octrail.peer.v1.CompactRequest
 	(*CompactResponse)(nil),        // 31: octrail.peer.v1.CompactResponse
-	(*VerifyRequest)(nil),          // 32: octrail.peer.v1.VerifyRequest
-	(*VerifyResponse)(nil),         // 33: octrail.peer.v1.VerifyResponse
-	(*Digest)(nil),                 // 34: octrail.peer.v1.Digest
-	(*VerifyFilesRequest)(nil),     // 35: octrail.peer.v1.VerifyFilesRequest
-	(*VerifyFilesResponse)(nil),    // 36: octrail.peer.v1.VerifyFilesResponse
-	(*SampleRequest)(nil),          // 37: octrail.peer.v1.SampleRequest
-	(*SampleResponse)(nil),         // 38: octrail.peer.v1.SampleResponse
-	(*Sample)(nil),                 // 39: octrail.peer.v1.Sample
-	nil,                            // 40: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 41: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 42: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 43: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 44: octrail.v1.AttrNames
-	(*v1.Columns)(nil),             // 45: octrail.v1.Columns
-	(*v1.Stats)(nil),               // 46: octrail.v1.Stats
-	(*v1.Box)(nil),                 // 47: octrail.v1.Box
-	(*storedpb.Subdomain)(nil),     // 48: octrail.stored.v1.Subdomain
+	(*ScourRequest)(nil),           // 32: octrail.peer.v1.ScourRequest
+	(*ScourResponse)(nil),          // 33: octrail.peer.v1.ScourResponse
+	(*ClockRequest)(nil),           // 34: octrail.peer.v1.ClockRequest
+	(*ClockResponse)(nil),          // 35: octrail.peer.v1.ClockResponse
+	(*VerifyRequest)(nil),          // 36: octrail.peer.v1.VerifyRequest
+	(*VerifyResponse)(nil),         // 37: octrail.peer.v1.VerifyResponse
+	(*Digest)(nil),                 // 38: octrail.peer.v1.Digest
+	(*VerifyFilesRequest)(nil),     // 39: octrail.peer.v1.VerifyFilesRequest
+	(*VerifyFilesResponse)(nil),    // 40: octrail.peer.v1.VerifyFilesResponse
+	(*SampleRequest)(nil),          // 41: octrail.peer.v1.SampleRequest
+	(*SampleResponse)(nil),         // 42: octrail.peer.v1.SampleResponse
+	(*Sample)(nil),                 // 43: octrail.peer.v1.Sample
+	nil,                            // 44: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 45: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 46: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 47: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 48: octrail.v1.AttrNames
+	(*v1.Columns)(nil),             // 49: octrail.v1.Columns
+	(*v1.Stats)(nil),               // 50: octrail.v1.Stats
+	(*v1.Box)(nil),                 // 51: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 52: octrail.stored.v1.Subdomain
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	41, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	42, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	45, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	46, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	43, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	44, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	47, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	48, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
 	14, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
-	45, // 6: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	46, // 7: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	49, // 6: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	50, // 7: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
 	14, // 8: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
 	12, // 9: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	43, // 10: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	46, // 11: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	47, // 10: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	50, // 11: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
 	12, // 12: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
 	12, // 13: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
 	22, // 14: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	47, // 15: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	51, // 15: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
 	12, // 16: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
 	25, // 17: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
 	12, // 18: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
-	39, // 19: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
-	48, // 20: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
-	40, // 21: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	39, // 22: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
-	34, // 23: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
+	43, // 19: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
+	52, // 20: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	44, // 21: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	43, // 22: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
+	38, // 23: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
 	0,  // 24: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
 	2,  // 25: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
 	4,  // 26: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
@@ -2526,28 +2729,32 @@ var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
 	26, // 35: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
 	28, // 36: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
 	30, // 37: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
-	32, // 38: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
-	35, // 39: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	37, // 40: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	1,  // 41: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 42: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 43: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 44: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 45: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 46: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	15, // 47: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	17, // 48: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	19, // 49: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	21, // 50: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	24, // 51: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	27, // 52: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
-	29, // 53: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
-	31, // 54: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	33, // 55: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	36, // 56: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	38, // 57: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	41, // [41:58] is the sub-list for method output_type
-	24, // [24:41] is the sub-list for method input_type
+	32, // 38: octrail.peer.v1.PeerService.Scour:input_type -> octrail.peer.v1.ScourRequest
+	34, // 39: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
+	36, // 40: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
+	39, // 41: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
+	41, // 42: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	1,  // 43: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 44: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 45: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 46: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 47: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 48: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	15, // 49: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	17, // 50: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	19, // 51: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	21, // 52: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	24, // 53: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	27, // 54: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	29, // 55: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	31, // 56: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	33, // 57: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
+	35, // 58: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
+	37, // 59: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	40, // 60: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	42, // 61: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	43, // [43:62] is the sub-list for method output_type
+	24, // [24:43] is the sub-list for method input_type
 	24, // [24:24] is the sub-list for extension type_name
 	24, // [24:24] is the sub-list for extension extendee
 	0,  // [0:24] is the sub-list for field type_name
@@ -2564,7 +2771,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   41,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -142,6 +142,8 @@ const (
 	PeerService_SampleStored_FullMethodName   = "/octrail.peer.v1.PeerService/SampleStored"
 	PeerService_Copy_FullMethodName           = "/octrail.peer.v1.PeerService/Copy"
 	PeerService_Compact_FullMethodName        = "/octrail.peer.v1.PeerService/Compact"
+	PeerService_Scour_FullMethodName          = "/octrail.peer.v1.PeerService/Scour"
+	PeerService_Clock_FullMethodName          = "/octrail.peer.v1.PeerService/Clock"
 	PeerService_Verify_FullMethodName         = "/octrail.peer.v1.PeerService/Verify"
 	PeerService_VerifyFiles_FullMethodName    = "/octrail.peer.v1.PeerService/VerifyFiles"
 	PeerService_Sample_FullMethodName         = "/octrail.peer.v1.PeerService/Sample"
@@ -180,6 +182,10 @@ type PeerServiceClient interface {
 	Copy(ctx context.Context, in *CopyRequest, opts ...grpc.CallOption) (*CopyResponse, error)
 	// Compact merges a replica's trees and empties its log.
 	Compact(ctx context.Context, in *CompactRequest, opts ...grpc.CallOption) (*CompactResponse, error)
+	// Scour removes the copies of old points that Compact does not reach.
+	Scour(ctx context.Context, in *ScourRequest, opts ...grpc.CallOption) (*ScourResponse, error)
+	// Clock tells the node's time.
+	Clock(ctx context.Context, in *ClockRequest, opts ...grpc.CallOption) (*ClockResponse, error)
 	// Verify checks a replica's tables, and sums up its points.
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
 	// VerifyFiles checks a node's other files.
@@ -338,6 +344,26 @@ func (c *peerServiceClient) Compact(ctx context.Context, in *CompactRequest, opt
 	return out, nil
 }
 
+func (c *peerServiceClient) Scour(ctx context.Context, in *ScourRequest, opts ...grpc.CallOption) (*ScourResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ScourResponse)
+	err := c.cc.Invoke(ctx, PeerService_Scour_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerServiceClient) Clock(ctx context.Context, in *ClockRequest, opts ...grpc.CallOption) (*ClockResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ClockResponse)
+	err := c.cc.Invoke(ctx, PeerService_Clock_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(VerifyResponse)
@@ -401,6 +427,10 @@ type PeerServiceServer interface {
 	Copy(context.Context, *CopyRequest) (*CopyResponse, error)
 	// Compact merges a replica's trees and empties its log.
 	Compact(context.Context, *CompactRequest) (*CompactResponse, error)
+	// Scour removes the copies of old points that Compact does not reach.
+	Scour(context.Context, *ScourRequest) (*ScourResponse, error)
+	// Clock tells the node's time.
+	Clock(context.Context, *ClockRequest) (*ClockResponse, error)
 	// Verify checks a replica's tables, and sums up its points.
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
 	// VerifyFiles checks a node's other files.
@@ -455,6 +485,12 @@ func (UnimplementedPeerServiceServer) Copy(context.Context, *CopyRequest) (*Copy
 }
 func (UnimplementedPeerServiceServer) Compact(context.Context, *CompactRequest) (*CompactResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Compact not implemented")
+}
+func (UnimplementedPeerServiceServer) Scour(context.Context, *ScourRequest) (*ScourResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Scour not implemented")
+}
+func (UnimplementedPeerServiceServer) Clock(context.Context, *ClockRequest) (*ClockResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Clock not implemented")
 }
 func (UnimplementedPeerServiceServer) Verify(context.Context, *VerifyRequest) (*VerifyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Verify not implemented")
@@ -702,6 +738,42 @@ func _PeerService_Compact_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Scour_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ScourRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Scour(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Scour_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Scour(ctx, req.(*ScourRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_Clock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClockRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Clock(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Clock_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Clock(ctx, req.(*ClockRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Verify_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(VerifyRequest)
 	if err := dec(in); err != nil {
@@ -806,6 +878,14 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Compact",
 			Handler:    _PeerService_Compact_Handler,
+		},
+		{
+			MethodName: "Scour",
+			Handler:    _PeerService_Scour_Handler,
+		},
+		{
+			MethodName: "Clock",
+			Handler:    _PeerService_Clock_Handler,
 		},
 		{
 			MethodName: "Verify",

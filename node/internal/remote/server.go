@@ -155,7 +155,7 @@ func (s server) Describe(ctx context.Context, req *peerpb.DescribeRequest) (*pee
 	described, err := g.Describe(ctx, decodeRead(req.GetRead()))
 	resp := new(peerpb.DescribeResponse)
 	for _, d := range described {
-		m := &peerpb.Description{Points: d.Points, Tables: int64(d.Tables), Bytes: d.Bytes, First: d.First, Last: d.Last, Attrs: d.Attrs}
+		m := &peerpb.Description{Points: d.Points, Tables: int64(d.Tables), Bytes: d.Bytes, First: d.First, Last: d.Last, Attrs: d.Attrs, Deletes: int64(d.Deletes)}
 		if !d.Empty {
 			m.Extent = wire.EncodeBox(d.Extent)
 		}

@@ -102,7 +102,7 @@ func (r *Router) Activate(ctx context.Context, id uint64, subdomains map[uint64]
 // Drop removes subdomains for good, and gives the replicas a moment to take their
 // points out of their tables and logs.
 func (r *Router) Drop(ctx context.Context, id uint64, subdomains []uint64) error {
-	entry, err := group.DropEntry(subdomains, false)
+	entry, err := group.DropEntry(subdomains)
 	if err != nil {
 		return err
 	}

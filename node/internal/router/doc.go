@@ -4,7 +4,8 @@
 //
 // It waits out an election, and then fails, naming the nodes that are down. It
 // sends again only what may safely be done twice. A write that has left is never
-// sent again from here: its writer does that, in order and behind a fence.
+// sent again from here: its writer does that, in order and behind a fence. Nobody
+// sends a delete again.
 //
 // Whom it takes for a leader is only a guess. The replica that is asked decides.
 package router

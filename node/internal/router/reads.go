@@ -110,7 +110,7 @@ func (r *Router) Describe(ctx context.Context, id uint64, of group.Read) (descri
 			return nil, err
 		}
 		described = append(described, group.Description{Points: m.GetPoints(), Summary: lsmoctree.Summary{
-			Tables: int(m.GetTables()), Bytes: m.GetBytes(), Attrs: m.GetAttrs(),
+			Tables: int(m.GetTables()), Bytes: m.GetBytes(), Attrs: m.GetAttrs(), Deletes: int(m.GetDeletes()),
 			Empty: m.GetExtent() == nil, First: m.GetFirst(), Last: m.GetLast(), Extent: extent,
 		}})
 	}

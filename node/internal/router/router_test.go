@@ -174,6 +174,13 @@ func TestAWriteThatHasLeftIsNotSentAgain(t *testing.T) {
 	}
 }
 
+func TestADeleteThatHasLeftIsNotSentAgain(t *testing.T) {
+	leader := new(flaky)
+	if _, err := leader.start(t).ApplyOnce(t.Context(), 1, nil); !errors.Is(err, group.ErrUnavailable) || leader.calls.Load() != 1 {
+		t.Errorf("got %v after %d calls", err, leader.calls.Load())
+	}
+}
+
 func TestAChangeThatMayBeRepeatedIsSentAgain(t *testing.T) {
 	leader := new(flaky)
 	if err := leader.start(t).Activate(t.Context(), 1, nil); err != nil || leader.calls.Load() != 2 {

@@ -149,6 +149,8 @@ type CatalogEntry struct {
 	//	*CatalogEntry_Register
 	//	*CatalogEntry_CreateShards
 	//	*CatalogEntry_DropStream
+	//	*CatalogEntry_Configure
+	//	*CatalogEntry_Expire
 	//	*CatalogEntry_Reconciled
 	//	*CatalogEntry_Place
 	//	*CatalogEntry_Settled
@@ -229,6 +231,24 @@ func (x *CatalogEntry) GetDropStream() *DropStream {
 	if x != nil {
 		if x, ok := x.Change.(*CatalogEntry_DropStream); ok {
 			return x.DropStream
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetConfigure() *Configure {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Configure); ok {
+			return x.Configure
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetExpire() *Expire {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_Expire); ok {
+			return x.Expire
 		}
 	}
 	return nil
@@ -317,6 +337,14 @@ type CatalogEntry_DropStream struct {
 	DropStream *DropStream `protobuf:"bytes,4,opt,name=drop_stream,json=dropStream,proto3,oneof"`
 }
 
+type CatalogEntry_Configure struct {
+	Configure *Configure `protobuf:"bytes,14,opt,name=configure,proto3,oneof"`
+}
+
+type CatalogEntry_Expire struct {
+	Expire *Expire `protobuf:"bytes,15,opt,name=expire,proto3,oneof"`
+}
+
 type CatalogEntry_Reconciled struct {
 	Reconciled *Reconciled `protobuf:"bytes,5,opt,name=reconciled,proto3,oneof"`
 }
@@ -352,6 +380,10 @@ func (*CatalogEntry_Register) isCatalogEntry_Change() {}
 func (*CatalogEntry_CreateShards) isCatalogEntry_Change() {}
 
 func (*CatalogEntry_DropStream) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_Configure) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_Expire) isCatalogEntry_Change() {}
 
 func (*CatalogEntry_Reconciled) isCatalogEntry_Change() {}
 
@@ -553,6 +585,146 @@ func (x *DropStream) GetCreated() uint64 {
 	return 0
 }
 
+// Configure raises a stream's floor to its cutoff, and then changes the settings that it has.
+type Configure struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Created uint64                 `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	// The time to take the cutoff at, in microseconds since 1970-01-01 UTC.
+	Now             int64  `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
+	RetentionMicros *int64 `protobuf:"varint,4,opt,name=retention_micros,json=retentionMicros,proto3,oneof" json:"retention_micros,omitempty"`
+	MaxFutureMicros *int64 `protobuf:"varint,5,opt,name=max_future_micros,json=maxFutureMicros,proto3,oneof" json:"max_future_micros,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *Configure) Reset() {
+	*x = Configure{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Configure) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Configure) ProtoMessage() {}
+
+func (x *Configure) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Configure.ProtoReflect.Descriptor instead.
+func (*Configure) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Configure) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Configure) GetCreated() uint64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *Configure) GetNow() int64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
+func (x *Configure) GetRetentionMicros() int64 {
+	if x != nil && x.RetentionMicros != nil {
+		return *x.RetentionMicros
+	}
+	return 0
+}
+
+func (x *Configure) GetMaxFutureMicros() int64 {
+	if x != nil && x.MaxFutureMicros != nil {
+		return *x.MaxFutureMicros
+	}
+	return 0
+}
+
+// Expire raises a stream's floor to its cutoff, and drops the shards below that are in no transfer.
+type Expire struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Name    string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Created uint64                 `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	// As in Configure.
+	Now           int64 `protobuf:"varint,3,opt,name=now,proto3" json:"now,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Expire) Reset() {
+	*x = Expire{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Expire) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Expire) ProtoMessage() {}
+
+func (x *Expire) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Expire.ProtoReflect.Descriptor instead.
+func (*Expire) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Expire) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Expire) GetCreated() uint64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *Expire) GetNow() int64 {
+	if x != nil {
+		return x.Now
+	}
+	return 0
+}
+
 // Place says where replicas should be. It has no effect unless the layout is
 // still the one that it was planned from.
 type Place struct {
@@ -572,7 +744,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +756,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +769,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{4}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Place) GetLayout() uint64 {
@@ -655,7 +827,7 @@ type Dismiss struct {
 
 func (x *Dismiss) Reset() {
 	*x = Dismiss{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +839,7 @@ func (x *Dismiss) String() string {
 func (*Dismiss) ProtoMessage() {}
 
 func (x *Dismiss) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +852,7 @@ func (x *Dismiss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Dismiss.ProtoReflect.Descriptor instead.
 func (*Dismiss) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{5}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Dismiss) GetNode() string {
@@ -715,7 +887,7 @@ type Rebuild struct {
 
 func (x *Rebuild) Reset() {
 	*x = Rebuild{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +899,7 @@ func (x *Rebuild) String() string {
 func (*Rebuild) ProtoMessage() {}
 
 func (x *Rebuild) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,7 +912,7 @@ func (x *Rebuild) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
 func (*Rebuild) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{6}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Rebuild) GetGroup() uint64 {
@@ -777,7 +949,7 @@ type Transfer struct {
 
 func (x *Transfer) Reset() {
 	*x = Transfer{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +961,7 @@ func (x *Transfer) String() string {
 func (*Transfer) ProtoMessage() {}
 
 func (x *Transfer) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +974,7 @@ func (x *Transfer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
 func (*Transfer) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{7}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Transfer) GetId() uint64 {
@@ -873,7 +1045,7 @@ type Advance struct {
 
 func (x *Advance) Reset() {
 	*x = Advance{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -885,7 +1057,7 @@ func (x *Advance) String() string {
 func (*Advance) ProtoMessage() {}
 
 func (x *Advance) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -898,7 +1070,7 @@ func (x *Advance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Advance.ProtoReflect.Descriptor instead.
 func (*Advance) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{8}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Advance) GetTransfer() uint64 {
@@ -934,7 +1106,7 @@ type Wanted struct {
 
 func (x *Wanted) Reset() {
 	*x = Wanted{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -946,7 +1118,7 @@ func (x *Wanted) String() string {
 func (*Wanted) ProtoMessage() {}
 
 func (x *Wanted) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -959,7 +1131,7 @@ func (x *Wanted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wanted.ProtoReflect.Descriptor instead.
 func (*Wanted) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{9}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Wanted) GetGroup() uint64 {
@@ -987,7 +1159,7 @@ type Settled struct {
 
 func (x *Settled) Reset() {
 	*x = Settled{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1171,7 @@ func (x *Settled) String() string {
 func (*Settled) ProtoMessage() {}
 
 func (x *Settled) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[10]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1184,7 @@ func (x *Settled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Settled.ProtoReflect.Descriptor instead.
 func (*Settled) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{10}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Settled) GetGroup() uint64 {
@@ -1043,7 +1215,7 @@ type CreateShards struct {
 
 func (x *CreateShards) Reset() {
 	*x = CreateShards{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1227,7 @@ func (x *CreateShards) String() string {
 func (*CreateShards) ProtoMessage() {}
 
 func (x *CreateShards) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[11]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1240,7 @@ func (x *CreateShards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateShards.ProtoReflect.Descriptor instead.
 func (*CreateShards) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{11}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CreateShards) GetStream() string {
@@ -1103,7 +1275,7 @@ type Reconciled struct {
 
 func (x *Reconciled) Reset() {
 	*x = Reconciled{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1287,7 @@ func (x *Reconciled) String() string {
 func (*Reconciled) ProtoMessage() {}
 
 func (x *Reconciled) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[12]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1300,7 @@ func (x *Reconciled) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reconciled.ProtoReflect.Descriptor instead.
 func (*Reconciled) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{12}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Reconciled) GetActivated() []uint64 {
@@ -1166,7 +1338,7 @@ type CatalogState struct {
 	Transfers   []*Transfer `protobuf:"bytes,13,rep,name=transfers,proto3" json:"transfers,omitempty"`
 	// The last few.
 	Ended []*Transfer `protobuf:"bytes,14,rep,name=ended,proto3" json:"ended,omitempty"`
-	// The index of the last entry that ended a transfer, thawed a source or dropped a stream.
+	// The index of the last entry that ended a transfer, thawed a source, or dropped a stream or a shard.
 	Turn          uint64 `protobuf:"varint,15,opt,name=turn,proto3" json:"turn,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1174,7 +1346,7 @@ type CatalogState struct {
 
 func (x *CatalogState) Reset() {
 	*x = CatalogState{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1186,7 +1358,7 @@ func (x *CatalogState) String() string {
 func (*CatalogState) ProtoMessage() {}
 
 func (x *CatalogState) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[13]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1199,7 +1371,7 @@ func (x *CatalogState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogState.ProtoReflect.Descriptor instead.
 func (*CatalogState) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{13}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CatalogState) GetClusterId() string {
@@ -1329,7 +1501,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1513,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[14]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1526,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{14}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Node) GetId() string {
@@ -1449,7 +1621,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1633,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[15]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1646,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{15}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Group) GetId() uint64 {
@@ -1527,7 +1699,7 @@ type Replica struct {
 
 func (x *Replica) Reset() {
 	*x = Replica{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1711,7 @@ func (x *Replica) String() string {
 func (*Replica) ProtoMessage() {}
 
 func (x *Replica) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[16]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1724,7 @@ func (x *Replica) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Replica.ProtoReflect.Descriptor instead.
 func (*Replica) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{16}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Replica) GetNode() string {
@@ -1597,14 +1769,18 @@ type Stream struct {
 	MaxFutureMicros int64                  `protobuf:"varint,2,opt,name=max_future_micros,json=maxFutureMicros,proto3" json:"max_future_micros,omitempty"`
 	Shards          []*Shard               `protobuf:"bytes,3,rep,name=shards,proto3" json:"shards,omitempty"`
 	// The index of the entry that created it.
-	Created       uint64 `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	Created uint64 `protobuf:"varint,4,opt,name=created,proto3" json:"created,omitempty"`
+	// 0 keeps points for ever.
+	RetentionMicros int64 `protobuf:"varint,5,opt,name=retention_micros,json=retentionMicros,proto3" json:"retention_micros,omitempty"`
+	// Its floor, in microseconds since year 1. Earlier points have expired for good.
+	ExpiredMicros int64 `protobuf:"varint,6,opt,name=expired_micros,json=expiredMicros,proto3" json:"expired_micros,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stream) Reset() {
 	*x = Stream{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[17]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1616,7 +1792,7 @@ func (x *Stream) String() string {
 func (*Stream) ProtoMessage() {}
 
 func (x *Stream) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[17]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1629,7 +1805,7 @@ func (x *Stream) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stream.ProtoReflect.Descriptor instead.
 func (*Stream) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{17}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Stream) GetName() string {
@@ -1660,6 +1836,20 @@ func (x *Stream) GetCreated() uint64 {
 	return 0
 }
 
+func (x *Stream) GetRetentionMicros() int64 {
+	if x != nil {
+		return x.RetentionMicros
+	}
+	return 0
+}
+
+func (x *Stream) GetExpiredMicros() int64 {
+	if x != nil {
+		return x.ExpiredMicros
+	}
+	return 0
+}
+
 // Shard is the times [from, to), in microseconds since 1970-01-01 UTC.
 type Shard struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1674,7 +1864,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[18]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1686,7 +1876,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[18]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1699,7 +1889,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{18}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Shard) GetFrom() int64 {
@@ -1747,7 +1937,7 @@ type Subdomain struct {
 
 func (x *Subdomain) Reset() {
 	*x = Subdomain{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[19]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1949,7 @@ func (x *Subdomain) String() string {
 func (*Subdomain) ProtoMessage() {}
 
 func (x *Subdomain) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[19]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1962,7 @@ func (x *Subdomain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Subdomain.ProtoReflect.Descriptor instead.
 func (*Subdomain) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{19}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Subdomain) GetId() uint64 {
@@ -1836,7 +2026,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[20]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1848,7 +2038,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[20]
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1861,7 +2051,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{20}
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Shape) GetFrom() int64 {
@@ -1889,13 +2079,15 @@ var File_octrail_stored_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\x97\x05\n" +
+	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\x8a\x06\n" +
 	"\fCatalogEntry\x120\n" +
 	"\x05found\x18\x01 \x01(\v2\x18.octrail.stored.v1.FoundH\x00R\x05found\x129\n" +
 	"\bregister\x18\x02 \x01(\v2\x1b.octrail.stored.v1.RegisterH\x00R\bregister\x12F\n" +
 	"\rcreate_shards\x18\x03 \x01(\v2\x1f.octrail.stored.v1.CreateShardsH\x00R\fcreateShards\x12@\n" +
 	"\vdrop_stream\x18\x04 \x01(\v2\x1d.octrail.stored.v1.DropStreamH\x00R\n" +
-	"dropStream\x12?\n" +
+	"dropStream\x12<\n" +
+	"\tconfigure\x18\x0e \x01(\v2\x1c.octrail.stored.v1.ConfigureH\x00R\tconfigure\x123\n" +
+	"\x06expire\x18\x0f \x01(\v2\x19.octrail.stored.v1.ExpireH\x00R\x06expire\x12?\n" +
 	"\n" +
 	"reconciled\x18\x05 \x01(\v2\x1d.octrail.stored.v1.ReconciledH\x00R\n" +
 	"reconciled\x120\n" +
@@ -1920,7 +2112,19 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
 	"DropStream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
-	"\acreated\x18\x02 \x01(\x04R\acreated\"\xaa\x01\n" +
+	"\acreated\x18\x02 \x01(\x04R\acreated\"\xd7\x01\n" +
+	"\tConfigure\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acreated\x18\x02 \x01(\x04R\acreated\x12\x10\n" +
+	"\x03now\x18\x03 \x01(\x03R\x03now\x12.\n" +
+	"\x10retention_micros\x18\x04 \x01(\x03H\x00R\x0fretentionMicros\x88\x01\x01\x12/\n" +
+	"\x11max_future_micros\x18\x05 \x01(\x03H\x01R\x0fmaxFutureMicros\x88\x01\x01B\x13\n" +
+	"\x11_retention_microsB\x14\n" +
+	"\x12_max_future_micros\"H\n" +
+	"\x06Expire\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acreated\x18\x02 \x01(\x04R\acreated\x12\x10\n" +
+	"\x03now\x18\x03 \x01(\x03R\x03now\"\xaa\x01\n" +
 	"\x05Place\x12\x16\n" +
 	"\x06layout\x18\x01 \x01(\x04R\x06layout\x121\n" +
 	"\x06groups\x18\x02 \x03(\v2\x19.octrail.stored.v1.WantedR\x06groups\x12\x16\n" +
@@ -2006,12 +2210,14 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x18\n" +
 	"\afounder\x18\x03 \x01(\bR\afounder\x12\x18\n" +
 	"\aleaving\x18\x04 \x01(\bR\aleaving\x12\x14\n" +
-	"\x05voted\x18\x05 \x01(\bR\x05voted\"\x94\x01\n" +
+	"\x05voted\x18\x05 \x01(\bR\x05voted\"\xe6\x01\n" +
 	"\x06Stream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12*\n" +
 	"\x11max_future_micros\x18\x02 \x01(\x03R\x0fmaxFutureMicros\x120\n" +
 	"\x06shards\x18\x03 \x03(\v2\x18.octrail.stored.v1.ShardR\x06shards\x12\x18\n" +
-	"\acreated\x18\x04 \x01(\x04R\acreated\"y\n" +
+	"\acreated\x18\x04 \x01(\x04R\acreated\x12)\n" +
+	"\x10retention_micros\x18\x05 \x01(\x03R\x0fretentionMicros\x12%\n" +
+	"\x0eexpired_micros\x18\x06 \x01(\x03R\rexpiredMicros\"y\n" +
 	"\x05Shard\x12\x12\n" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x03R\x02to\x12<\n" +
@@ -2060,7 +2266,7 @@ func file_octrail_stored_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_stored_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_octrail_stored_v1_catalog_proto_goTypes = []any{
 	(TransferState)(0),   // 0: octrail.stored.v1.TransferState
 	(SubdomainState)(0),  // 1: octrail.stored.v1.SubdomainState
@@ -2068,60 +2274,64 @@ var file_octrail_stored_v1_catalog_proto_goTypes = []any{
 	(*Found)(nil),        // 3: octrail.stored.v1.Found
 	(*Register)(nil),     // 4: octrail.stored.v1.Register
 	(*DropStream)(nil),   // 5: octrail.stored.v1.DropStream
-	(*Place)(nil),        // 6: octrail.stored.v1.Place
-	(*Dismiss)(nil),      // 7: octrail.stored.v1.Dismiss
-	(*Rebuild)(nil),      // 8: octrail.stored.v1.Rebuild
-	(*Transfer)(nil),     // 9: octrail.stored.v1.Transfer
-	(*Advance)(nil),      // 10: octrail.stored.v1.Advance
-	(*Wanted)(nil),       // 11: octrail.stored.v1.Wanted
-	(*Settled)(nil),      // 12: octrail.stored.v1.Settled
-	(*CreateShards)(nil), // 13: octrail.stored.v1.CreateShards
-	(*Reconciled)(nil),   // 14: octrail.stored.v1.Reconciled
-	(*CatalogState)(nil), // 15: octrail.stored.v1.CatalogState
-	(*Node)(nil),         // 16: octrail.stored.v1.Node
-	(*Group)(nil),        // 17: octrail.stored.v1.Group
-	(*Replica)(nil),      // 18: octrail.stored.v1.Replica
-	(*Stream)(nil),       // 19: octrail.stored.v1.Stream
-	(*Shard)(nil),        // 20: octrail.stored.v1.Shard
-	(*Subdomain)(nil),    // 21: octrail.stored.v1.Subdomain
-	(*Shape)(nil),        // 22: octrail.stored.v1.Shape
+	(*Configure)(nil),    // 6: octrail.stored.v1.Configure
+	(*Expire)(nil),       // 7: octrail.stored.v1.Expire
+	(*Place)(nil),        // 8: octrail.stored.v1.Place
+	(*Dismiss)(nil),      // 9: octrail.stored.v1.Dismiss
+	(*Rebuild)(nil),      // 10: octrail.stored.v1.Rebuild
+	(*Transfer)(nil),     // 11: octrail.stored.v1.Transfer
+	(*Advance)(nil),      // 12: octrail.stored.v1.Advance
+	(*Wanted)(nil),       // 13: octrail.stored.v1.Wanted
+	(*Settled)(nil),      // 14: octrail.stored.v1.Settled
+	(*CreateShards)(nil), // 15: octrail.stored.v1.CreateShards
+	(*Reconciled)(nil),   // 16: octrail.stored.v1.Reconciled
+	(*CatalogState)(nil), // 17: octrail.stored.v1.CatalogState
+	(*Node)(nil),         // 18: octrail.stored.v1.Node
+	(*Group)(nil),        // 19: octrail.stored.v1.Group
+	(*Replica)(nil),      // 20: octrail.stored.v1.Replica
+	(*Stream)(nil),       // 21: octrail.stored.v1.Stream
+	(*Shard)(nil),        // 22: octrail.stored.v1.Shard
+	(*Subdomain)(nil),    // 23: octrail.stored.v1.Subdomain
+	(*Shape)(nil),        // 24: octrail.stored.v1.Shape
 }
 var file_octrail_stored_v1_catalog_proto_depIdxs = []int32{
 	3,  // 0: octrail.stored.v1.CatalogEntry.found:type_name -> octrail.stored.v1.Found
 	4,  // 1: octrail.stored.v1.CatalogEntry.register:type_name -> octrail.stored.v1.Register
-	13, // 2: octrail.stored.v1.CatalogEntry.create_shards:type_name -> octrail.stored.v1.CreateShards
+	15, // 2: octrail.stored.v1.CatalogEntry.create_shards:type_name -> octrail.stored.v1.CreateShards
 	5,  // 3: octrail.stored.v1.CatalogEntry.drop_stream:type_name -> octrail.stored.v1.DropStream
-	14, // 4: octrail.stored.v1.CatalogEntry.reconciled:type_name -> octrail.stored.v1.Reconciled
-	6,  // 5: octrail.stored.v1.CatalogEntry.place:type_name -> octrail.stored.v1.Place
-	12, // 6: octrail.stored.v1.CatalogEntry.settled:type_name -> octrail.stored.v1.Settled
-	9,  // 7: octrail.stored.v1.CatalogEntry.begin:type_name -> octrail.stored.v1.Transfer
-	10, // 8: octrail.stored.v1.CatalogEntry.advance:type_name -> octrail.stored.v1.Advance
-	7,  // 9: octrail.stored.v1.CatalogEntry.dismiss:type_name -> octrail.stored.v1.Dismiss
-	8,  // 10: octrail.stored.v1.CatalogEntry.rebuild:type_name -> octrail.stored.v1.Rebuild
-	16, // 11: octrail.stored.v1.Found.node:type_name -> octrail.stored.v1.Node
-	16, // 12: octrail.stored.v1.Register.node:type_name -> octrail.stored.v1.Node
-	11, // 13: octrail.stored.v1.Place.groups:type_name -> octrail.stored.v1.Wanted
-	21, // 14: octrail.stored.v1.Transfer.sources:type_name -> octrail.stored.v1.Subdomain
-	21, // 15: octrail.stored.v1.Transfer.targets:type_name -> octrail.stored.v1.Subdomain
-	0,  // 16: octrail.stored.v1.Transfer.state:type_name -> octrail.stored.v1.TransferState
-	0,  // 17: octrail.stored.v1.Advance.to:type_name -> octrail.stored.v1.TransferState
-	20, // 18: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
-	16, // 19: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
-	17, // 20: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
-	19, // 21: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
-	21, // 22: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
-	9,  // 23: octrail.stored.v1.CatalogState.transfers:type_name -> octrail.stored.v1.Transfer
-	9,  // 24: octrail.stored.v1.CatalogState.ended:type_name -> octrail.stored.v1.Transfer
-	18, // 25: octrail.stored.v1.Group.replicas:type_name -> octrail.stored.v1.Replica
-	20, // 26: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
-	21, // 27: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
-	22, // 28: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
-	1,  // 29: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	6,  // 4: octrail.stored.v1.CatalogEntry.configure:type_name -> octrail.stored.v1.Configure
+	7,  // 5: octrail.stored.v1.CatalogEntry.expire:type_name -> octrail.stored.v1.Expire
+	16, // 6: octrail.stored.v1.CatalogEntry.reconciled:type_name -> octrail.stored.v1.Reconciled
+	8,  // 7: octrail.stored.v1.CatalogEntry.place:type_name -> octrail.stored.v1.Place
+	14, // 8: octrail.stored.v1.CatalogEntry.settled:type_name -> octrail.stored.v1.Settled
+	11, // 9: octrail.stored.v1.CatalogEntry.begin:type_name -> octrail.stored.v1.Transfer
+	12, // 10: octrail.stored.v1.CatalogEntry.advance:type_name -> octrail.stored.v1.Advance
+	9,  // 11: octrail.stored.v1.CatalogEntry.dismiss:type_name -> octrail.stored.v1.Dismiss
+	10, // 12: octrail.stored.v1.CatalogEntry.rebuild:type_name -> octrail.stored.v1.Rebuild
+	18, // 13: octrail.stored.v1.Found.node:type_name -> octrail.stored.v1.Node
+	18, // 14: octrail.stored.v1.Register.node:type_name -> octrail.stored.v1.Node
+	13, // 15: octrail.stored.v1.Place.groups:type_name -> octrail.stored.v1.Wanted
+	23, // 16: octrail.stored.v1.Transfer.sources:type_name -> octrail.stored.v1.Subdomain
+	23, // 17: octrail.stored.v1.Transfer.targets:type_name -> octrail.stored.v1.Subdomain
+	0,  // 18: octrail.stored.v1.Transfer.state:type_name -> octrail.stored.v1.TransferState
+	0,  // 19: octrail.stored.v1.Advance.to:type_name -> octrail.stored.v1.TransferState
+	22, // 20: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
+	18, // 21: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
+	19, // 22: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
+	21, // 23: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
+	23, // 24: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
+	11, // 25: octrail.stored.v1.CatalogState.transfers:type_name -> octrail.stored.v1.Transfer
+	11, // 26: octrail.stored.v1.CatalogState.ended:type_name -> octrail.stored.v1.Transfer
+	20, // 27: octrail.stored.v1.Group.replicas:type_name -> octrail.stored.v1.Replica
+	22, // 28: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
+	23, // 29: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
+	24, // 30: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
+	1,  // 31: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_catalog_proto_init() }
@@ -2134,6 +2344,8 @@ func file_octrail_stored_v1_catalog_proto_init() {
 		(*CatalogEntry_Register)(nil),
 		(*CatalogEntry_CreateShards)(nil),
 		(*CatalogEntry_DropStream)(nil),
+		(*CatalogEntry_Configure)(nil),
+		(*CatalogEntry_Expire)(nil),
 		(*CatalogEntry_Reconciled)(nil),
 		(*CatalogEntry_Place)(nil),
 		(*CatalogEntry_Settled)(nil),
@@ -2142,13 +2354,14 @@ func file_octrail_stored_v1_catalog_proto_init() {
 		(*CatalogEntry_Dismiss)(nil),
 		(*CatalogEntry_Rebuild)(nil),
 	}
+	file_octrail_stored_v1_catalog_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_catalog_proto_rawDesc), len(file_octrail_stored_v1_catalog_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   21,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -34,6 +34,8 @@ type GroupEntry struct {
 	//	*GroupEntry_Chunk
 	//	*GroupEntry_Freeze
 	//	*GroupEntry_Thaw
+	//	*GroupEntry_Delete
+	//	*GroupEntry_Expire
 	Change isGroupEntry_Change `protobuf_oneof:"change"`
 	// The points of a write, one for each of its subdomains, or of a chunk.
 	Columns       []*v1.Columns `protobuf:"bytes,15,rep,name=columns,proto3" json:"columns,omitempty"`
@@ -141,6 +143,24 @@ func (x *GroupEntry) GetThaw() *Freeze {
 	return nil
 }
 
+func (x *GroupEntry) GetDelete() *Delete {
+	if x != nil {
+		if x, ok := x.Change.(*GroupEntry_Delete); ok {
+			return x.Delete
+		}
+	}
+	return nil
+}
+
+func (x *GroupEntry) GetExpire() *ExpirePoints {
+	if x != nil {
+		if x, ok := x.Change.(*GroupEntry_Expire); ok {
+			return x.Expire
+		}
+	}
+	return nil
+}
+
 func (x *GroupEntry) GetColumns() []*v1.Columns {
 	if x != nil {
 		return x.Columns
@@ -180,6 +200,14 @@ type GroupEntry_Thaw struct {
 	Thaw *Freeze `protobuf:"bytes,7,opt,name=thaw,proto3,oneof"`
 }
 
+type GroupEntry_Delete struct {
+	Delete *Delete `protobuf:"bytes,8,opt,name=delete,proto3,oneof"`
+}
+
+type GroupEntry_Expire struct {
+	Expire *ExpirePoints `protobuf:"bytes,9,opt,name=expire,proto3,oneof"`
+}
+
 func (*GroupEntry_Write) isGroupEntry_Change() {}
 
 func (*GroupEntry_Activate) isGroupEntry_Change() {}
@@ -193,6 +221,10 @@ func (*GroupEntry_Chunk) isGroupEntry_Change() {}
 func (*GroupEntry_Freeze) isGroupEntry_Change() {}
 
 func (*GroupEntry_Thaw) isGroupEntry_Change() {}
+
+func (*GroupEntry_Delete) isGroupEntry_Change() {}
+
+func (*GroupEntry_Expire) isGroupEntry_Change() {}
 
 // Write stores points in those of its subdomains that take writes.
 type Write struct {
@@ -256,6 +288,235 @@ func (x *Write) GetTurn() uint64 {
 	return 0
 }
 
+// Delete removes the selected points from those of its parts that are active and not frozen.
+type Delete struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Selection     *v1.Selection          `protobuf:"bytes,1,opt,name=selection,proto3" json:"selection,omitempty"`
+	Parts         []*DeletePart          `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Delete) Reset() {
+	*x = Delete{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Delete) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Delete) ProtoMessage() {}
+
+func (x *Delete) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Delete.ProtoReflect.Descriptor instead.
+func (*Delete) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Delete) GetSelection() *v1.Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *Delete) GetParts() []*DeletePart {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+// DeletePart is where in one subdomain a delete applies.
+type DeletePart struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Subdomain uint64                 `protobuf:"varint,1,opt,name=subdomain,proto3" json:"subdomain,omitempty"`
+	// Left out: all of it.
+	Only          *Extent `protobuf:"bytes,2,opt,name=only,proto3" json:"only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeletePart) Reset() {
+	*x = DeletePart{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeletePart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeletePart) ProtoMessage() {}
+
+func (x *DeletePart) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeletePart.ProtoReflect.Descriptor instead.
+func (*DeletePart) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DeletePart) GetSubdomain() uint64 {
+	if x != nil {
+		return x.Subdomain
+	}
+	return 0
+}
+
+func (x *DeletePart) GetOnly() *Extent {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
+// Extent is the times [from, to) by the Hilbert values [hilbert_from, hilbert_to).
+type Extent struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          int64                  `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"`
+	To            int64                  `protobuf:"varint,2,opt,name=to,proto3" json:"to,omitempty"`
+	HilbertFrom   uint64                 `protobuf:"varint,3,opt,name=hilbert_from,json=hilbertFrom,proto3" json:"hilbert_from,omitempty"`
+	HilbertTo     uint64                 `protobuf:"varint,4,opt,name=hilbert_to,json=hilbertTo,proto3" json:"hilbert_to,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Extent) Reset() {
+	*x = Extent{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Extent) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Extent) ProtoMessage() {}
+
+func (x *Extent) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Extent.ProtoReflect.Descriptor instead.
+func (*Extent) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Extent) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Extent) GetTo() int64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *Extent) GetHilbertFrom() uint64 {
+	if x != nil {
+		return x.HilbertFrom
+	}
+	return 0
+}
+
+func (x *Extent) GetHilbertTo() uint64 {
+	if x != nil {
+		return x.HilbertTo
+	}
+	return 0
+}
+
+// ExpirePoints is a delete of all points before a time, which aborts no transfer.
+type ExpirePoints struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subdomains    []uint64               `protobuf:"varint,1,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
+	Before        int64                  `protobuf:"varint,2,opt,name=before,proto3" json:"before,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ExpirePoints) Reset() {
+	*x = ExpirePoints{}
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ExpirePoints) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ExpirePoints) ProtoMessage() {}
+
+func (x *ExpirePoints) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ExpirePoints.ProtoReflect.Descriptor instead.
+func (*ExpirePoints) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ExpirePoints) GetSubdomains() []uint64 {
+	if x != nil {
+		return x.Subdomains
+	}
+	return nil
+}
+
+func (x *ExpirePoints) GetBefore() int64 {
+	if x != nil {
+		return x.Before
+	}
+	return 0
+}
+
 // Chunk is a part of what a transfer copies from a source to a target.
 type Chunk struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -273,7 +534,7 @@ type Chunk struct {
 
 func (x *Chunk) Reset() {
 	*x = Chunk{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -285,7 +546,7 @@ func (x *Chunk) String() string {
 func (*Chunk) ProtoMessage() {}
 
 func (x *Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[2]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -298,7 +559,7 @@ func (x *Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chunk.ProtoReflect.Descriptor instead.
 func (*Chunk) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{2}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Chunk) GetSource() uint64 {
@@ -347,7 +608,7 @@ type Freeze struct {
 
 func (x *Freeze) Reset() {
 	*x = Freeze{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +620,7 @@ func (x *Freeze) String() string {
 func (*Freeze) ProtoMessage() {}
 
 func (x *Freeze) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[3]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +633,7 @@ func (x *Freeze) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Freeze.ProtoReflect.Descriptor instead.
 func (*Freeze) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{3}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Freeze) GetTransfer() uint64 {
@@ -399,7 +660,7 @@ type Activate struct {
 
 func (x *Activate) Reset() {
 	*x = Activate{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -411,7 +672,7 @@ func (x *Activate) String() string {
 func (*Activate) ProtoMessage() {}
 
 func (x *Activate) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[4]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -424,7 +685,7 @@ func (x *Activate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Activate.ProtoReflect.Descriptor instead.
 func (*Activate) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{4}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Activate) GetSubdomains() map[uint64]*Shape {
@@ -439,14 +700,16 @@ type Drop struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Subdomains []uint64               `protobuf:"varint,1,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
 	// Their points have been transferred, so the reads that have begun may finish.
-	Transferred   bool `protobuf:"varint,2,opt,name=transferred,proto3" json:"transferred,omitempty"`
+	Transferred bool `protobuf:"varint,2,opt,name=transferred,proto3" json:"transferred,omitempty"`
+	// If so, theirs.
+	Stream        string `protobuf:"bytes,3,opt,name=stream,proto3" json:"stream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Drop) Reset() {
 	*x = Drop{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +721,7 @@ func (x *Drop) String() string {
 func (*Drop) ProtoMessage() {}
 
 func (x *Drop) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[5]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +734,7 @@ func (x *Drop) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Drop.ProtoReflect.Descriptor instead.
 func (*Drop) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{5}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Drop) GetSubdomains() []uint64 {
@@ -488,6 +751,13 @@ func (x *Drop) GetTransferred() bool {
 	return false
 }
 
+func (x *Drop) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
 // Mark changes no point. It gives all replicas one place in the log to act at.
 type Mark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -499,7 +769,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -511,7 +781,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[6]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -524,7 +794,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{6}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Mark) GetPin() bool {
@@ -545,7 +815,7 @@ type GroupState struct {
 
 func (x *GroupState) Reset() {
 	*x = GroupState{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +827,7 @@ func (x *GroupState) String() string {
 func (*GroupState) ProtoMessage() {}
 
 func (x *GroupState) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[7]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +840,7 @@ func (x *GroupState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupState.ProtoReflect.Descriptor instead.
 func (*GroupState) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{7}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GroupState) GetHeld() []*HeldSubdomain {
@@ -612,7 +882,7 @@ type HeldSubdomain struct {
 
 func (x *HeldSubdomain) Reset() {
 	*x = HeldSubdomain{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +894,7 @@ func (x *HeldSubdomain) String() string {
 func (*HeldSubdomain) ProtoMessage() {}
 
 func (x *HeldSubdomain) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[8]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +907,7 @@ func (x *HeldSubdomain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldSubdomain.ProtoReflect.Descriptor instead.
 func (*HeldSubdomain) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{8}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HeldSubdomain) GetId() uint64 {
@@ -714,7 +984,7 @@ type Writer struct {
 
 func (x *Writer) Reset() {
 	*x = Writer{}
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -726,7 +996,7 @@ func (x *Writer) String() string {
 func (*Writer) ProtoMessage() {}
 
 func (x *Writer) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_stored_v1_group_proto_msgTypes[9]
+	mi := &file_octrail_stored_v1_group_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -739,7 +1009,7 @@ func (x *Writer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Writer.ProtoReflect.Descriptor instead.
 func (*Writer) Descriptor() ([]byte, []int) {
-	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{9}
+	return file_octrail_stored_v1_group_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Writer) GetFence() *v1.Fence {
@@ -760,7 +1030,7 @@ var File_octrail_stored_v1_group_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\"\xa8\x03\n" +
+	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\x1a\x1aoctrail/v1/selection.proto\"\x98\x04\n" +
 	"\n" +
 	"GroupEntry\x120\n" +
 	"\x05write\x18\x01 \x01(\v2\x18.octrail.stored.v1.WriteH\x00R\x05write\x129\n" +
@@ -769,7 +1039,9 @@ const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\x04mark\x18\x04 \x01(\v2\x17.octrail.stored.v1.MarkH\x00R\x04mark\x120\n" +
 	"\x05chunk\x18\x05 \x01(\v2\x18.octrail.stored.v1.ChunkH\x00R\x05chunk\x123\n" +
 	"\x06freeze\x18\x06 \x01(\v2\x19.octrail.stored.v1.FreezeH\x00R\x06freeze\x12/\n" +
-	"\x04thaw\x18\a \x01(\v2\x19.octrail.stored.v1.FreezeH\x00R\x04thaw\x12-\n" +
+	"\x04thaw\x18\a \x01(\v2\x19.octrail.stored.v1.FreezeH\x00R\x04thaw\x123\n" +
+	"\x06delete\x18\b \x01(\v2\x19.octrail.stored.v1.DeleteH\x00R\x06delete\x129\n" +
+	"\x06expire\x18\t \x01(\v2\x1f.octrail.stored.v1.ExpirePointsH\x00R\x06expire\x12-\n" +
 	"\acolumns\x18\x0f \x03(\v2\x13.octrail.v1.ColumnsR\acolumnsB\b\n" +
 	"\x06change\"d\n" +
 	"\x05Write\x12'\n" +
@@ -777,7 +1049,25 @@ const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\n" +
 	"subdomains\x18\x02 \x03(\x04R\n" +
 	"subdomains\x12\x12\n" +
-	"\x04turn\x18\x03 \x01(\x04R\x04turn\"\xb4\x01\n" +
+	"\x04turn\x18\x03 \x01(\x04R\x04turn\"r\n" +
+	"\x06Delete\x123\n" +
+	"\tselection\x18\x01 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x123\n" +
+	"\x05parts\x18\x02 \x03(\v2\x1d.octrail.stored.v1.DeletePartR\x05parts\"Y\n" +
+	"\n" +
+	"DeletePart\x12\x1c\n" +
+	"\tsubdomain\x18\x01 \x01(\x04R\tsubdomain\x12-\n" +
+	"\x04only\x18\x02 \x01(\v2\x19.octrail.stored.v1.ExtentR\x04only\"n\n" +
+	"\x06Extent\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
+	"\x02to\x18\x02 \x01(\x03R\x02to\x12!\n" +
+	"\fhilbert_from\x18\x03 \x01(\x04R\vhilbertFrom\x12\x1d\n" +
+	"\n" +
+	"hilbert_to\x18\x04 \x01(\x04R\thilbertTo\"F\n" +
+	"\fExpirePoints\x12\x1e\n" +
+	"\n" +
+	"subdomains\x18\x01 \x03(\x04R\n" +
+	"subdomains\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\x03R\x06before\"\xb4\x01\n" +
 	"\x05Chunk\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\x04R\x06source\x12\x16\n" +
 	"\x06target\x18\x02 \x01(\x04R\x06target\x12.\n" +
@@ -793,12 +1083,13 @@ const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"subdomains\x1aW\n" +
 	"\x0fSubdomainsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12.\n" +
-	"\x05value\x18\x02 \x01(\v2\x18.octrail.stored.v1.ShapeR\x05value:\x028\x01\"H\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.octrail.stored.v1.ShapeR\x05value:\x028\x01\"`\n" +
 	"\x04Drop\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x01 \x03(\x04R\n" +
 	"subdomains\x12 \n" +
-	"\vtransferred\x18\x02 \x01(\bR\vtransferred\"\x18\n" +
+	"\vtransferred\x18\x02 \x01(\bR\vtransferred\x12\x16\n" +
+	"\x06stream\x18\x03 \x01(\tR\x06stream\"\x18\n" +
 	"\x04Mark\x12\x10\n" +
 	"\x03pin\x18\x01 \x01(\bR\x03pin\"\\\n" +
 	"\n" +
@@ -835,47 +1126,57 @@ func file_octrail_stored_v1_group_proto_rawDescGZIP() []byte {
 	return file_octrail_stored_v1_group_proto_rawDescData
 }
 
-var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_octrail_stored_v1_group_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_octrail_stored_v1_group_proto_goTypes = []any{
 	(*GroupEntry)(nil),    // 0: octrail.stored.v1.GroupEntry
 	(*Write)(nil),         // 1: octrail.stored.v1.Write
-	(*Chunk)(nil),         // 2: octrail.stored.v1.Chunk
-	(*Freeze)(nil),        // 3: octrail.stored.v1.Freeze
-	(*Activate)(nil),      // 4: octrail.stored.v1.Activate
-	(*Drop)(nil),          // 5: octrail.stored.v1.Drop
-	(*Mark)(nil),          // 6: octrail.stored.v1.Mark
-	(*GroupState)(nil),    // 7: octrail.stored.v1.GroupState
-	(*HeldSubdomain)(nil), // 8: octrail.stored.v1.HeldSubdomain
-	(*Writer)(nil),        // 9: octrail.stored.v1.Writer
-	nil,                   // 10: octrail.stored.v1.Activate.SubdomainsEntry
-	nil,                   // 11: octrail.stored.v1.HeldSubdomain.ChunksEntry
-	(*v1.Columns)(nil),    // 12: octrail.v1.Columns
-	(*v1.Fence)(nil),      // 13: octrail.v1.Fence
-	(*Shape)(nil),         // 14: octrail.stored.v1.Shape
+	(*Delete)(nil),        // 2: octrail.stored.v1.Delete
+	(*DeletePart)(nil),    // 3: octrail.stored.v1.DeletePart
+	(*Extent)(nil),        // 4: octrail.stored.v1.Extent
+	(*ExpirePoints)(nil),  // 5: octrail.stored.v1.ExpirePoints
+	(*Chunk)(nil),         // 6: octrail.stored.v1.Chunk
+	(*Freeze)(nil),        // 7: octrail.stored.v1.Freeze
+	(*Activate)(nil),      // 8: octrail.stored.v1.Activate
+	(*Drop)(nil),          // 9: octrail.stored.v1.Drop
+	(*Mark)(nil),          // 10: octrail.stored.v1.Mark
+	(*GroupState)(nil),    // 11: octrail.stored.v1.GroupState
+	(*HeldSubdomain)(nil), // 12: octrail.stored.v1.HeldSubdomain
+	(*Writer)(nil),        // 13: octrail.stored.v1.Writer
+	nil,                   // 14: octrail.stored.v1.Activate.SubdomainsEntry
+	nil,                   // 15: octrail.stored.v1.HeldSubdomain.ChunksEntry
+	(*v1.Columns)(nil),    // 16: octrail.v1.Columns
+	(*v1.Fence)(nil),      // 17: octrail.v1.Fence
+	(*v1.Selection)(nil),  // 18: octrail.v1.Selection
+	(*Shape)(nil),         // 19: octrail.stored.v1.Shape
 }
 var file_octrail_stored_v1_group_proto_depIdxs = []int32{
 	1,  // 0: octrail.stored.v1.GroupEntry.write:type_name -> octrail.stored.v1.Write
-	4,  // 1: octrail.stored.v1.GroupEntry.activate:type_name -> octrail.stored.v1.Activate
-	5,  // 2: octrail.stored.v1.GroupEntry.drop:type_name -> octrail.stored.v1.Drop
-	6,  // 3: octrail.stored.v1.GroupEntry.mark:type_name -> octrail.stored.v1.Mark
-	2,  // 4: octrail.stored.v1.GroupEntry.chunk:type_name -> octrail.stored.v1.Chunk
-	3,  // 5: octrail.stored.v1.GroupEntry.freeze:type_name -> octrail.stored.v1.Freeze
-	3,  // 6: octrail.stored.v1.GroupEntry.thaw:type_name -> octrail.stored.v1.Freeze
-	12, // 7: octrail.stored.v1.GroupEntry.columns:type_name -> octrail.v1.Columns
-	13, // 8: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
-	14, // 9: octrail.stored.v1.Chunk.shape:type_name -> octrail.stored.v1.Shape
-	9,  // 10: octrail.stored.v1.Chunk.writers:type_name -> octrail.stored.v1.Writer
-	10, // 11: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
-	8,  // 12: octrail.stored.v1.GroupState.held:type_name -> octrail.stored.v1.HeldSubdomain
-	9,  // 13: octrail.stored.v1.HeldSubdomain.writers:type_name -> octrail.stored.v1.Writer
-	11, // 14: octrail.stored.v1.HeldSubdomain.chunks:type_name -> octrail.stored.v1.HeldSubdomain.ChunksEntry
-	13, // 15: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
-	14, // 16: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	8,  // 1: octrail.stored.v1.GroupEntry.activate:type_name -> octrail.stored.v1.Activate
+	9,  // 2: octrail.stored.v1.GroupEntry.drop:type_name -> octrail.stored.v1.Drop
+	10, // 3: octrail.stored.v1.GroupEntry.mark:type_name -> octrail.stored.v1.Mark
+	6,  // 4: octrail.stored.v1.GroupEntry.chunk:type_name -> octrail.stored.v1.Chunk
+	7,  // 5: octrail.stored.v1.GroupEntry.freeze:type_name -> octrail.stored.v1.Freeze
+	7,  // 6: octrail.stored.v1.GroupEntry.thaw:type_name -> octrail.stored.v1.Freeze
+	2,  // 7: octrail.stored.v1.GroupEntry.delete:type_name -> octrail.stored.v1.Delete
+	5,  // 8: octrail.stored.v1.GroupEntry.expire:type_name -> octrail.stored.v1.ExpirePoints
+	16, // 9: octrail.stored.v1.GroupEntry.columns:type_name -> octrail.v1.Columns
+	17, // 10: octrail.stored.v1.Write.fence:type_name -> octrail.v1.Fence
+	18, // 11: octrail.stored.v1.Delete.selection:type_name -> octrail.v1.Selection
+	3,  // 12: octrail.stored.v1.Delete.parts:type_name -> octrail.stored.v1.DeletePart
+	4,  // 13: octrail.stored.v1.DeletePart.only:type_name -> octrail.stored.v1.Extent
+	19, // 14: octrail.stored.v1.Chunk.shape:type_name -> octrail.stored.v1.Shape
+	13, // 15: octrail.stored.v1.Chunk.writers:type_name -> octrail.stored.v1.Writer
+	14, // 16: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
+	12, // 17: octrail.stored.v1.GroupState.held:type_name -> octrail.stored.v1.HeldSubdomain
+	13, // 18: octrail.stored.v1.HeldSubdomain.writers:type_name -> octrail.stored.v1.Writer
+	15, // 19: octrail.stored.v1.HeldSubdomain.chunks:type_name -> octrail.stored.v1.HeldSubdomain.ChunksEntry
+	17, // 20: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
+	19, // 21: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_group_proto_init() }
@@ -892,6 +1193,8 @@ func file_octrail_stored_v1_group_proto_init() {
 		(*GroupEntry_Chunk)(nil),
 		(*GroupEntry_Freeze)(nil),
 		(*GroupEntry_Thaw)(nil),
+		(*GroupEntry_Delete)(nil),
+		(*GroupEntry_Expire)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -899,7 +1202,7 @@ func file_octrail_stored_v1_group_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_group_proto_rawDesc), len(file_octrail_stored_v1_group_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

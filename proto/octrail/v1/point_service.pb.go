@@ -316,6 +316,97 @@ func (x *Rejected) GetRows() []uint32 {
 	return nil
 }
 
+// DeleteRequest names points to remove.
+type DeleteRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stream string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	// It must have an id, a region or a time, and no filter on attributes.
+	Selection     *Selection `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRequest) Reset() {
+	*x = DeleteRequest{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRequest) ProtoMessage() {}
+
+func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
+func (*DeleteRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DeleteRequest) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *DeleteRequest) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+// DeleteResponse says that no later query finds them.
+type DeleteResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteResponse) Reset() {
+	*x = DeleteResponse{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteResponse) ProtoMessage() {}
+
+func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
+func (*DeleteResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{5}
+}
+
 // QueryRequest asks for points.
 type QueryRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -335,7 +426,7 @@ type QueryRequest struct {
 
 func (x *QueryRequest) Reset() {
 	*x = QueryRequest{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -347,7 +438,7 @@ func (x *QueryRequest) String() string {
 func (*QueryRequest) ProtoMessage() {}
 
 func (x *QueryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -360,7 +451,7 @@ func (x *QueryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRequest.ProtoReflect.Descriptor instead.
 func (*QueryRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{4}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *QueryRequest) GetStream() string {
@@ -426,7 +517,7 @@ type ReadOptions struct {
 
 func (x *ReadOptions) Reset() {
 	*x = ReadOptions{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -438,7 +529,7 @@ func (x *ReadOptions) String() string {
 func (*ReadOptions) ProtoMessage() {}
 
 func (x *ReadOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -451,7 +542,7 @@ func (x *ReadOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOptions.ProtoReflect.Descriptor instead.
 func (*ReadOptions) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{5}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadOptions) GetStale() bool {
@@ -478,7 +569,7 @@ type AttrNames struct {
 
 func (x *AttrNames) Reset() {
 	*x = AttrNames{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -490,7 +581,7 @@ func (x *AttrNames) String() string {
 func (*AttrNames) ProtoMessage() {}
 
 func (x *AttrNames) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -503,7 +594,7 @@ func (x *AttrNames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrNames.ProtoReflect.Descriptor instead.
 func (*AttrNames) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{6}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AttrNames) GetNames() []string {
@@ -530,7 +621,7 @@ type QueryResponse struct {
 
 func (x *QueryResponse) Reset() {
 	*x = QueryResponse{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +633,7 @@ func (x *QueryResponse) String() string {
 func (*QueryResponse) ProtoMessage() {}
 
 func (x *QueryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +646,7 @@ func (x *QueryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResponse.ProtoReflect.Descriptor instead.
 func (*QueryResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{7}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QueryResponse) GetAttrs() *AttrNames {
@@ -605,7 +696,7 @@ type CountRequest struct {
 
 func (x *CountRequest) Reset() {
 	*x = CountRequest{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +708,7 @@ func (x *CountRequest) String() string {
 func (*CountRequest) ProtoMessage() {}
 
 func (x *CountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +721,7 @@ func (x *CountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountRequest.ProtoReflect.Descriptor instead.
 func (*CountRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{8}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CountRequest) GetStream() string {
@@ -667,7 +758,7 @@ type CountResponse struct {
 
 func (x *CountResponse) Reset() {
 	*x = CountResponse{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -679,7 +770,7 @@ func (x *CountResponse) String() string {
 func (*CountResponse) ProtoMessage() {}
 
 func (x *CountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -692,7 +783,7 @@ func (x *CountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountResponse.ProtoReflect.Descriptor instead.
 func (*CountResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{9}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CountResponse) GetCount() uint64 {
@@ -732,7 +823,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +835,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +848,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{10}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Stats) GetSubdomains() int64 {
@@ -822,7 +913,11 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\brejected\x18\x02 \x03(\v2\x14.octrail.v1.RejectedR\brejected\"6\n" +
 	"\bRejected\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04rows\x18\x02 \x03(\rR\x04rows\"\x9f\x02\n" +
+	"\x04rows\x18\x02 \x03(\rR\x04rows\"\\\n" +
+	"\rDeleteRequest\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
+	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\"\x10\n" +
+	"\x0eDeleteResponse\"\x9f\x02\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -865,9 +960,10 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x05Order\x12\x15\n" +
 	"\x11ORDER_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
-	"ORDER_TIME\x10\x012\xce\x01\n" +
+	"ORDER_TIME\x10\x012\x8f\x02\n" +
 	"\fPointService\x12@\n" +
-	"\x05Write\x12\x18.octrail.v1.WriteRequest\x1a\x19.octrail.v1.WriteResponse(\x010\x01\x12>\n" +
+	"\x05Write\x12\x18.octrail.v1.WriteRequest\x1a\x19.octrail.v1.WriteResponse(\x010\x01\x12?\n" +
+	"\x06Delete\x12\x19.octrail.v1.DeleteRequest\x1a\x1a.octrail.v1.DeleteResponse\x12>\n" +
 	"\x05Query\x12\x18.octrail.v1.QueryRequest\x1a\x19.octrail.v1.QueryResponse0\x01\x12<\n" +
 	"\x05Count\x12\x18.octrail.v1.CountRequest\x1a\x19.octrail.v1.CountResponseB7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
 
@@ -884,51 +980,56 @@ func file_octrail_v1_point_service_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_v1_point_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_octrail_v1_point_service_proto_goTypes = []any{
-	(Order)(0),            // 0: octrail.v1.Order
-	(*WriteRequest)(nil),  // 1: octrail.v1.WriteRequest
-	(*Fence)(nil),         // 2: octrail.v1.Fence
-	(*WriteResponse)(nil), // 3: octrail.v1.WriteResponse
-	(*Rejected)(nil),      // 4: octrail.v1.Rejected
-	(*QueryRequest)(nil),  // 5: octrail.v1.QueryRequest
-	(*ReadOptions)(nil),   // 6: octrail.v1.ReadOptions
-	(*AttrNames)(nil),     // 7: octrail.v1.AttrNames
-	(*QueryResponse)(nil), // 8: octrail.v1.QueryResponse
-	(*CountRequest)(nil),  // 9: octrail.v1.CountRequest
-	(*CountResponse)(nil), // 10: octrail.v1.CountResponse
-	(*Stats)(nil),         // 11: octrail.v1.Stats
-	(*Point)(nil),         // 12: octrail.v1.Point
-	(*Columns)(nil),       // 13: octrail.v1.Columns
-	(*Selection)(nil),     // 14: octrail.v1.Selection
+	(Order)(0),             // 0: octrail.v1.Order
+	(*WriteRequest)(nil),   // 1: octrail.v1.WriteRequest
+	(*Fence)(nil),          // 2: octrail.v1.Fence
+	(*WriteResponse)(nil),  // 3: octrail.v1.WriteResponse
+	(*Rejected)(nil),       // 4: octrail.v1.Rejected
+	(*DeleteRequest)(nil),  // 5: octrail.v1.DeleteRequest
+	(*DeleteResponse)(nil), // 6: octrail.v1.DeleteResponse
+	(*QueryRequest)(nil),   // 7: octrail.v1.QueryRequest
+	(*ReadOptions)(nil),    // 8: octrail.v1.ReadOptions
+	(*AttrNames)(nil),      // 9: octrail.v1.AttrNames
+	(*QueryResponse)(nil),  // 10: octrail.v1.QueryResponse
+	(*CountRequest)(nil),   // 11: octrail.v1.CountRequest
+	(*CountResponse)(nil),  // 12: octrail.v1.CountResponse
+	(*Stats)(nil),          // 13: octrail.v1.Stats
+	(*Point)(nil),          // 14: octrail.v1.Point
+	(*Columns)(nil),        // 15: octrail.v1.Columns
+	(*Selection)(nil),      // 16: octrail.v1.Selection
 }
 var file_octrail_v1_point_service_proto_depIdxs = []int32{
-	12, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
-	13, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
+	14, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
+	15, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
 	2,  // 2: octrail.v1.WriteRequest.fence:type_name -> octrail.v1.Fence
 	4,  // 3: octrail.v1.WriteResponse.rejected:type_name -> octrail.v1.Rejected
-	14, // 4: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
-	7,  // 5: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
-	0,  // 6: octrail.v1.QueryRequest.order:type_name -> octrail.v1.Order
-	6,  // 7: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
-	7,  // 8: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
-	12, // 9: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
-	13, // 10: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
-	11, // 11: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
-	14, // 12: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	6,  // 13: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
-	11, // 14: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
-	1,  // 15: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
-	5,  // 16: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
-	9,  // 17: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
-	3,  // 18: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
-	8,  // 19: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
-	10, // 20: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
-	18, // [18:21] is the sub-list for method output_type
-	15, // [15:18] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	16, // 4: octrail.v1.DeleteRequest.selection:type_name -> octrail.v1.Selection
+	16, // 5: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
+	9,  // 6: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
+	0,  // 7: octrail.v1.QueryRequest.order:type_name -> octrail.v1.Order
+	8,  // 8: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
+	9,  // 9: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
+	14, // 10: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
+	15, // 11: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
+	13, // 12: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
+	16, // 13: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	8,  // 14: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
+	13, // 15: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	1,  // 16: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
+	5,  // 17: octrail.v1.PointService.Delete:input_type -> octrail.v1.DeleteRequest
+	7,  // 18: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
+	11, // 19: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
+	3,  // 20: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
+	6,  // 21: octrail.v1.PointService.Delete:output_type -> octrail.v1.DeleteResponse
+	10, // 22: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
+	12, // 23: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
+	20, // [20:24] is the sub-list for method output_type
+	16, // [16:20] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_point_service_proto_init() }
@@ -938,14 +1039,14 @@ func file_octrail_v1_point_service_proto_init() {
 	}
 	file_octrail_v1_point_proto_init()
 	file_octrail_v1_selection_proto_init()
-	file_octrail_v1_point_service_proto_msgTypes[4].OneofWrappers = []any{}
+	file_octrail_v1_point_service_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_point_service_proto_rawDesc), len(file_octrail_v1_point_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

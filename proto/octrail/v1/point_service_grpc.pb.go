@@ -19,9 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PointService_Write_FullMethodName = "/octrail.v1.PointService/Write"
-	PointService_Query_FullMethodName = "/octrail.v1.PointService/Query"
-	PointService_Count_FullMethodName = "/octrail.v1.PointService/Count"
+	PointService_Write_FullMethodName  = "/octrail.v1.PointService/Write"
+	PointService_Delete_FullMethodName = "/octrail.v1.PointService/Delete"
+	PointService_Query_FullMethodName  = "/octrail.v1.PointService/Query"
+	PointService_Count_FullMethodName  = "/octrail.v1.PointService/Count"
 )
 
 // PointServiceClient is the client API for PointService service.
@@ -34,6 +35,10 @@ type PointServiceClient interface {
 	// synced. Send the next without waiting. If the call fails with UNAVAILABLE,
 	// open another and send again from the first request that had no response.
 	Write(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[WriteRequest, WriteResponse], error)
+	// Delete removes the selected points. Do not retry it blindly: a call that fails with
+	// any code but INVALID_ARGUMENT, NOT_FOUND or FAILED_PRECONDITION may take effect in
+	// whole or in part, and a second would also remove what was written in between.
+	Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error)
 	// Query streams the selected points. The answer is whole only if the call ends with OK.
 	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QueryResponse], error)
 	// Count returns the number of selected points.
@@ -60,6 +65,16 @@ func (c *pointServiceClient) Write(ctx context.Context, opts ...grpc.CallOption)
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PointService_WriteClient = grpc.BidiStreamingClient[WriteRequest, WriteResponse]
+
+func (c *pointServiceClient) Delete(ctx context.Context, in *DeleteRequest, opts ...grpc.CallOption) (*DeleteResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DeleteResponse)
+	err := c.cc.Invoke(ctx, PointService_Delete_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
 
 func (c *pointServiceClient) Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QueryResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -100,6 +115,10 @@ type PointServiceServer interface {
 	// synced. Send the next without waiting. If the call fails with UNAVAILABLE,
 	// open another and send again from the first request that had no response.
 	Write(grpc.BidiStreamingServer[WriteRequest, WriteResponse]) error
+	// Delete removes the selected points. Do not retry it blindly: a call that fails with
+	// any code but INVALID_ARGUMENT, NOT_FOUND or FAILED_PRECONDITION may take effect in
+	// whole or in part, and a second would also remove what was written in between.
+	Delete(context.Context, *DeleteRequest) (*DeleteResponse, error)
 	// Query streams the selected points. The answer is whole only if the call ends with OK.
 	Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error
 	// Count returns the number of selected points.
@@ -116,6 +135,9 @@ type UnimplementedPointServiceServer struct{}
 
 func (UnimplementedPointServiceServer) Write(grpc.BidiStreamingServer[WriteRequest, WriteResponse]) error {
 	return status.Error(codes.Unimplemented, "method Write not implemented")
+}
+func (UnimplementedPointServiceServer) Delete(context.Context, *DeleteRequest) (*DeleteResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Delete not implemented")
 }
 func (UnimplementedPointServiceServer) Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error {
 	return status.Error(codes.Unimplemented, "method Query not implemented")
@@ -150,6 +172,24 @@ func _PointService_Write_Handler(srv interface{}, stream grpc.ServerStream) erro
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PointService_WriteServer = grpc.BidiStreamingServer[WriteRequest, WriteResponse]
+
+func _PointService_Delete_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DeleteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PointServiceServer).Delete(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PointService_Delete_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PointServiceServer).Delete(ctx, req.(*DeleteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
 
 func _PointService_Query_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(QueryRequest)
@@ -187,6 +227,10 @@ var PointService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "octrail.v1.PointService",
 	HandlerType: (*PointServiceServer)(nil),
 	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "Delete",
+			Handler:    _PointService_Delete_Handler,
+		},
 		{
 			MethodName: "Count",
 			Handler:    _PointService_Count_Handler,

@@ -40,7 +40,11 @@ type Stream struct {
 	Shards     uint32   `protobuf:"varint,8,opt,name=shards,proto3" json:"shards,omitempty"`
 	Subdomains uint32   `protobuf:"varint,9,opt,name=subdomains,proto3" json:"subdomains,omitempty"`
 	// How far ahead of the clock a point's time may be.
-	MaxFuture     *durationpb.Duration `protobuf:"bytes,10,opt,name=max_future,json=maxFuture,proto3" json:"max_future,omitempty"`
+	MaxFuture *durationpb.Duration `protobuf:"bytes,10,opt,name=max_future,json=maxFuture,proto3" json:"max_future,omitempty"`
+	// How long after its time a point is kept. 0 is for ever.
+	Retention *durationpb.Duration `protobuf:"bytes,11,opt,name=retention,proto3" json:"retention,omitempty"`
+	// Points before this time have expired. Left out if there has been no retention.
+	Cutoff        *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=cutoff,proto3" json:"cutoff,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -141,6 +145,20 @@ func (x *Stream) GetSubdomains() uint32 {
 func (x *Stream) GetMaxFuture() *durationpb.Duration {
 	if x != nil {
 		return x.MaxFuture
+	}
+	return nil
+}
+
+func (x *Stream) GetRetention() *durationpb.Duration {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+func (x *Stream) GetCutoff() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Cutoff
 	}
 	return nil
 }
@@ -317,6 +335,105 @@ func (x *GetStreamResponse) GetStream() *Stream {
 	return nil
 }
 
+// SetStreamRequest names a stream and at least one setting. One that is left out stays as it is.
+type SetStreamRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Older points leave answers at once, and a longer one does not bring them back. 0 is for ever.
+	Retention     *durationpb.Duration `protobuf:"bytes,2,opt,name=retention,proto3" json:"retention,omitempty"`
+	MaxFuture     *durationpb.Duration `protobuf:"bytes,3,opt,name=max_future,json=maxFuture,proto3" json:"max_future,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetStreamRequest) Reset() {
+	*x = SetStreamRequest{}
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetStreamRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetStreamRequest) ProtoMessage() {}
+
+func (x *SetStreamRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetStreamRequest.ProtoReflect.Descriptor instead.
+func (*SetStreamRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_stream_service_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *SetStreamRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *SetStreamRequest) GetRetention() *durationpb.Duration {
+	if x != nil {
+		return x.Retention
+	}
+	return nil
+}
+
+func (x *SetStreamRequest) GetMaxFuture() *durationpb.Duration {
+	if x != nil {
+		return x.MaxFuture
+	}
+	return nil
+}
+
+// SetStreamResponse says that the nodes which are up go by the settings.
+type SetStreamResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetStreamResponse) Reset() {
+	*x = SetStreamResponse{}
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetStreamResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetStreamResponse) ProtoMessage() {}
+
+func (x *SetStreamResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetStreamResponse.ProtoReflect.Descriptor instead.
+func (*SetStreamResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_stream_service_proto_rawDescGZIP(), []int{6}
+}
+
 // DropStreamRequest names a stream.
 type DropStreamRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -327,7 +444,7 @@ type DropStreamRequest struct {
 
 func (x *DropStreamRequest) Reset() {
 	*x = DropStreamRequest{}
-	mi := &file_octrail_v1_stream_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -339,7 +456,7 @@ func (x *DropStreamRequest) String() string {
 func (*DropStreamRequest) ProtoMessage() {}
 
 func (x *DropStreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_stream_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -352,7 +469,7 @@ func (x *DropStreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropStreamRequest.ProtoReflect.Descriptor instead.
 func (*DropStreamRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_stream_service_proto_rawDescGZIP(), []int{5}
+	return file_octrail_v1_stream_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DropStreamRequest) GetName() string {
@@ -371,7 +488,7 @@ type DropStreamResponse struct {
 
 func (x *DropStreamResponse) Reset() {
 	*x = DropStreamResponse{}
-	mi := &file_octrail_v1_stream_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +500,7 @@ func (x *DropStreamResponse) String() string {
 func (*DropStreamResponse) ProtoMessage() {}
 
 func (x *DropStreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_stream_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_stream_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +513,7 @@ func (x *DropStreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DropStreamResponse.ProtoReflect.Descriptor instead.
 func (*DropStreamResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_stream_service_proto_rawDescGZIP(), []int{6}
+	return file_octrail_v1_stream_service_proto_rawDescGZIP(), []int{8}
 }
 
 var File_octrail_v1_stream_service_proto protoreflect.FileDescriptor
@@ -404,7 +521,7 @@ var File_octrail_v1_stream_service_proto protoreflect.FileDescriptor
 const file_octrail_v1_stream_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1foctrail/v1/stream_service.proto\x12\n" +
-	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoctrail/v1/selection.proto\"\xdd\x02\n" +
+	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoctrail/v1/selection.proto\"\xca\x03\n" +
 	"\x06Stream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06points\x18\x02 \x01(\x04R\x06points\x12\x14\n" +
@@ -419,20 +536,29 @@ const file_octrail_v1_stream_service_proto_rawDesc = "" +
 	"subdomains\x128\n" +
 	"\n" +
 	"max_future\x18\n" +
-	" \x01(\v2\x19.google.protobuf.DurationR\tmaxFuture\"\x14\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\tmaxFuture\x127\n" +
+	"\tretention\x18\v \x01(\v2\x19.google.protobuf.DurationR\tretention\x122\n" +
+	"\x06cutoff\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x06cutoff\"\x14\n" +
 	"\x12ListStreamsRequest\"C\n" +
 	"\x13ListStreamsResponse\x12,\n" +
 	"\astreams\x18\x01 \x03(\v2\x12.octrail.v1.StreamR\astreams\"&\n" +
 	"\x10GetStreamRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"?\n" +
 	"\x11GetStreamResponse\x12*\n" +
-	"\x06stream\x18\x01 \x01(\v2\x12.octrail.v1.StreamR\x06stream\"'\n" +
+	"\x06stream\x18\x01 \x01(\v2\x12.octrail.v1.StreamR\x06stream\"\x99\x01\n" +
+	"\x10SetStreamRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x127\n" +
+	"\tretention\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\tretention\x128\n" +
+	"\n" +
+	"max_future\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tmaxFuture\"\x13\n" +
+	"\x11SetStreamResponse\"'\n" +
 	"\x11DropStreamRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\"\x14\n" +
-	"\x12DropStreamResponse2\xf6\x01\n" +
+	"\x12DropStreamResponse2\xc0\x02\n" +
 	"\rStreamService\x12N\n" +
 	"\vListStreams\x12\x1e.octrail.v1.ListStreamsRequest\x1a\x1f.octrail.v1.ListStreamsResponse\x12H\n" +
-	"\tGetStream\x12\x1c.octrail.v1.GetStreamRequest\x1a\x1d.octrail.v1.GetStreamResponse\x12K\n" +
+	"\tGetStream\x12\x1c.octrail.v1.GetStreamRequest\x1a\x1d.octrail.v1.GetStreamResponse\x12H\n" +
+	"\tSetStream\x12\x1c.octrail.v1.SetStreamRequest\x1a\x1d.octrail.v1.SetStreamResponse\x12K\n" +
 	"\n" +
 	"DropStream\x12\x1d.octrail.v1.DropStreamRequest\x1a\x1e.octrail.v1.DropStreamResponseB7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
 
@@ -448,37 +574,45 @@ func file_octrail_v1_stream_service_proto_rawDescGZIP() []byte {
 	return file_octrail_v1_stream_service_proto_rawDescData
 }
 
-var file_octrail_v1_stream_service_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_octrail_v1_stream_service_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_octrail_v1_stream_service_proto_goTypes = []any{
 	(*Stream)(nil),                // 0: octrail.v1.Stream
 	(*ListStreamsRequest)(nil),    // 1: octrail.v1.ListStreamsRequest
 	(*ListStreamsResponse)(nil),   // 2: octrail.v1.ListStreamsResponse
 	(*GetStreamRequest)(nil),      // 3: octrail.v1.GetStreamRequest
 	(*GetStreamResponse)(nil),     // 4: octrail.v1.GetStreamResponse
-	(*DropStreamRequest)(nil),     // 5: octrail.v1.DropStreamRequest
-	(*DropStreamResponse)(nil),    // 6: octrail.v1.DropStreamResponse
-	(*timestamppb.Timestamp)(nil), // 7: google.protobuf.Timestamp
-	(*Box)(nil),                   // 8: octrail.v1.Box
-	(*durationpb.Duration)(nil),   // 9: google.protobuf.Duration
+	(*SetStreamRequest)(nil),      // 5: octrail.v1.SetStreamRequest
+	(*SetStreamResponse)(nil),     // 6: octrail.v1.SetStreamResponse
+	(*DropStreamRequest)(nil),     // 7: octrail.v1.DropStreamRequest
+	(*DropStreamResponse)(nil),    // 8: octrail.v1.DropStreamResponse
+	(*timestamppb.Timestamp)(nil), // 9: google.protobuf.Timestamp
+	(*Box)(nil),                   // 10: octrail.v1.Box
+	(*durationpb.Duration)(nil),   // 11: google.protobuf.Duration
 }
 var file_octrail_v1_stream_service_proto_depIdxs = []int32{
-	7, // 0: octrail.v1.Stream.first:type_name -> google.protobuf.Timestamp
-	7, // 1: octrail.v1.Stream.last:type_name -> google.protobuf.Timestamp
-	8, // 2: octrail.v1.Stream.extent:type_name -> octrail.v1.Box
-	9, // 3: octrail.v1.Stream.max_future:type_name -> google.protobuf.Duration
-	0, // 4: octrail.v1.ListStreamsResponse.streams:type_name -> octrail.v1.Stream
-	0, // 5: octrail.v1.GetStreamResponse.stream:type_name -> octrail.v1.Stream
-	1, // 6: octrail.v1.StreamService.ListStreams:input_type -> octrail.v1.ListStreamsRequest
-	3, // 7: octrail.v1.StreamService.GetStream:input_type -> octrail.v1.GetStreamRequest
-	5, // 8: octrail.v1.StreamService.DropStream:input_type -> octrail.v1.DropStreamRequest
-	2, // 9: octrail.v1.StreamService.ListStreams:output_type -> octrail.v1.ListStreamsResponse
-	4, // 10: octrail.v1.StreamService.GetStream:output_type -> octrail.v1.GetStreamResponse
-	6, // 11: octrail.v1.StreamService.DropStream:output_type -> octrail.v1.DropStreamResponse
-	9, // [9:12] is the sub-list for method output_type
-	6, // [6:9] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	9,  // 0: octrail.v1.Stream.first:type_name -> google.protobuf.Timestamp
+	9,  // 1: octrail.v1.Stream.last:type_name -> google.protobuf.Timestamp
+	10, // 2: octrail.v1.Stream.extent:type_name -> octrail.v1.Box
+	11, // 3: octrail.v1.Stream.max_future:type_name -> google.protobuf.Duration
+	11, // 4: octrail.v1.Stream.retention:type_name -> google.protobuf.Duration
+	9,  // 5: octrail.v1.Stream.cutoff:type_name -> google.protobuf.Timestamp
+	0,  // 6: octrail.v1.ListStreamsResponse.streams:type_name -> octrail.v1.Stream
+	0,  // 7: octrail.v1.GetStreamResponse.stream:type_name -> octrail.v1.Stream
+	11, // 8: octrail.v1.SetStreamRequest.retention:type_name -> google.protobuf.Duration
+	11, // 9: octrail.v1.SetStreamRequest.max_future:type_name -> google.protobuf.Duration
+	1,  // 10: octrail.v1.StreamService.ListStreams:input_type -> octrail.v1.ListStreamsRequest
+	3,  // 11: octrail.v1.StreamService.GetStream:input_type -> octrail.v1.GetStreamRequest
+	5,  // 12: octrail.v1.StreamService.SetStream:input_type -> octrail.v1.SetStreamRequest
+	7,  // 13: octrail.v1.StreamService.DropStream:input_type -> octrail.v1.DropStreamRequest
+	2,  // 14: octrail.v1.StreamService.ListStreams:output_type -> octrail.v1.ListStreamsResponse
+	4,  // 15: octrail.v1.StreamService.GetStream:output_type -> octrail.v1.GetStreamResponse
+	6,  // 16: octrail.v1.StreamService.SetStream:output_type -> octrail.v1.SetStreamResponse
+	8,  // 17: octrail.v1.StreamService.DropStream:output_type -> octrail.v1.DropStreamResponse
+	14, // [14:18] is the sub-list for method output_type
+	10, // [10:14] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_stream_service_proto_init() }
@@ -493,7 +627,7 @@ func file_octrail_v1_stream_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_stream_service_proto_rawDesc), len(file_octrail_v1_stream_service_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

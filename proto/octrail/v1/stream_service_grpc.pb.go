@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	StreamService_ListStreams_FullMethodName = "/octrail.v1.StreamService/ListStreams"
 	StreamService_GetStream_FullMethodName   = "/octrail.v1.StreamService/GetStream"
+	StreamService_SetStream_FullMethodName   = "/octrail.v1.StreamService/SetStream"
 	StreamService_DropStream_FullMethodName  = "/octrail.v1.StreamService/DropStream"
 )
 
@@ -28,12 +29,14 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// StreamService describes and drops streams. Naming one that does not exist is NOT_FOUND.
+// StreamService describes, sets and drops streams. Naming one that does not exist is NOT_FOUND.
 type StreamServiceClient interface {
 	// ListStreams describes every stream, by name.
 	ListStreams(ctx context.Context, in *ListStreamsRequest, opts ...grpc.CallOption) (*ListStreamsResponse, error)
 	// GetStream describes one stream.
 	GetStream(ctx context.Context, in *GetStreamRequest, opts ...grpc.CallOption) (*GetStreamResponse, error)
+	// SetStream changes a stream's settings.
+	SetStream(ctx context.Context, in *SetStreamRequest, opts ...grpc.CallOption) (*SetStreamResponse, error)
 	// DropStream removes a stream and all its points.
 	DropStream(ctx context.Context, in *DropStreamRequest, opts ...grpc.CallOption) (*DropStreamResponse, error)
 }
@@ -66,6 +69,16 @@ func (c *streamServiceClient) GetStream(ctx context.Context, in *GetStreamReques
 	return out, nil
 }
 
+func (c *streamServiceClient) SetStream(ctx context.Context, in *SetStreamRequest, opts ...grpc.CallOption) (*SetStreamResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetStreamResponse)
+	err := c.cc.Invoke(ctx, StreamService_SetStream_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *streamServiceClient) DropStream(ctx context.Context, in *DropStreamRequest, opts ...grpc.CallOption) (*DropStreamResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(DropStreamResponse)
@@ -80,12 +93,14 @@ func (c *streamServiceClient) DropStream(ctx context.Context, in *DropStreamRequ
 // All implementations must embed UnimplementedStreamServiceServer
 // for forward compatibility.
 //
-// StreamService describes and drops streams. Naming one that does not exist is NOT_FOUND.
+// StreamService describes, sets and drops streams. Naming one that does not exist is NOT_FOUND.
 type StreamServiceServer interface {
 	// ListStreams describes every stream, by name.
 	ListStreams(context.Context, *ListStreamsRequest) (*ListStreamsResponse, error)
 	// GetStream describes one stream.
 	GetStream(context.Context, *GetStreamRequest) (*GetStreamResponse, error)
+	// SetStream changes a stream's settings.
+	SetStream(context.Context, *SetStreamRequest) (*SetStreamResponse, error)
 	// DropStream removes a stream and all its points.
 	DropStream(context.Context, *DropStreamRequest) (*DropStreamResponse, error)
 	mustEmbedUnimplementedStreamServiceServer()
@@ -103,6 +118,9 @@ func (UnimplementedStreamServiceServer) ListStreams(context.Context, *ListStream
 }
 func (UnimplementedStreamServiceServer) GetStream(context.Context, *GetStreamRequest) (*GetStreamResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetStream not implemented")
+}
+func (UnimplementedStreamServiceServer) SetStream(context.Context, *SetStreamRequest) (*SetStreamResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetStream not implemented")
 }
 func (UnimplementedStreamServiceServer) DropStream(context.Context, *DropStreamRequest) (*DropStreamResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DropStream not implemented")
@@ -164,6 +182,24 @@ func _StreamService_GetStream_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _StreamService_SetStream_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetStreamRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StreamServiceServer).SetStream(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StreamService_SetStream_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StreamServiceServer).SetStream(ctx, req.(*SetStreamRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _StreamService_DropStream_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(DropStreamRequest)
 	if err := dec(in); err != nil {
@@ -196,6 +232,10 @@ var StreamService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "GetStream",
 			Handler:    _StreamService_GetStream_Handler,
+		},
+		{
+			MethodName: "SetStream",
+			Handler:    _StreamService_SetStream_Handler,
 		},
 		{
 			MethodName: "DropStream",
