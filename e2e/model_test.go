@@ -65,6 +65,8 @@ func (m *model) change(ctx context.Context, stream string) (err error) {
 		m.Kill(node)
 		m.restart(node)
 		m.client = m.connect()
+	case choice < 40 && m.streams[stream] != nil:
+		err = m.delete(ctx, stream)
 	case choice >= 40 && m.streams[stream] != nil:
 		err = m.transfer(ctx, stream)
 	}

@@ -102,7 +102,7 @@ func (s *step) difference(o outcome) string {
 }
 
 func (s *step) writes() bool {
-	return s.args[0] == "import" || s.args[0] == "stream" && s.args[1] == "drop"
+	return s.args[0] == "import" || s.args[0] == "delete" && s.status == 0 || s.args[0] == "stream" && (s.args[1] == "drop" || s.args[1] == "set")
 }
 
 // Every case must hold wherever its points happen to lie.

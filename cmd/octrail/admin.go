@@ -70,7 +70,7 @@ func newSubdomainsCommand() *cobra.Command {
 func newCompactCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "compact [STREAM]",
-		Short:   "Merge each tree to one table and empty the log, on every replica",
+		Short:   "Merge tables and empty the log on every replica, erasing deleted and expired points",
 		Example: "  octrail admin compact\n  octrail admin compact ships --data ./store",
 		Args:    arguments("[STREAM]"),
 	}
@@ -145,8 +145,13 @@ func newInspectCommand() *cobra.Command {
 		Example: "  octrail admin inspect ./store/IDENTITY",
 		Args:    arguments("FILE"),
 	}
+	points := cmd.Flags().Bool("points", false, "print every point in a table or a log segment as NDJSON, deleted or not")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *points {
+			out := output.NewPointWriter(cmd.OutOrStdout(), output.Options{Format: output.FormatNDJSON})
+			return cmp.Or(node.InspectPoints(args[0], out.Write), out.Flush())
+		}
 		if !*asJSON {
 			out := bufio.NewWriter(cmd.OutOrStdout())
 			return cmp.Or(node.Inspect(out, args[0]), out.Flush())

@@ -16,6 +16,7 @@ func newRootCommand() *cobra.Command {
 		newDemoCommand(),
 		newImportCommand(),
 		newQueryCommand(),
+		newDeleteCommand(),
 		newStreamCommand(),
 		newAdminCommand(),
 	)

@@ -17,8 +17,8 @@ import (
 )
 
 func newStreamCommand() *cobra.Command {
-	return newGroup("stream", "List, describe and drop streams", "  octrail stream list\n  octrail stream show ships",
-		newStreamListCommand(), newStreamShowCommand(), newStreamDropCommand())
+	return newGroup("stream", "List, describe, set and drop streams", "  octrail stream list\n  octrail stream show ships",
+		newStreamListCommand(), newStreamShowCommand(), newStreamSetCommand(), newStreamDropCommand())
 }
 
 // streamView is a stream as it is printed. One with no points has no first,
@@ -34,12 +34,17 @@ type streamView struct {
 	Shards     int       `json:"shards"`
 	Subdomains int       `json:"subdomains"`
 	MaxFuture  string    `json:"max_future"`
+	Retention  string    `json:"retention"`
+	Cutoff     string    `json:"cutoff,omitempty"`
 }
 
 func viewStream(s client.Stream) streamView {
 	v := streamView{
 		Name: s.Name, Points: s.Points, Bytes: s.Bytes, Attrs: list(s.Attrs),
-		Shards: s.Shards, Subdomains: s.Subdomains, MaxFuture: output.Duration(s.MaxFuture),
+		Shards: s.Shards, Subdomains: s.Subdomains, MaxFuture: output.Duration(s.MaxFuture), Retention: retentionText(s.Retention),
+	}
+	if !s.Cutoff.IsZero() {
+		v.Cutoff = output.Time(s.Cutoff)
 	}
 	if e := s.Extent; s.Points > 0 {
 		v.First, v.Last = output.Time(s.First), output.Time(s.Last)
@@ -70,9 +75,9 @@ func newStreamListCommand() *cobra.Command {
 			if *asJSON {
 				return printJSON(cmd.OutOrStdout(), views)
 			}
-			t := output.NewTable(cmd.OutOrStdout(), "name", "points", "in tables", "first", "last")
+			t := output.NewTable(cmd.OutOrStdout(), "name", "points", "in tables", "first", "last", "retention", "max-future")
 			for _, v := range views {
-				t.Row(v.Name, humanize.Comma(v.Points), byteSize(v.Bytes), v.First, v.Last)
+				t.Row(v.Name, humanize.Comma(v.Points), byteSize(v.Bytes), v.First, v.Last, v.Retention, v.MaxFuture)
 			}
 			return t.Flush()
 		})
@@ -110,6 +115,10 @@ func newStreamShowCommand() *cobra.Command {
 			t.Row("attributes", strings.Join(v.Attrs, ", "))
 			t.Row("shards", fmt.Sprint(v.Shards))
 			t.Row("subdomains", fmt.Sprint(v.Subdomains))
+			t.Row("retention", v.Retention)
+			if v.Cutoff != "" {
+				t.Row("expired before", v.Cutoff)
+			}
 			t.Row("max-future", v.MaxFuture)
 			return t.Flush()
 		})
@@ -136,10 +145,7 @@ func newStreamDropCommand() *cobra.Command {
 				return err
 			}
 			if !*yes {
-				if !isTerminal(cmd.InOrStdin()) {
-					return fmt.Errorf("this would remove %s for good, and there is no terminal to ask on: pass --yes", what)
-				}
-				if err := confirm(ctx, cmd.InOrStdin(), cmd.ErrOrStderr(), "Remove "+what+" for good?"); err != nil {
+				if err := askToRemove(ctx, cmd, what); err != nil {
 					return err
 				}
 			}
