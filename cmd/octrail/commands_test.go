@@ -100,7 +100,7 @@ func TestStreamAndAdminDescribeTheStore(t *testing.T) {
 	inScratch(t)
 	expect(t, exitDone, "import ships ships.csv --data store", "")
 	const stream = `\{"name":"ships","points":3,"bytes":[1-9]\d*,"first":"2024-01-31T10:00:00Z","last":"2024-01-31T10:01:00Z",` +
-		`"bbox":\[-74.1,-10,179.5,40.7\],"attrs":\["SOG","name"\],"shards":1,"subdomains":1,"max_future":"24h"\}`
+		`"bbox":\[-74.1,-10,179.5,40.7\],"attrs":\["SOG","name"\],"shards":1,"subdomains":1,"max_future":"24h","retention":"forever"\}`
 	for _, step := range [][2]string{
 		{"admin compact --json", `\{"bytes":[1-9]\d*\}`},
 		{"stream show ships --json", stream},
@@ -150,6 +150,7 @@ func TestDamageFailsVerifyAndAnExportButNotADrop(t *testing.T) {
 	if _, err := os.Stat("out.csv"); err == nil {
 		t.Error("the failed export left a file")
 	}
+	expect(t, exitDone, "delete ships --near -74.1,40.7 --radius 1000km --yes --data store", "an unknown number")
 	expect(t, exitDone, "stream drop ships --yes --data store", "Removed")
 }
 

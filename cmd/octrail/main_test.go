@@ -118,7 +118,7 @@ func TestWrongUsageExitsWith2NamingItsCauseAndTouchesNothing(t *testing.T) {
 	for line, cause := range map[string]string{
 		"":                                "name a command",
 		"qurey s --count":                 "did you mean query?",
-		"stream zzzzzz":                   "choose from drop, list, show",
+		"stream zzzzzz":                   "choose from drop, list, set, show",
 		"help frob":                       `unknown command "frob"`,
 		"query":                           "STREAM is missing",
 		"query ''":                        "STREAM is empty",

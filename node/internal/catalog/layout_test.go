@@ -266,7 +266,7 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 	sub := Subdomain{ID: 12, Shape: lsmoctree.Shape{From: 13, To: 14, CubeLevel: 15}, Hilbert: hilbert.Range{From: 16, To: 17}, Group: 18, State: Creating, Transferred: true}
 	transfer := Transfer{ID: 24, Stream: "s", Sources: []Subdomain{sub}, Targets: []Subdomain{sub, sub}, State: Aborted, Reason: "r", Failure: "f", token: 25}
 	v.Transfers, v.ended, v.Turn = []Transfer{transfer}, []Transfer{transfer, transfer}, 26
-	v.streams.ReplaceOrInsert(Stream{Name: "s", MaxFuture: DefaultMaxFuture, created: 19})
+	v.streams.ReplaceOrInsert(Stream{Name: "s", MaxFuture: DefaultMaxFuture, created: 19, Retention: 2 * DefaultMaxFuture, expired: 28})
 	v.insertShard(Shard{ID: 27, Stream: "s", From: 20, To: 21, Subdomains: []Subdomain{sub}})
 	sub.ID, sub.State = 22, Dropping
 	v.unsettled.ReplaceOrInsert(unsettled{Subdomain: sub})

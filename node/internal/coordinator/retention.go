@@ -146,7 +146,9 @@ func (e *Eraser) expire(ctx context.Context, s catalog.Stream, now time.Time) (w
 		}
 		return err
 	})
-	if err != nil {
+	if errors.Is(err, group.ErrStale) {
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
 	// A transfer that began meanwhile may have copied the points first.

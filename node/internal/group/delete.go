@@ -33,7 +33,8 @@ func DeleteEntry(sel query.Selection, parts []DeletePart) (Entry, error) {
 }
 
 // ExpireEntry removes the points before a time from those of some subdomains that
-// take deletes. It aborts no transfer, whose targets may so keep some. It may be repeated.
+// take deletes, and fails with ErrStale unless all do. It aborts no transfer, whose targets
+// may so keep some. It may be repeated.
 func ExpireEntry(subdomains []uint64, before int64) (Entry, error) {
 	m := &storedpb.ExpirePoints{Subdomains: subdomains, Before: before}
 	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Expire{Expire: m}})
@@ -77,15 +78,16 @@ func clip(sel query.Selection, only *storedpb.Extent) (query.Selection, hilbert.
 	return sel, hilbert.Range{From: only.GetHilbertFrom(), To: only.GetHilbertTo()}
 }
 
-func (m *machine) expire(index uint64, e *storedpb.ExpirePoints) error {
+func (m *machine) expire(index uint64, e *storedpb.ExpirePoints) (refusal, err error) {
 	for _, id := range e.GetSubdomains() {
 		if !m.takesDeletes(id) {
+			refusal = fmt.Errorf("subdomain %d is frozen or %w", id, ErrStale)
 			continue
 		}
 		m.held[id].changed = index
 		if err := m.held[id].tree.Expire(e.GetBefore()); err != nil {
-			return fmt.Errorf("subdomain %d: %w", id, err)
+			return nil, fmt.Errorf("subdomain %d: %w", id, err)
 		}
 	}
-	return nil
+	return refusal, nil
 }

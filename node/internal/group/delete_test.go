@@ -43,7 +43,9 @@ func TestFrozenAndUnservedSubdomainsRefuseADelete(t *testing.T) {
 	check(t, write(t, g, Fence{}, 1, 1, 2))
 	apply(t, g, must(FreezeEntry(20, 1)))
 	apply(t, g, chunk(1, 1))
-	apply(t, g, must(ExpireEntry([]uint64{1, 9, 77}, 6e6)))
+	if err := try(t, g, must(ExpireEntry([]uint64{1}, 6e6))); !errors.Is(err, ErrStale) {
+		t.Errorf("expiry: got %v", err)
+	}
 	entry := deleteOf("a", DeletePart{Subdomain: 1}, DeletePart{Subdomain: 2}, DeletePart{Subdomain: 9}, DeletePart{Subdomain: 77})
 	result := must(g.Propose(t.Context(), entry)(t.Context()))
 	if !slices.Equal(result.Refused, []int{0, 2, 3}) || stored(t, g, 1) != 1 || stored(t, g, 2) != 0 {

@@ -61,7 +61,7 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 	case *storedpb.GroupEntry_Delete:
 		return m.delete(index, change.Delete)
 	case *storedpb.GroupEntry_Expire:
-		err = m.expire(index, change.Expire)
+		refusal, err = m.expire(index, change.Expire)
 	case *storedpb.GroupEntry_Activate:
 		err = m.activate(index, change.Activate.GetSubdomains())
 	case *storedpb.GroupEntry_Drop:

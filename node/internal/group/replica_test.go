@@ -123,7 +123,7 @@ func TestVerifyReportsDamageAtItsPinThoughTheTableHasGoneSince(t *testing.T) {
 	table := must(fsys.OpenWritable(filepath.Join("g/trees", must(fsys.List("g/trees"))[0])))
 	must(table.WriteAt([]byte("rot"), 100))
 	check(t, table.Close())
-	apply(t, g, must(DropEntry([]uint64{1}, false)))
+	apply(t, g, must(DropEntry([]uint64{1})))
 	report := must(g.Verify(t.Context(), pinned))
 	if _, summed := report.Digests[1]; summed || !errors.Is(errors.Join(report.Problems...), lsmoctree.ErrDamaged) {
 		t.Errorf("got %+v", report)
