@@ -68,3 +68,24 @@ func TestRemovalsAreAwaitedWhileACheckpointHoldsATable(t *testing.T) {
 		t.Errorf("afterwards: got %v and %v", err, h.tables())
 	}
 }
+
+func TestAnIDIndexForgetsTheTimeOfADeletedPoint(t *testing.T) {
+	h, b := newHarness(t, 8), newChance(4).batch(300)
+	b.AppendFixed("a", 0, 0, 0)
+	for micros := range int64(200) { // so that the leaf of the first ends later, and before the delete
+		b.AppendFixed("b", micros, 0, 0)
+	}
+	b.AppendFixed("a", 2998*second, 1e9, 8e8)
+	h.write(b)
+	h.compact()
+	h.delete(query.Selection{IDs: []string{"a"}, From: at(second)})
+	h.compact()
+	v := verifier{file: tableFile{table: h.tree.runs[0].table, engine: h.engine}}
+	defer v.file.close()
+	h.ok(v.verify(t.Context().Err))
+	for n, want := range v.rebuilt {
+		if v.rebuilt.has(n) && v.index.last[n] != want.last {
+			t.Errorf("%q was last seen at %d, and the index has %d", v.points.IDs[n], want.last, v.index.last[n])
+		}
+	}
+}

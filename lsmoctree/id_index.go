@@ -11,8 +11,7 @@ import (
 // object and when it was last seen. There can be a pair of object and leaf for
 // every few points, so the lists stay encoded in memory too.
 type idIndex struct {
-	// last is a time that none of the object's points is after. It is the last
-	// one's time, unless a delete removed that.
+	// last is the time of the object's last point in the table.
 	last []int64
 
 	// An object's list is lists[starts[n]:starts[n+1]]: the gaps between its leaves'

@@ -80,10 +80,7 @@ func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
 // copyLeaf moves a leaf over from another table with its times, positions and
 // attributes still encoded. Numbers maps that table's dictionary to this one's.
 func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*octant, error) {
-	index, err := from.idIndex()
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	if from.chunk, err = from.file.read(from.chunk, old.points); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
@@ -95,13 +92,38 @@ func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*oc
 	leaf.points = w.write(w.chunk)
 	for _, id := range ids {
 		w.index.addLeaf(numbers[id], leaf.firstLeaf)
-		w.index.addTime(numbers[id], min(index.last[id], old.last))
+	}
+	if err := w.copyTimes(from, old, ids, numbers); err != nil {
+		return nil, err
 	}
 	if from.chunk, err = from.file.read(from.chunk, old.attrs); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
 	leaf.attrs = w.write(from.chunk)
 	return leaf, nil
+}
+
+// copyTimes gives the id index the last times of a copied leaf's objects, whose points
+// are in from.chunk. The old index has them, but after a delete it may have a deleted point's.
+func (w *tableWriter) copyTimes(from *reader, old *octant, ids, numbers []uint32) error {
+	if len(from.deleted) == 0 {
+		index, err := from.idIndex()
+		for i := 0; i < len(ids) && err == nil; i++ {
+			w.index.addTime(numbers[ids[i]], min(index.last[ids[i]], old.last))
+		}
+		return err
+	}
+	err := from.decoder.Open(from.chunk, int(old.count))
+	if err == nil {
+		err = from.decoder.Decode(&from.points, codec.ID|codec.Time)
+	}
+	if err != nil {
+		return from.failLeaf(old, err)
+	}
+	for row, id := range from.points.ID {
+		w.index.addTime(numbers[id], from.points.Time[row])
+	}
+	return nil
 }
 
 // finish completes and syncs the table. Its name is synced by the checkpoint that links it.
