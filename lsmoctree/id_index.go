@@ -8,12 +8,10 @@ import (
 )
 
 // idIndex says, for each place in a table's dictionary, which leaves hold that
-// object, how many points it has and when it was last seen. There can be a pair of object and leaf for
-// every few points, so the lists stay encoded in memory too.
+// object, how many points it has and when it was last seen. There can be a pair of
+// object and leaf for every few points, so the lists stay encoded in memory too.
 type idIndex struct {
-	// last is a time that none of the object's points is after. It is the last
-	// one's time, unless a delete removed that.
-	last   []int64
+	last   []int64 // the time of the object's last point in the table
 	points []int64
 
 	// An object's list is lists[starts[n]:starts[n+1]]: the gaps between its leaves'
@@ -78,11 +76,8 @@ func (w idIndexWriter) addLeaf(id, leaf uint32) {
 	e.list, e.nextLeaf = binary.AppendUvarint(e.list, uint64(leaf-e.nextLeaf)), leaf+1
 }
 
-// addPoints adds some that are none of them after a time.
-func (w idIndexWriter) addPoints(id uint32, points, last int64) {
-	e := &w[id]
-	e.points, e.last = e.points+points, max(e.last, last)
-}
+func (w idIndexWriter) addPoints(id uint32, points int64) { w[id].points += points }
+func (w idIndexWriter) addTime(id uint32, time int64)     { w[id].last = max(w[id].last, time) }
 
 func (w idIndexWriter) has(id int) bool { return len(w[id].list) > 0 }
 

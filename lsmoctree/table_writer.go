@@ -70,7 +70,8 @@ func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
 		w.index.addLeaf(id, leaf.firstLeaf)
 	}
 	for _, row := range rows {
-		w.index.addPoints(b.ID[row], 1, b.Time[row])
+		w.index.addPoints(b.ID[row], 1)
+		w.index.addTime(b.ID[row], b.Time[row])
 	}
 	w.chunk = w.encoder.AppendAttrs(w.chunk[:0], b, rows)
 	leaf.attrs = w.write(w.chunk)
@@ -80,10 +81,7 @@ func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
 // copyLeaf moves a leaf over from another table with its times, positions and
 // attributes still encoded. Numbers maps that table's dictionary to this one's.
 func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*octant, error) {
-	index, err := from.idIndex()
-	if err != nil {
-		return nil, err
-	}
+	var err error
 	if from.chunk, err = from.file.read(from.chunk, old.points); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
@@ -99,13 +97,35 @@ func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*oc
 	leaf.points = w.write(w.chunk)
 	for i, id := range ids {
 		w.index.addLeaf(numbers[id], leaf.firstLeaf)
-		w.index.addPoints(numbers[id], int64(from.rows[i]), min(index.last[id], old.last))
+		w.index.addPoints(numbers[id], int64(from.rows[i]))
+	}
+	if err := w.copyTimes(from, old, ids, numbers); err != nil {
+		return nil, err
 	}
 	if from.chunk, err = from.file.read(from.chunk, old.attrs); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
 	leaf.attrs = w.write(from.chunk)
 	return leaf, nil
+}
+
+// copyTimes gives the id index the last times of a copied leaf's objects, whose points
+// from.decoder has open. The old index has them, but after a delete it may have a deleted point's.
+func (w *tableWriter) copyTimes(from *reader, old *octant, ids, numbers []uint32) error {
+	if len(from.deleted) == 0 {
+		index, err := from.idIndex()
+		for i := 0; i < len(ids) && err == nil; i++ {
+			w.index.addTime(numbers[ids[i]], min(index.last[ids[i]], old.last))
+		}
+		return err
+	}
+	if err := from.decoder.Decode(&from.points, codec.ID|codec.Time); err != nil {
+		return from.failLeaf(old, err)
+	}
+	for row, id := range from.points.ID {
+		w.index.addTime(numbers[id], from.points.Time[row])
+	}
+	return nil
 }
 
 // finish completes and syncs the table. Its name is synced by the checkpoint that links it.

@@ -130,7 +130,8 @@ func (v *verifier) verifyLeaf(leaf *octant) error {
 		} else if point.Compare(b, row-1, b, row) >= 0 {
 			return mismatch("its points are repeated or out of order")
 		}
-		v.rebuilt.addPoints(id, 1, b.Time[row])
+		v.rebuilt.addPoints(id, 1)
+		v.rebuilt.addTime(id, b.Time[row])
 	}
 	return nil
 }

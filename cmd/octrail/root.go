@@ -22,6 +22,7 @@ func newRootCommand() *cobra.Command {
 		newCountCommand(),
 		newVisitsCommand(),
 		newEncountersCommand(),
+		newDeleteCommand(),
 		newStreamCommand(),
 		newAdminCommand(),
 	)

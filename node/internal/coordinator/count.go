@@ -20,7 +20,7 @@ func (c *Coordinator) Count(ctx context.Context, stream string, sel query.Select
 
 func (r *reading) count(ctx context.Context, tasks []task, sel query.Selection) (count int64, err error) {
 	err = r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
-		n, work, err := r.Groups.Count(ctx, t.group, read, sel)
+		n, work, err := r.Groups.Count(ctx, t.group, read, r.live(sel))
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if err == nil {
@@ -52,7 +52,7 @@ func (c *Coordinator) CountBy(ctx context.Context, stream string, sel query.Sele
 
 func (r *reading) tally(ctx context.Context, tasks []task, sel query.Selection, grouping query.Grouping) (total *query.Tally, err error) {
 	err = r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
-		part, err := r.Groups.Tally(ctx, t.group, group.TallyRequest{Read: read, Selection: sel, Grouping: grouping})
+		part, err := r.Groups.Tally(ctx, t.group, group.TallyRequest{Read: read, Selection: r.live(sel), Grouping: grouping})
 		if err != nil {
 			return err
 		}

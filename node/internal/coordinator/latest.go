@@ -86,7 +86,7 @@ func (r *reading) latest(ctx context.Context, sel query.Selection, options query
 func (r *reading) gather(ctx context.Context, tasks []task, req group.SearchRequest, add func(*point.Batch)) error {
 	return r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
 		req := req
-		req.Read = read
+		req.Read, req.Selection = read, r.live(req.Selection)
 		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, _ group.Progress) error {
 			r.mu.Lock()
 			defer r.mu.Unlock()

@@ -104,7 +104,7 @@ func TestAPinIsUnaffectedByLaterEntries(t *testing.T) {
 	check(t, write(t, g, Fence{}, 1, 1, 2))
 	want, pinned := must(g.Verify(t.Context(), mark(t, g))).Digests, mark(t, g)
 	check(t, write(t, g, Fence{}, 2, 1))
-	apply(t, g, must(DropEntry([]uint64{2}, false)))
+	apply(t, g, must(DropEntry([]uint64{2})))
 	must(g.Compact(t.Context(), 0, []uint64{1}))
 	if got := must(g.Verify(t.Context(), pinned)).Digests; len(got) != 2 || !maps.Equal(got, want) {
 		t.Errorf("at the pin: got %v, want %v", got, want)
@@ -123,7 +123,7 @@ func TestVerifyReportsDamageAtItsPinThoughTheTableHasGoneSince(t *testing.T) {
 	table := must(fsys.OpenWritable(filepath.Join("g/trees", must(fsys.List("g/trees"))[0])))
 	must(table.WriteAt([]byte("rot"), 100))
 	check(t, table.Close())
-	apply(t, g, must(DropEntry([]uint64{1}, false)))
+	apply(t, g, must(DropEntry([]uint64{1})))
 	report := must(g.Verify(t.Context(), pinned))
 	if _, summed := report.Digests[1]; summed || !errors.Is(errors.Join(report.Problems...), lsmoctree.ErrDamaged) {
 		t.Errorf("got %+v", report)

@@ -379,6 +379,97 @@ func (x *Rejected) GetRows() []uint32 {
 	return nil
 }
 
+// DeleteRequest names points to remove.
+type DeleteRequest struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Stream string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	// It must have an id, a region or a time, and no filter on attributes.
+	Selection     *Selection `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteRequest) Reset() {
+	*x = DeleteRequest{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteRequest) ProtoMessage() {}
+
+func (x *DeleteRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteRequest.ProtoReflect.Descriptor instead.
+func (*DeleteRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DeleteRequest) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *DeleteRequest) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+// DeleteResponse says that no later query finds them.
+type DeleteResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeleteResponse) Reset() {
+	*x = DeleteResponse{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeleteResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeleteResponse) ProtoMessage() {}
+
+func (x *DeleteResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeleteResponse.ProtoReflect.Descriptor instead.
+func (*DeleteResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{5}
+}
+
 // QueryRequest asks for points.
 type QueryRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -400,7 +491,7 @@ type QueryRequest struct {
 
 func (x *QueryRequest) Reset() {
 	*x = QueryRequest{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -412,7 +503,7 @@ func (x *QueryRequest) String() string {
 func (*QueryRequest) ProtoMessage() {}
 
 func (x *QueryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[4]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -425,7 +516,7 @@ func (x *QueryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryRequest.ProtoReflect.Descriptor instead.
 func (*QueryRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{4}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *QueryRequest) GetStream() string {
@@ -498,7 +589,7 @@ type ReadOptions struct {
 
 func (x *ReadOptions) Reset() {
 	*x = ReadOptions{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +601,7 @@ func (x *ReadOptions) String() string {
 func (*ReadOptions) ProtoMessage() {}
 
 func (x *ReadOptions) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[5]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +614,7 @@ func (x *ReadOptions) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadOptions.ProtoReflect.Descriptor instead.
 func (*ReadOptions) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{5}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ReadOptions) GetStale() bool {
@@ -550,7 +641,7 @@ type AttrNames struct {
 
 func (x *AttrNames) Reset() {
 	*x = AttrNames{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +653,7 @@ func (x *AttrNames) String() string {
 func (*AttrNames) ProtoMessage() {}
 
 func (x *AttrNames) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[6]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +666,7 @@ func (x *AttrNames) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrNames.ProtoReflect.Descriptor instead.
 func (*AttrNames) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{6}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AttrNames) GetNames() []string {
@@ -606,7 +697,7 @@ type QueryResponse struct {
 
 func (x *QueryResponse) Reset() {
 	*x = QueryResponse{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -618,7 +709,7 @@ func (x *QueryResponse) String() string {
 func (*QueryResponse) ProtoMessage() {}
 
 func (x *QueryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[7]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -631,7 +722,7 @@ func (x *QueryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryResponse.ProtoReflect.Descriptor instead.
 func (*QueryResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{7}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *QueryResponse) GetAttrs() *AttrNames {
@@ -695,7 +786,7 @@ type CountRequest struct {
 
 func (x *CountRequest) Reset() {
 	*x = CountRequest{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -707,7 +798,7 @@ func (x *CountRequest) String() string {
 func (*CountRequest) ProtoMessage() {}
 
 func (x *CountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[8]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -720,7 +811,7 @@ func (x *CountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountRequest.ProtoReflect.Descriptor instead.
 func (*CountRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{8}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CountRequest) GetStream() string {
@@ -757,7 +848,7 @@ type CountResponse struct {
 
 func (x *CountResponse) Reset() {
 	*x = CountResponse{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +860,7 @@ func (x *CountResponse) String() string {
 func (*CountResponse) ProtoMessage() {}
 
 func (x *CountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[9]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +873,7 @@ func (x *CountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountResponse.ProtoReflect.Descriptor instead.
 func (*CountResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{9}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *CountResponse) GetCount() uint64 {
@@ -819,7 +910,7 @@ type CountByRequest struct {
 
 func (x *CountByRequest) Reset() {
 	*x = CountByRequest{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -831,7 +922,7 @@ func (x *CountByRequest) String() string {
 func (*CountByRequest) ProtoMessage() {}
 
 func (x *CountByRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[10]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -844,7 +935,7 @@ func (x *CountByRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountByRequest.ProtoReflect.Descriptor instead.
 func (*CountByRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{10}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CountByRequest) GetStream() string {
@@ -895,7 +986,7 @@ type Grouping struct {
 
 func (x *Grouping) Reset() {
 	*x = Grouping{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -907,7 +998,7 @@ func (x *Grouping) String() string {
 func (*Grouping) ProtoMessage() {}
 
 func (x *Grouping) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[11]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -920,7 +1011,7 @@ func (x *Grouping) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grouping.ProtoReflect.Descriptor instead.
 func (*Grouping) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{11}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Grouping) GetBy() By {
@@ -978,7 +1069,7 @@ type CountByResponse struct {
 
 func (x *CountByResponse) Reset() {
 	*x = CountByResponse{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -990,7 +1081,7 @@ func (x *CountByResponse) String() string {
 func (*CountByResponse) ProtoMessage() {}
 
 func (x *CountByResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[12]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1003,7 +1094,7 @@ func (x *CountByResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountByResponse.ProtoReflect.Descriptor instead.
 func (*CountByResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{12}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CountByResponse) GetRows() []*Bucket {
@@ -1043,7 +1134,7 @@ type Bucket struct {
 
 func (x *Bucket) Reset() {
 	*x = Bucket{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[13]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1146,7 @@ func (x *Bucket) String() string {
 func (*Bucket) ProtoMessage() {}
 
 func (x *Bucket) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[13]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1159,7 @@ func (x *Bucket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bucket.ProtoReflect.Descriptor instead.
 func (*Bucket) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{13}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Bucket) GetValue() *Value {
@@ -1122,7 +1213,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[14]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1134,7 +1225,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[14]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1147,7 +1238,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{14}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Stats) GetSubdomains() int64 {
@@ -1212,7 +1303,11 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\brejected\x18\x02 \x03(\v2\x14.octrail.v1.RejectedR\brejected\"6\n" +
 	"\bRejected\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x12\n" +
-	"\x04rows\x18\x02 \x03(\rR\x04rows\"\xb5\x02\n" +
+	"\x04rows\x18\x02 \x03(\rR\x04rows\"\\\n" +
+	"\rDeleteRequest\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
+	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\"\x10\n" +
+	"\x0eDeleteResponse\"\xb5\x02\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -1287,9 +1382,10 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\tBY_REGION\x10\x02\x12\v\n" +
 	"\aBY_TIME\x10\x03\x12\v\n" +
 	"\aBY_CELL\x10\x04\x12\v\n" +
-	"\aBY_ATTR\x10\x052\x94\x02\n" +
+	"\aBY_ATTR\x10\x052\xd5\x02\n" +
 	"\fPointService\x12@\n" +
-	"\x05Write\x12\x18.octrail.v1.WriteRequest\x1a\x19.octrail.v1.WriteResponse(\x010\x01\x12>\n" +
+	"\x05Write\x12\x18.octrail.v1.WriteRequest\x1a\x19.octrail.v1.WriteResponse(\x010\x01\x12?\n" +
+	"\x06Delete\x12\x19.octrail.v1.DeleteRequest\x1a\x1a.octrail.v1.DeleteResponse\x12>\n" +
 	"\x05Query\x12\x18.octrail.v1.QueryRequest\x1a\x19.octrail.v1.QueryResponse0\x01\x12<\n" +
 	"\x05Count\x12\x18.octrail.v1.CountRequest\x1a\x19.octrail.v1.CountResponse\x12D\n" +
 	"\aCountBy\x12\x1a.octrail.v1.CountByRequest\x1a\x1b.octrail.v1.CountByResponse0\x01B7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
@@ -1307,7 +1403,7 @@ func file_octrail_v1_point_service_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_v1_point_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_octrail_v1_point_service_proto_goTypes = []any{
 	(Order)(0),                    // 0: octrail.v1.Order
 	(By)(0),                       // 1: octrail.v1.By
@@ -1315,62 +1411,67 @@ var file_octrail_v1_point_service_proto_goTypes = []any{
 	(*Fence)(nil),                 // 3: octrail.v1.Fence
 	(*WriteResponse)(nil),         // 4: octrail.v1.WriteResponse
 	(*Rejected)(nil),              // 5: octrail.v1.Rejected
-	(*QueryRequest)(nil),          // 6: octrail.v1.QueryRequest
-	(*ReadOptions)(nil),           // 7: octrail.v1.ReadOptions
-	(*AttrNames)(nil),             // 8: octrail.v1.AttrNames
-	(*QueryResponse)(nil),         // 9: octrail.v1.QueryResponse
-	(*CountRequest)(nil),          // 10: octrail.v1.CountRequest
-	(*CountResponse)(nil),         // 11: octrail.v1.CountResponse
-	(*CountByRequest)(nil),        // 12: octrail.v1.CountByRequest
-	(*Grouping)(nil),              // 13: octrail.v1.Grouping
-	(*CountByResponse)(nil),       // 14: octrail.v1.CountByResponse
-	(*Bucket)(nil),                // 15: octrail.v1.Bucket
-	(*Stats)(nil),                 // 16: octrail.v1.Stats
-	(*Point)(nil),                 // 17: octrail.v1.Point
-	(*Columns)(nil),               // 18: octrail.v1.Columns
-	(*Selection)(nil),             // 19: octrail.v1.Selection
-	(*durationpb.Duration)(nil),   // 20: google.protobuf.Duration
-	(*Value)(nil),                 // 21: octrail.v1.Value
-	(*timestamppb.Timestamp)(nil), // 22: google.protobuf.Timestamp
+	(*DeleteRequest)(nil),         // 6: octrail.v1.DeleteRequest
+	(*DeleteResponse)(nil),        // 7: octrail.v1.DeleteResponse
+	(*QueryRequest)(nil),          // 8: octrail.v1.QueryRequest
+	(*ReadOptions)(nil),           // 9: octrail.v1.ReadOptions
+	(*AttrNames)(nil),             // 10: octrail.v1.AttrNames
+	(*QueryResponse)(nil),         // 11: octrail.v1.QueryResponse
+	(*CountRequest)(nil),          // 12: octrail.v1.CountRequest
+	(*CountResponse)(nil),         // 13: octrail.v1.CountResponse
+	(*CountByRequest)(nil),        // 14: octrail.v1.CountByRequest
+	(*Grouping)(nil),              // 15: octrail.v1.Grouping
+	(*CountByResponse)(nil),       // 16: octrail.v1.CountByResponse
+	(*Bucket)(nil),                // 17: octrail.v1.Bucket
+	(*Stats)(nil),                 // 18: octrail.v1.Stats
+	(*Point)(nil),                 // 19: octrail.v1.Point
+	(*Columns)(nil),               // 20: octrail.v1.Columns
+	(*Selection)(nil),             // 21: octrail.v1.Selection
+	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
+	(*Value)(nil),                 // 23: octrail.v1.Value
+	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
 }
 var file_octrail_v1_point_service_proto_depIdxs = []int32{
-	17, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
-	18, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
+	19, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
+	20, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
 	3,  // 2: octrail.v1.WriteRequest.fence:type_name -> octrail.v1.Fence
 	5,  // 3: octrail.v1.WriteResponse.rejected:type_name -> octrail.v1.Rejected
-	19, // 4: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
-	8,  // 5: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
-	0,  // 6: octrail.v1.QueryRequest.order:type_name -> octrail.v1.Order
-	7,  // 7: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
-	8,  // 8: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
-	17, // 9: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
-	18, // 10: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
-	16, // 11: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
-	19, // 12: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	7,  // 13: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
-	16, // 14: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
-	19, // 15: octrail.v1.CountByRequest.selection:type_name -> octrail.v1.Selection
-	7,  // 16: octrail.v1.CountByRequest.read:type_name -> octrail.v1.ReadOptions
-	13, // 17: octrail.v1.CountByRequest.grouping:type_name -> octrail.v1.Grouping
-	1,  // 18: octrail.v1.Grouping.by:type_name -> octrail.v1.By
-	20, // 19: octrail.v1.Grouping.interval:type_name -> google.protobuf.Duration
-	15, // 20: octrail.v1.CountByResponse.rows:type_name -> octrail.v1.Bucket
-	16, // 21: octrail.v1.CountByResponse.stats:type_name -> octrail.v1.Stats
-	21, // 22: octrail.v1.Bucket.value:type_name -> octrail.v1.Value
-	22, // 23: octrail.v1.Bucket.time:type_name -> google.protobuf.Timestamp
-	2,  // 24: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
-	6,  // 25: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
-	10, // 26: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
-	12, // 27: octrail.v1.PointService.CountBy:input_type -> octrail.v1.CountByRequest
-	4,  // 28: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
-	9,  // 29: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
-	11, // 30: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
-	14, // 31: octrail.v1.PointService.CountBy:output_type -> octrail.v1.CountByResponse
-	28, // [28:32] is the sub-list for method output_type
-	24, // [24:28] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	21, // 4: octrail.v1.DeleteRequest.selection:type_name -> octrail.v1.Selection
+	21, // 5: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
+	10, // 6: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
+	0,  // 7: octrail.v1.QueryRequest.order:type_name -> octrail.v1.Order
+	9,  // 8: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
+	10, // 9: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
+	19, // 10: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
+	20, // 11: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
+	18, // 12: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
+	21, // 13: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	9,  // 14: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
+	18, // 15: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	21, // 16: octrail.v1.CountByRequest.selection:type_name -> octrail.v1.Selection
+	9,  // 17: octrail.v1.CountByRequest.read:type_name -> octrail.v1.ReadOptions
+	15, // 18: octrail.v1.CountByRequest.grouping:type_name -> octrail.v1.Grouping
+	1,  // 19: octrail.v1.Grouping.by:type_name -> octrail.v1.By
+	22, // 20: octrail.v1.Grouping.interval:type_name -> google.protobuf.Duration
+	17, // 21: octrail.v1.CountByResponse.rows:type_name -> octrail.v1.Bucket
+	18, // 22: octrail.v1.CountByResponse.stats:type_name -> octrail.v1.Stats
+	23, // 23: octrail.v1.Bucket.value:type_name -> octrail.v1.Value
+	24, // 24: octrail.v1.Bucket.time:type_name -> google.protobuf.Timestamp
+	2,  // 25: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
+	6,  // 26: octrail.v1.PointService.Delete:input_type -> octrail.v1.DeleteRequest
+	8,  // 27: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
+	12, // 28: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
+	14, // 29: octrail.v1.PointService.CountBy:input_type -> octrail.v1.CountByRequest
+	4,  // 30: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
+	7,  // 31: octrail.v1.PointService.Delete:output_type -> octrail.v1.DeleteResponse
+	11, // 32: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
+	13, // 33: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
+	16, // 34: octrail.v1.PointService.CountBy:output_type -> octrail.v1.CountByResponse
+	30, // [30:35] is the sub-list for method output_type
+	25, // [25:30] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_point_service_proto_init() }
@@ -1380,14 +1481,14 @@ func file_octrail_v1_point_service_proto_init() {
 	}
 	file_octrail_v1_point_proto_init()
 	file_octrail_v1_selection_proto_init()
-	file_octrail_v1_point_service_proto_msgTypes[4].OneofWrappers = []any{}
+	file_octrail_v1_point_service_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_point_service_proto_rawDesc), len(file_octrail_v1_point_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
