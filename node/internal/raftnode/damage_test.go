@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/hashicorp/raft"
@@ -120,12 +121,15 @@ func TestMisplacedSegmentsAreRefused(t *testing.T) {
 	disk, paths, _ := sampleLog(t)
 	missing := disk.Crash(nil)
 	must(t, missing.RemoveAll(paths[1]))
+	headless := disk.Crash(nil)
+	must(t, headless.RemoveAll(paths[2]))
 	newer := envelope.Format{Magic: segmentFormat().Magic, Version: 2}.Seal(make([]byte, 8))
 	for name, c := range map[string]struct {
 		image *memfs.FS
 		want  error
 	}{
 		"one is missing":         {missing, envelope.ErrDamaged},
+		"the last is missing":    {headless, envelope.ErrDamaged},
 		"one has another's name": {withFile(t, disk, paths[0], readFile(t, disk, paths[1])), envelope.ErrDamaged},
 		"one is empty":           {withFile(t, disk, paths[2], nil), envelope.ErrDamaged},
 		"one is newer":           {withFile(t, disk, paths[2], newer), envelope.ErrNewer},
@@ -133,6 +137,30 @@ func TestMisplacedSegmentsAreRefused(t *testing.T) {
 		if _, err := openLog(c.image, testDir, testSegmentBytes); !errors.Is(err, c.want) {
 			t.Errorf("%s: got %v, want %v", name, err, c.want)
 		}
+	}
+}
+
+func TestASegmentThatCannotBeRecordedIsTakenBackWhole(t *testing.T) {
+	disk, _, entries := sampleLog(t)
+	l := mustOpenLog(t, disk)
+	l.seal()
+	disk.SetHook(func(call memfs.Call) error {
+		if call.Op == "WriteAt" && strings.Contains(call.Path, stableName) {
+			return syscall.ENOSPC
+		}
+		return nil
+	})
+	if _, undone := errors.AsType[noRoom](l.StoreLog(&raft.Log{Index: 19, Term: 2, Data: []byte("lost")})); !undone {
+		t.Fatal("the entry was not refused for want of room")
+	}
+	if got := entriesOf(t, mustOpenLog(t, disk.Crash(nil))); !sameEntries(got, entries) {
+		t.Errorf("a crash leaves %s", describe(got))
+	}
+	disk.SetHook(nil)
+	entries = append(entries, &raft.Log{Index: 19, Term: 3, Data: []byte("kept")})
+	must(t, l.StoreLog(entries[18]))
+	if got := entriesOf(t, l); !sameEntries(got, entries) {
+		t.Errorf("got %s", describe(got))
 	}
 }
 

@@ -44,15 +44,13 @@ func openDirectory(fsys vfs.FS, path string) (d *directory, err error) {
 	if err := fsys.SyncDir(path); err != nil {
 		return nil, err
 	}
-	if d.stable, err = openStable(fsys, path); err != nil {
-		return nil, err
-	}
 	if d.snapshots, err = openSnapshots(fsys, path); err != nil {
 		return nil, err
 	}
 	if d.log, err = openLog(fsys, path, segmentBytes); err != nil {
 		return nil, err
 	}
+	d.stable = d.log.stable
 	if d.kept, err = listSuffix(fsys, path, keptSuffix); err != nil {
 		return nil, errors.Join(err, d.log.close())
 	}
@@ -95,10 +93,10 @@ func Create(fsys vfs.FS, dir, id string, founder bool) (err error) {
 		return d.belongsTo(id)
 	}
 	// Founding takes several writes, and raft will not finish what a crash left.
-	d.stable.values = nil
 	if err := d.log.DeleteRange(1, 1); err != nil {
 		return err
 	}
+	d.stable.values = nil
 	if founder {
 		config := raft.DefaultConfig()
 		config.LocalID = raft.ServerID(id)

@@ -26,6 +26,7 @@ type segmentLog struct {
 	fs           vfs.FS
 	dir          string
 	segmentBytes int
+	stable       *stableStore // records where the log ends
 
 	// changing is held through a whole change, syncs and all.
 	changing sync.Mutex
@@ -193,7 +194,11 @@ func (l *segmentLog) startSegment(header frameHeader, entries []*raft.Log) (err 
 	if s.file, err = l.fs.OpenWritable(s.path); err != nil {
 		return err
 	}
-	if err := l.appendFrame(s, header, entries); vfs.IsFull(err) {
+	if err = l.appendFrame(s, header, entries); err == nil {
+		err = l.recordEnd(s.first)
+	}
+	if vfs.IsFull(err) {
+		l.forgetRecent() // other entries may come to have these indexes
 		return undone(err, l.remove(s))
 	} else if err != nil {
 		return errors.Join(err, s.file.Close())
@@ -218,6 +223,12 @@ func (l *segmentLog) appendFrame(s *segment, header frameHeader, entries []*raft
 	s.addFrame(header.first, entries)
 	l.recent.add(entries)
 	return nil
+}
+
+func (l *segmentLog) forgetRecent() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.recent = recent{}
 }
 
 // publish makes the log those entries of segments that are at first or later.
@@ -274,9 +285,10 @@ func (l *segmentLog) deleteBefore(index uint64) error {
 }
 
 func (l *segmentLog) deleteFrom(index uint64) error {
-	l.mu.Lock()
-	l.recent = recent{}
-	l.mu.Unlock()
+	if err := l.recordEndBefore(index); err != nil {
+		return err
+	}
+	l.forgetRecent()
 	for len(l.segments) > 0 && l.newest().first >= index {
 		newest := l.newest()
 		l.publish(slices.Clone(l.segments[:len(l.segments)-1]), l.first)

@@ -3,6 +3,7 @@ package raftnode
 import (
 	"errors"
 	"fmt"
+	"math"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,10 +32,19 @@ func openLog(fsys vfs.FS, dir string, segmentBytes int) (*segmentLog, error) {
 		return nil, err
 	}
 	l := &segmentLog{fs: fsys, dir: dir, segmentBytes: segmentBytes}
+	if l.stable, err = openStable(fsys, dir); err != nil {
+		return nil, err
+	}
+	if err := l.checkEnd(paths); err != nil {
+		return nil, err
+	}
 	for i, path := range paths {
 		if err := l.openSegment(path, i == len(paths)-1); err != nil {
 			return nil, errors.Join(fmt.Errorf("%s: %w", path, err), l.close())
 		}
+	}
+	if err := l.recordEndBefore(math.MaxUint64); err != nil {
+		return nil, errors.Join(err, l.close())
 	}
 	return l, nil
 }
@@ -64,6 +74,9 @@ func (l *segmentLog) openSegment(path string, isLast bool) error {
 		return err
 	}
 	if len(s.places) == 0 && isLast {
+		if err := l.recordEndBefore(s.first); err != nil {
+			return errors.Join(err, s.file.Close())
+		}
 		return l.remove(s)
 	}
 	l.publish(append(l.segments, s), l.first)

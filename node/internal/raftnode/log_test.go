@@ -167,7 +167,7 @@ func TestLogAgreesWithRaftsMemoryStore(t *testing.T) {
 			if !sameEntries(got, want) {
 				t.Fatalf("step %d: got %s, want %s", step, describe(got), describe(want))
 			}
-			names, err := disk.List(testDir)
+			names, err := listSuffix(disk, testDir, segmentSuffix)
 			must(t, err)
 			if len(names) > len(want) {
 				t.Fatalf("step %d: %s are in %v", step, describe(want), names)

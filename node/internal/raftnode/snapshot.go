@@ -3,6 +3,7 @@ package raftnode
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -83,12 +84,21 @@ func (h *Host) trySnapshot(keepForLaggards bool) error {
 		return err
 	case !keepForLaggards:
 		h.awaitFollowers(d.snapshots.current().Index)
-		return h.life.check(d.log.DeleteRange(0, d.snapshots.current().Index))
+		return h.deleteUpTo(d.snapshots.current().Index)
 	case before != nil:
 		needed := h.followers.oldestNeeded(before.Index, d.log.bytes() > maxKeptSnapshots*h.fsm.snapshotBytes)
-		return h.life.check(d.log.DeleteRange(0, needed-1))
+		return h.deleteUpTo(needed - 1)
 	}
 	return nil
+}
+
+// deleteUpTo leaves the log to the next snapshot if there is no room to record its end.
+func (h *Host) deleteUpTo(index uint64) error {
+	err := h.directory.log.DeleteRange(0, index)
+	if _, undone := errors.AsType[noRoom](err); undone {
+		return err
+	}
+	return h.life.check(err)
 }
 
 // awaitFollowers gives a leader's followers a moment to get the entries that it is about
