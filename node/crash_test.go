@@ -235,10 +235,18 @@ func TestADamagedTableFailsOnlyTheQueriesThatMeetIt(t *testing.T) {
 }
 
 func TestVerifyFindsDamageInEveryFileThatAStartReads(t *testing.T) {
-	dir, fsys := t.TempDir(), vfs.OS()
-	n := startOn(t, fsys, Config{Dir: dir})
-	check(t, errors.Join(n.write("s", onePoint("a", 0)), n.compact(), n.write("s", onePoint("b", 0))))
-	for _, path := range files(fsys, dir) {
+	for i := 0; ; i++ { // on a new node each time, since verify replaces what it finds damaged
+		dir, fsys := t.TempDir(), vfs.OS()
+		n := startOn(t, fsys, Config{Dir: dir})
+		check(t, errors.Join(n.write("s", onePoint("a", 0)), n.compact(), n.write("s", onePoint("b", 0))))
+		if report := must(n.Verify(t.Context(), &pb.VerifyRequest{})); len(report.Problems) > 0 || report.Tables != 1 {
+			t.Errorf("with nothing damaged, Verify gave %v", report)
+		}
+		paths := files(fsys, dir)
+		if i >= len(paths) {
+			return
+		}
+		path := paths[i]
 		var text strings.Builder
 		if err := Inspect(&text, path); err != nil || text.Len() == 0 {
 			t.Errorf("Inspect(%s) gave %q and %v", path, text.String(), err)
@@ -246,15 +254,11 @@ func TestVerifyFindsDamageInEveryFileThatAStartReads(t *testing.T) {
 		if name := filepath.Base(path); name == lockFile || name == disk.ReserveName {
 			continue
 		}
-		last := must(os.Stat(path)).Size() - 1
-		flipBit(t, fsys, path, last)
-		problems := must(n.Verify(t.Context(), &pb.VerifyRequest{})).Problems
-		if len(problems) != 1 || !strings.Contains(problems[0], filepath.Base(path)) || Inspect(io.Discard, path) == nil {
-			t.Errorf("with %s damaged, Verify found %q, or Inspect found nothing", path, problems)
+		if flipBit(t, fsys, path, must(os.Stat(path)).Size()-1); Inspect(io.Discard, path) == nil {
+			t.Errorf("with %s damaged, Inspect found nothing", path)
 		}
-		flipBit(t, fsys, path, last)
-	}
-	if report := must(n.Verify(t.Context(), &pb.VerifyRequest{})); len(report.Problems) > 0 || report.Tables != 1 {
-		t.Errorf("with nothing damaged, Verify gave %v", report)
+		if problems := must(n.Verify(t.Context(), &pb.VerifyRequest{})).Problems; len(problems) != 1 || !strings.Contains(problems[0], filepath.Base(path)) {
+			t.Errorf("with %s damaged, Verify found %q", path, problems)
+		}
 	}
 }

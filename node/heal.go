@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"path/filepath"
 	"time"
 
 	"github.com/octrail/octrail/internal/envelope"
@@ -124,20 +123,20 @@ func (n *Node) keepScrubbing(ctx context.Context) {
 }
 
 func (n *Node) scrub(ctx context.Context) {
-	d := n.directory
-	n.scrubFiles(d.join(identityFile), d.rewrite)
-	n.scrubFiles(d.join(catalogDir), func() error { return n.catalog.Load().Rewrite(ctx) })
-	for id, g := range n.replicas.all() {
-		n.scrubFiles(group.DurableDir(d.groupDir(id)), func() error { return g.Rewrite(ctx) })
+	n.mendFiles(ctx)
+	for _, g := range n.replicas.all() {
 		g.Scrub(ctx)
 	}
 }
 
-// scrubFiles checks files other than tables. All that they hold is in memory too.
-func (n *Node) scrubFiles(path string, rewrite func() error) {
-	if problem := errors.Join(n.verifyPath(path)...); errors.Is(problem, envelope.ErrDamaged) {
-		n.logger.Warn("a file is damaged, and is being written anew", "in", filepath.Base(path), "damage", problem, "error", rewrite())
-	}
+// keepReserve makes the reserve now and at the close, since a command may be over before
+// keepWatchingDisk does. Whatever keeps it from being made will show elsewhere.
+func (n *Node) keepReserve() {
+	_ = n.disk.KeepReserve()
+	n.onClose(func() error {
+		_ = n.disk.KeepReserve()
+		return nil
+	})
 }
 
 // keepWatchingDisk tells the other nodes whether this one has room, until ctx ends.

@@ -89,6 +89,9 @@ func start(ctx context.Context, c Config, fsys vfs.FS) (*Node, error) {
 	n.logger, n.replicas.node = slog.New(namingHandler{c.Logger.Handler(), n}), n
 	n.unready.Store(new("starting"))
 	if err := n.start(ctx, c, fsys); err != nil {
+		if vfs.IsFull(err) {
+			err = fmt.Errorf("the disk of %s is full, with no reserve left to start on; free 1 MiB or more there: %w", c.Dir, err)
+		}
 		return nil, errors.Join(err, n.Close())
 	}
 	return n, nil
@@ -165,6 +168,7 @@ func (n *Node) serveAPI() func() error {
 // operators, and holds its replicas until they have moved.
 func (n *Node) startRoles(ctx context.Context, c Config) error {
 	d, memory, cat := n.directory, divide(c.Memory), n.catalog.Load()
+	n.keepReserve()
 	sorting, err := sorter.NewSpace(d.fs, d.join(scratchDir), memory.sorting)
 	if err != nil {
 		return err
@@ -173,6 +177,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	n.onClose(engine.Close)
 	n.replicas.options = group.Options{
 		FS: d.fs, Engine: engine, Sorting: sorting, Network: n.network, Logger: n.logger, SnapshotBytes: memory.snapshot, Full: n.disk.Full,
+		RoomForPoints: n.disk.RoomForPoints,
 	}
 	n.onClose(n.replicas.close)
 	if err := n.replicas.start(ctx); err != nil {
@@ -186,6 +191,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	n.background(n.replicas.keepFollowing, n.keepRepairing, n.keepScrubbing, n.keepWatchingDisk, ingester.CutAhead, moves.Drive,
 		func(ctx context.Context) { moves.Balance(ctx, automatic) },
 		func(ctx context.Context) { n.stayInGossip(ctx, c.Join) }, func(ctx context.Context) { n.stayRegistered(ctx, c) })
+	n.background(n.keepFreeing)
 	n.api.Open(api.Options{
 		Ingester: ingester, Coordinator: &coordinator.Coordinator{Catalog: cat, Groups: n.router, Replicas: n.router, Sorting: sorting},
 		Mover: moves, Catalog: cat, Name: n.self.Name, Roles: n.self.Roles, DecodeBytes: memory.decoding,

@@ -18,6 +18,7 @@ import (
 	"github.com/octrail/octrail/internal/fleet"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/internal/vfs/memfs"
+	"github.com/octrail/octrail/node/internal/disk"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 	"github.com/octrail/octrail/query"
@@ -146,7 +147,7 @@ func TestADirectoryThatLostAPartIsRefused(t *testing.T) {
 // bytesOutsideTables is what a start would have to read.
 func bytesOutsideTables(fsys vfs.FS) (total int) {
 	for _, path := range files(fsys, "data") {
-		if filepath.Ext(path) != ".sst" {
+		if filepath.Ext(path) != ".sst" && filepath.Base(path) != disk.ReserveName {
 			total += len(must(vfs.ReadFile(fsys, path)))
 		}
 	}

@@ -4,33 +4,22 @@
 // new points are refused and all else goes on. And if something takes that room
 // too, a reserve file is given up, to the small writes that elections and drops need.
 //
-// The package does not know what is written, nor who is refused.
+// The package does not know what a log holds: whoever logs points asks RoomForPoints first.
 package disk
 
 import (
-	"crypto/rand"
-	"errors"
-	"io/fs"
 	"path/filepath"
 	"sync"
 	"sync/atomic"
-	"syscall"
 
 	"github.com/octrail/octrail/internal/vfs"
 )
-
-// ReserveName is the reserve file's, in the data directory.
-const ReserveName = "RESERVE"
 
 const (
 	// The room is a tenth of the disk, within these. It takes the writes in flight,
 	// the C0s, and most merges.
 	minRoomBytes = 4 << 20
 	maxRoomBytes = 128 << 20
-
-	reserveBytes = 256 << 10
-	// smallBytes is the largest write that may use the reserve.
-	smallBytes = 16 << 10
 )
 
 // Disk is a data directory's file system. It is safe for concurrent use.
@@ -39,8 +28,8 @@ type Disk struct {
 	dir  string
 	full atomic.Bool
 
-	mu    sync.Mutex  // held while the reserve is made or removed
-	spent atomic.Bool // the reserve was given up, and has not been made again
+	mu    sync.Mutex  // held while the reserve grows or shrinks
+	short atomic.Bool // the reserve is not whole
 }
 
 // New touches no file.
@@ -59,57 +48,7 @@ func (d *Disk) Full() bool {
 	return full
 }
 
-// KeepReserve makes the reserve file, if it is missing and there is room.
-func (d *Disk) KeepReserve() error {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.Full() {
-		return nil
-	}
-	d.spent.Store(false)
-	path := filepath.Join(d.dir, ReserveName)
-	if d.hasReserve(path) {
-		return nil
-	}
-	if err := d.FS.RemoveAll(path); err != nil { // what a crash left of one
-		return err
-	}
-	f, err := d.FS.Create(path)
-	if err != nil {
-		return err
-	}
-	filling := make([]byte, reserveBytes)
-	_, _ = rand.Read(filling) // which a file system cannot compress
-	_, err = f.WriteAt(filling, 0)
-	if err = errors.Join(err, f.Close()); err != nil {
-		return errors.Join(err, d.FS.RemoveAll(path))
-	}
-	return nil
-}
-
-func (d *Disk) hasReserve(path string) bool {
-	f, err := d.Open(path)
-	if err != nil {
-		return false
-	}
-	defer f.Close()
-	size, _ := f.Size()
-	return size == reserveBytes
-}
-
-// small makes a small change, giving up the reserve if that is what it takes.
-func (d *Disk) small(change func() error) error {
-	if err := change(); !vfs.IsFull(err) {
-		return err
-	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.spent.Store(true)
-	if err := d.FS.RemoveAll(filepath.Join(d.dir, ReserveName)); err != nil {
-		return err
-	}
-	return change()
-}
+func (d *Disk) small(change func() error) error { return d.spend(0, change) }
 
 // Create implements vfs.FS.
 func (d *Disk) Create(path string) (f vfs.File, err error) {
@@ -161,19 +100,17 @@ type file struct {
 }
 
 func (f file) WriteAt(p []byte, offset int64) (n int, err error) {
-	write := func() (err error) {
+	bulk := len(p) > smallBytes || filepath.Ext(f.path) == ".sst"
+	var keep int64
+	if bulk {
+		keep = bulkKeepsBytes
+	}
+	err = f.disk.spend(keep, func() (err error) {
+		if bulk && !f.disk.leavesEnough(int64(len(p))) {
+			return noRoom(f.path)
+		}
 		n, err = f.File.WriteAt(p, offset)
 		return err
-	}
-	if len(p) <= smallBytes {
-		err = f.disk.small(write)
-		return n, err
-	}
-	if f.disk.spent.Load() {
-		if free, _, err := f.disk.Space(f.disk.dir); err == nil && free < int64(len(p))+reserveBytes {
-			return 0, &fs.PathError{Op: "write", Path: f.path, Err: syscall.ENOSPC}
-		}
-	}
-	err = write()
+	})
 	return n, err
 }

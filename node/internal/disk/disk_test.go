@@ -2,6 +2,7 @@ package disk
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/octrail/octrail/internal/vfs"
@@ -21,22 +22,54 @@ func TestADiskIsFullBeforeItsLastByteAndUntilWellAfter(t *testing.T) {
 	}
 }
 
-func TestOnlySmallWritesGetTheReserve(t *testing.T) {
+// filled returns a disk with a whole reserve and no other room.
+func filled(t *testing.T) (*Disk, *memfs.FS) {
 	fsys := memfs.New()
 	d := New(fsys, "/")
-	if err := errors.Join(vfs.WriteFile(d, ReserveName, []byte("cut short")), d.KeepReserve()); err != nil {
+	if err := d.KeepReserve(); err != nil {
 		t.Fatal(err)
 	}
 	fsys.SetSize(reserveBytes)
-	for i, c := range []struct {
-		bytes int
-		fits  bool
-	}{{smallBytes + 1, false}, {smallBytes, true}, {smallBytes + 1, false}, {1, true}} {
-		if err := errors.Join(d.KeepReserve(), vfs.WriteFile(d, "f", make([]byte, c.bytes))); (err == nil) != c.fits || err != nil && !vfs.IsFull(err) {
-			t.Errorf("write %d, of %d bytes: got %v", i, c.bytes, err)
+	return d, fsys
+}
+
+func TestTablesGetHalfOfTheReserveSmallWritesAllAndPointsNone(t *testing.T) {
+	d, _ := filled(t)
+	for _, suffix := range []string{".sst", ".log"} {
+		var written int64
+		for ; vfs.IsFull(d.RoomForPoints(1)); written += 1024 {
+			f, err := d.Create(fmt.Sprint(written, suffix))
+			if err == nil {
+				_, err = f.WriteAt(make([]byte, 1024), 0)
+			}
+			if err != nil {
+				break
+			}
+		}
+		if written != reserveBytes/2 {
+			t.Errorf("%s files got %d bytes", suffix, written)
 		}
 	}
-	if fsys.SetSize(0); d.KeepReserve() != nil || !d.hasReserve(ReserveName) {
-		t.Error("with room again, there is no reserve")
+}
+
+func TestTheReserveOutlastsAWriterThatTakesWhatIsGivenUp(t *testing.T) {
+	d, fsys := filled(t)
+	for i := range reserveBytes / pieceBytes {
+		err := vfs.WriteFile(d, "vote", []byte("a"))
+		free, _, _ := fsys.Space("/")
+		if err = errors.Join(err, vfs.WriteFile(fsys, fmt.Sprint("other", i), make([]byte, free))); err != nil {
+			t.Fatalf("vote %d: %v", i, err)
+		}
+	}
+}
+
+func TestAShortReserveIsFilledAndSyncedEvenOnANearlyFullDisk(t *testing.T) {
+	fsys := memfs.New()
+	fsys.SetSize(minRoomBytes / 2)
+	if err := errors.Join(vfs.WriteFile(fsys, "/"+ReserveName, []byte("cut short")), New(fsys, "/").KeepReserve()); err != nil {
+		t.Fatal(err)
+	}
+	if held := New(fsys.Crash(nil), "/").held(); held != reserveBytes {
+		t.Errorf("a power loss leaves %d bytes", held)
 	}
 }

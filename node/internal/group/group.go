@@ -41,6 +41,8 @@ type Options struct {
 
 	SnapshotBytes int64       // of log between snapshots
 	Full          func() bool // whether the disk is short of room; may be nil
+	// RoomForPoints, if it is set, fails as a full disk does if so many bytes of points may not be logged.
+	RoomForPoints func(bytes int64) error
 }
 
 // Group is a replica of a group. It is safe for concurrent use.
@@ -63,7 +65,8 @@ func Open(ctx context.Context, o Options) (*Group, error) {
 	host, err := raftnode.Open(ctx, raftnode.Config{
 		Dir: DurableDir(o.Dir), ID: o.Replica, Network: o.Network, StateMachine: &g.machine,
 		SnapshotBytes: o.SnapshotBytes, FS: o.FS, Logger: o.Logger.With("group", o.ID),
-		OnBadFile: func(name string) { g.machine.currentStore().Suspect(name) },
+		OnBadFile:   func(name string) { g.machine.currentStore().Suspect(name) },
+		RoomForBulk: o.RoomForPoints, IsBulk: holdsPoints,
 	})
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open group %d: %w", o.ID, err), g.machine.closeStore())

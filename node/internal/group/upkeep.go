@@ -53,6 +53,7 @@ func (g *Group) keepUp() {
 // empties the log and removes the tables that were merged or dropped. It returns
 // the bytes in the new tables.
 func (g *Group) Compact(ctx context.Context, index uint64, subdomains []uint64) (bytes int64, err error) {
+	defer func() { err = g.asFull(err) }()
 	if err := g.await(ctx, index); err != nil {
 		return 0, err
 	}
@@ -64,13 +65,13 @@ func (g *Group) Compact(ctx context.Context, index uint64, subdomains []uint64) 
 	if err != nil {
 		return 0, err
 	}
-	return bytes, g.unavailable(ctx, g.Snapshot(ctx))
+	return bytes, g.unavailable(ctx, g.unlessStuck(ctx, g.Stalled, g.Snapshot))
 }
 
 func (g *Group) await(ctx context.Context, index uint64) error {
 	waiting, cancel := context.WithTimeout(ctx, awaitFor)
 	defer cancel()
-	err := g.Await(waiting, index)
+	err := g.unlessStuck(waiting, func() bool { return true }, func(ctx context.Context) error { return g.Await(ctx, index) })
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		err = fmt.Errorf("the replica is still catching up after %v", awaitFor)
 	}

@@ -36,7 +36,7 @@ const (
 	heartbeatTimeout = 500 * time.Millisecond
 )
 
-// Config describes a replica. All but SnapshotBytes, OnBadFile and Logger are required.
+// Config describes a replica. Dir, ID, StateMachine, FS and Network are required.
 type Config struct {
 	// Dir is where Create made the replica. It holds nothing else, and the caller keeps other
 	// processes out of it.
@@ -53,6 +53,11 @@ type Config struct {
 	// OnBadFile, if it is set, hears the name of a snapshot's file that a follower found damaged.
 	OnBadFile func(name string)
 
+	// RoomForBulk, if it is set, fails as a full disk does when the entries that IsBulk
+	// picks out must leave the last of the room to the others.
+	RoomForBulk func(bytes int64) error
+	IsBulk      func(data []byte) bool
+
 	FS      vfs.FS
 	Network Network
 	Logger  *slog.Logger // silent if nil
@@ -67,6 +72,7 @@ type Host struct {
 	fsm       *fsm
 	network   Network
 	onBadFile func(name string)
+	admitBulk func([]*raft.Log) error
 	transport *transport
 	raft      *raft.Raft
 	started   chan struct{} // closed once raft is set
@@ -95,7 +101,7 @@ type Host struct {
 
 // Open starts a replica. A lone voter leads when it returns, and its state machine
 // has applied the whole log. Any other has only restored its snapshot, and applies
-// the rest once a leader says that it is committed.
+// the rest once a leader says that it is committed. It does not wait for room on a full disk.
 func Open(ctx context.Context, c Config) (*Host, error) {
 	d, err := openDirectory(c.FS, c.Dir)
 	if err != nil {
@@ -106,11 +112,15 @@ func Open(ctx context.Context, c Config) (*Host, error) {
 		h.logger.Warn("a bad last frame was cut from the log, and acknowledged writes may be lost. A leader will replace them, "+
 			"and this replica does not vote until then; with no other copy, delete the file and restart to accept the loss", "file", path)
 	}
+	h.life.opening.Store(true)
+	defer h.life.opening.Store(false)
 	if err := h.start(); err != nil {
 		return nil, errors.Join(err, h.transport.Close(), d.log.close())
 	}
+	alone := slices.Equal(h.voters(), []raft.ServerID{h.id})
+	h.life.opening.Store(alone)
 	go h.run(h.network.Listen(c.ID + filesSuffix))
-	if !slices.Equal(h.voters(), []raft.ServerID{h.id}) {
+	if !alone {
 		return h, nil
 	}
 	h.mayLackEntries.Store(false) // nobody has them
@@ -143,7 +153,7 @@ func newHost(c Config, d *directory) *Host {
 		stopped:          make(chan struct{}),
 	}
 	d.snapshots.failed = life.stop
-	h.onBadFile = c.OnBadFile
+	h.onBadFile, h.admitBulk = c.OnBadFile, c.admitBulk
 	h.mayLackEntries.Store(len(d.kept) > 0)
 	h.transport = newTransport(h, newRaftLogger(h.logger, life))
 	return h
@@ -186,7 +196,7 @@ func (h *Host) startRaft() (err error) {
 	if s := d.snapshots.current(); s != nil {
 		h.fsm.advanceMembers(s.Index, s.Servers)
 	}
-	log, stable := stoppingLog{d.log, d.snapshots, h.life, h.isLeader}, stoppingStable{d.stable, h.life}
+	log, stable := stoppingLog{d.log, d.snapshots, h.life, h.isLeader, h.admitBulk}, stoppingStable{d.stable, h.life}
 	h.raft, err = raft.NewRaft(config, h.fsm, log, stable, d.snapshots, h.transport)
 	return err
 }

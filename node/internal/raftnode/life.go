@@ -28,6 +28,7 @@ type life struct {
 	markHalted func()
 
 	stalled atomic.Int32 // goroutines of raft's that are waiting for room on the disk
+	opening atomic.Bool  // Open has not returned, so nobody could be told of such a wait
 }
 
 func newLife() *life {
@@ -48,7 +49,10 @@ func (l *life) check(err error) error {
 }
 
 // awaitRoom waits until a full disk is worth trying again, and reports false if the replica stops first.
-func (l *life) awaitRoom() bool {
+func (l *life) awaitRoom(full error) bool {
+	if l.opening.Load() {
+		l.stop(full)
+	}
 	l.stalled.Add(1)
 	defer l.stalled.Add(-1)
 	return wait.For(l.ctx, roomEvery)
@@ -68,12 +72,32 @@ func (l *life) halt(err error) {
 	}
 }
 
+// Stalled reports whether the replica is waiting for room on the disk.
+func (h *Host) Stalled() bool { return h.life.stalled.Load() > 0 }
+
+// admitBulk refuses a frame with bulk entries that there is no room for.
+func (c Config) admitBulk(entries []*raft.Log) error {
+	if c.RoomForBulk == nil {
+		return nil
+	}
+	var bytes int64
+	for _, entry := range entries {
+		bytes += int64(entryBytes(entry))
+	}
+	err := c.RoomForBulk(bytes)
+	if err != nil && slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogCommand && c.IsBulk(e.Data) }) {
+		return err
+	}
+	return nil
+}
+
 // stoppingLog is a log whose failures stop the replica. Only raft may call it.
 type stoppingLog struct {
 	*segmentLog
 	snapshots *snapshotStore
 	life      *life
 	leads     func() bool
+	admit     func([]*raft.Log) error
 }
 
 func (l stoppingLog) GetLog(index uint64, entry *raft.Log) error {
@@ -101,12 +125,15 @@ func (l stoppingLog) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raf
 // anywhere else: in a change of members, or after it has cut a follower's log.
 func (l stoppingLog) StoreLogs(entries []*raft.Log) error {
 	for {
-		err := l.segmentLog.StoreLogs(entries)
+		err := undone(l.admit(entries), nil)
+		if err == nil {
+			err = l.segmentLog.StoreLogs(entries)
+		}
 		if _, undone := errors.AsType[noRoom](err); !undone {
 			return l.life.check(err)
 		}
-		if l.leads() && !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration }) ||
-			!l.life.awaitRoom() {
+		changesMembers := slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type == raft.LogConfiguration })
+		if l.leads() && !changesMembers && !l.life.opening.Load() || !l.life.awaitRoom(err) {
 			return err
 		}
 	}
@@ -115,7 +142,7 @@ func (l stoppingLog) StoreLogs(entries []*raft.Log) error {
 func (l stoppingLog) DeleteRange(from, to uint64) error {
 	for {
 		err := l.segmentLog.DeleteRange(from, to)
-		if _, undone := errors.AsType[noRoom](err); !undone || !l.life.awaitRoom() {
+		if _, undone := errors.AsType[noRoom](err); !undone || !l.life.awaitRoom(err) {
 			return l.life.check(err)
 		}
 	}
@@ -130,7 +157,7 @@ type stoppingStable struct {
 
 func (s stoppingStable) Set(key, value []byte) error {
 	err := s.stableStore.Set(key, value)
-	for vfs.IsFull(err) && s.life.awaitRoom() {
+	for vfs.IsFull(err) && s.life.awaitRoom(err) {
 		err = s.stableStore.Set(key, value)
 	}
 	s.life.halt(err)
