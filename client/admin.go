@@ -16,6 +16,7 @@ type Status struct {
 	Catalog   Group // its replicas are its voters
 	Groups    []Group
 	Transfers []string // a line for each that is under way
+	Warnings  []string // a line for each sign that a node has lost acknowledged writes
 }
 
 // Node is a server process.
@@ -38,6 +39,7 @@ type Group struct {
 func (c *Client) Status(ctx context.Context) (Status, error) {
 	response, err := c.admin.Status(ctx, &pb.StatusRequest{})
 	s := Status{Healthy: response.GetHealthy(), Problems: response.GetProblems(), Catalog: decodeGroup(response.GetCatalog()), Transfers: response.GetTransfers()}
+	s.Warnings = response.GetWarnings()
 	for _, m := range response.GetNodes() {
 		state := strings.ToLower(strings.TrimPrefix(m.GetState().String(), "NODE_STATE_"))
 		s.Nodes = append(s.Nodes, Node{Name: m.GetName(), Addr: m.GetAddr(), Zone: m.GetZone(), State: state, Roles: m.GetRoles(), Full: m.GetFull()})

@@ -24,6 +24,10 @@ type Stream struct {
 	Attrs              []string // attribute names, sorted
 	Shards, Subdomains int
 	MaxFuture          time.Duration // how far ahead of the clock a point's time may be
+
+	// Damage is empty unless a table cannot be read. The figures above then leave its
+	// subdomain out, and this says which file it is and what to do.
+	Damage string
 }
 
 // Streams describes every stream, in order of name.
@@ -69,7 +73,7 @@ func decodeStream(m *pb.Stream) (Stream, error) {
 	}
 	s := Stream{
 		Name: m.GetName(), Points: int64(m.GetPoints()), Bytes: int64(m.GetBytes()),
-		Extent: extent, Attrs: m.GetAttrs(),
+		Extent: extent, Attrs: m.GetAttrs(), Damage: m.GetDamage(),
 		Shards: int(m.GetShards()), Subdomains: int(m.GetSubdomains()),
 		MaxFuture: m.GetMaxFuture().AsDuration(),
 	}

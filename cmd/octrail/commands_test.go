@@ -108,7 +108,7 @@ func TestStreamAndAdminDescribeTheStore(t *testing.T) {
 		{"stream show ships", `(?s)name +ships\npoints +3\n.*\nbbox +-74.1,-10,179.5,40.7\nattributes +SOG, name\n.*`},
 		{"stream list", `name .*\nships +3 .*`},
 		{"admin status --json", `\{"healthy":true,"problems":\[\],"nodes":\[\{"name":".+","addr":"","zone":"","state":"up","roles":\[.+\],"full":false\}\],` +
-			`"catalog":\{.+\},"groups":\[\{"id":1,"leader":".+","replicas":\[".+"\],"caught_up":\[".+"\]\}\],"transfers":\[\]\}`},
+			`"catalog":\{.+\},"groups":\[\{"id":1,"leader":".+","replicas":\[".+"\],"caught_up":\[".+"\]\}\],"transfers":\[\],"warnings":\[\]\}`},
 		{"admin status", `(?s)healthy\n.* up .*`},
 		{"admin subdomains ships --json", `\[\{"id":\d+,"from":".+Z","to":".+Z","hilbert_from":0,"hilbert_to":\d+,"group":1,"points":3,"bytes":\d+\}\]`},
 		{"admin subdomains ships", `id +from .*\n\d+ .* 0-\d+ +1 +3 .*`},

@@ -21,6 +21,7 @@ type statusView struct {
 	Catalog   groupView   `json:"catalog"`
 	Groups    []groupView `json:"groups"`
 	Transfers []string    `json:"transfers"`
+	Warnings  []string    `json:"warnings"`
 }
 
 type nodeView struct {
@@ -60,7 +61,7 @@ func newStatusCommand() *cobra.Command {
 			if !*asJSON {
 				return printStatus(cmd.OutOrStdout(), status)
 			}
-			v := statusView{status.Healthy, list(status.Problems), []nodeView{}, viewGroup(status.Catalog), []groupView{}, list(status.Transfers)}
+			v := statusView{status.Healthy, list(status.Problems), []nodeView{}, viewGroup(status.Catalog), []groupView{}, list(status.Transfers), list(status.Warnings)}
 			for _, n := range status.Nodes {
 				v.Nodes = append(v.Nodes, nodeView{n.Name, n.Addr, n.Zone, n.State, list(n.Roles), n.Full})
 			}
@@ -73,17 +74,25 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func printStatus(w io.Writer, status client.Status) error {
-	lines := []string{"healthy"}
-	if !status.Healthy {
-		lines[0] = "unhealthy"
+// headline says "healthy" only if there is nothing for an operator to do.
+func headline(status client.Status) string {
+	switch {
+	case !status.Healthy:
+		return "unhealthy"
+	case len(status.Warnings) > 0 || slices.ContainsFunc(status.Nodes, func(n client.Node) bool { return n.Full }):
+		return "needs attention, though every replica has caught up"
 	}
+	return "healthy"
+}
+
+func printStatus(w io.Writer, status client.Status) error {
+	lines := []string{headline(status)}
 	for _, n := range status.Nodes {
 		if n.Full {
-			lines = append(lines, output.Escape("the disk of "+n.Name+" is full"))
+			lines = append(lines, output.Escape("the disk of "+n.Name+" is full; free some space there, or drop a stream"))
 		}
 	}
-	for _, line := range slices.Concat(status.Problems, status.Transfers) {
+	for _, line := range slices.Concat(status.Warnings, status.Problems, status.Transfers) {
 		lines = append(lines, output.Escape(line))
 	}
 	if _, err := fmt.Fprint(w, strings.Join(lines, "\n  "), "\n\n"); err != nil {

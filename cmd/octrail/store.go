@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/internal/output"
 	"github.com/octrail/octrail/node"
 )
 
@@ -24,6 +25,9 @@ func (c *connection) useStore(ctx context.Context, work func(context.Context, *c
 		return err
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
+	for _, warning := range n.Warnings() {
+		c.cmd.PrintErrln("warning:", output.Escape(warning))
+	}
 	inside, err := client.New(client.Config{Dial: n.Dial})
 	if err != nil {
 		return err

@@ -34,11 +34,12 @@ type streamView struct {
 	Shards     int       `json:"shards"`
 	Subdomains int       `json:"subdomains"`
 	MaxFuture  string    `json:"max_future"`
+	Damage     string    `json:"damage,omitempty"`
 }
 
 func viewStream(s client.Stream) streamView {
 	v := streamView{
-		Name: s.Name, Points: s.Points, Bytes: s.Bytes, Attrs: list(s.Attrs),
+		Name: s.Name, Points: s.Points, Bytes: s.Bytes, Attrs: list(s.Attrs), Damage: s.Damage,
 		Shards: s.Shards, Subdomains: s.Subdomains, MaxFuture: output.Duration(s.MaxFuture),
 	}
 	if e := s.Extent; s.Points > 0 {
@@ -46,6 +47,16 @@ func viewStream(s client.Stream) streamView {
 		v.BBox = []float64{geo.Degrees(e.West), geo.Degrees(e.South), geo.Degrees(e.East), geo.Degrees(e.North)}
 	}
 	return v
+}
+
+// damageIn fails a command that has described only the sound part of a stream.
+func damageIn(streams ...client.Stream) (err error) {
+	for _, s := range streams {
+		if s.Damage != "" {
+			err = errors.Join(err, fmt.Errorf("the figures of stream %s leave out what cannot be read: %s", s.Name, s.Damage))
+		}
+	}
+	return err
 }
 
 func newStreamListCommand() *cobra.Command {
@@ -68,13 +79,13 @@ func newStreamListCommand() *cobra.Command {
 				views = append(views, viewStream(s))
 			}
 			if *asJSON {
-				return printJSON(cmd.OutOrStdout(), views)
+				return errors.Join(printJSON(cmd.OutOrStdout(), views), damageIn(streams...))
 			}
 			t := output.NewTable(cmd.OutOrStdout(), "name", "points", "in tables", "first", "last")
 			for _, v := range views {
 				t.Row(v.Name, humanize.Comma(v.Points), byteSize(v.Bytes), v.First, v.Last)
 			}
-			return t.Flush()
+			return errors.Join(t.Flush(), damageIn(streams...))
 		})
 	}
 	return cmd
@@ -96,7 +107,7 @@ func newStreamShowCommand() *cobra.Command {
 			}
 			v := viewStream(s)
 			if *asJSON {
-				return printJSON(cmd.OutOrStdout(), v)
+				return errors.Join(printJSON(cmd.OutOrStdout(), v), damageIn(s))
 			}
 			t := output.NewTable(cmd.OutOrStdout())
 			t.Row("name", v.Name)
@@ -111,7 +122,7 @@ func newStreamShowCommand() *cobra.Command {
 			t.Row("shards", fmt.Sprint(v.Shards))
 			t.Row("subdomains", fmt.Sprint(v.Subdomains))
 			t.Row("max-future", v.MaxFuture)
-			return t.Flush()
+			return errors.Join(t.Flush(), damageIn(s))
 		})
 	}
 	return cmd
@@ -128,12 +139,13 @@ func newStreamDropCommand() *cobra.Command {
 	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		return conn.use(func(ctx context.Context, c *client.Client) error {
-			// A stream too damaged to describe must still be droppable.
-			what := fmt.Sprintf("stream %s and all its points", args[0])
-			if s, err := c.Stream(ctx, args[0]); err == nil {
-				what = fmt.Sprintf("stream %s and its %s", s.Name, counted(s.Points, "point"))
-			} else if !errors.Is(err, client.ErrDamaged) {
+			s, err := c.Stream(ctx, args[0])
+			if err != nil {
 				return err
+			}
+			what := fmt.Sprintf("stream %s and its %s", s.Name, counted(s.Points, "point"))
+			if s.Damage != "" { // so not all were counted
+				what = fmt.Sprintf("stream %s and all its points", s.Name)
 			}
 			if !*yes {
 				if !isTerminal(cmd.InOrStdin()) {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -24,6 +25,9 @@ func (s adminService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.Stat
 			state = pb.NodeState_NODE_STATE_UP
 		}
 		resp.Nodes = append(resp.Nodes, &pb.Node{Name: n.Name, Addr: n.Addr, Zone: n.Zone, State: state, Roles: n.Roles.Names(), Full: n.Full})
+		for _, warning := range n.Warnings {
+			resp.Warnings = append(resp.Warnings, warning.Error())
+		}
 	}
 	for _, g := range status.Groups {
 		resp.Groups = append(resp.Groups, encodeGroup(g))
@@ -40,7 +44,7 @@ func encodeGroup(g coordinator.GroupStatus) *pb.Group {
 
 func (s adminService) ListSubdomains(ctx context.Context, req *pb.ListSubdomainsRequest) (*pb.ListSubdomainsResponse, error) {
 	stream, err := s.Coordinator.Describe(ctx, req.GetStream())
-	if err != nil {
+	if err = cmp.Or(err, stream.Damage); err != nil {
 		return nil, err
 	}
 	resp := new(pb.ListSubdomainsResponse)

@@ -24,6 +24,9 @@ var (
 	errStopping   = errors.New("the node is shutting down")
 )
 
+// damageAdvice follows the error of a table that no replica can read.
+const damageAdvice = "; to clear this, stop the node and put a sound copy of the file in its group's raft/*.snapshot directory, or drop the stream"
+
 func badRequest(err error) error { return fmt.Errorf("%w: %w", errBadRequest, err) }
 
 // code is the one place where errors become status codes. UNAVAILABLE tells a
@@ -90,6 +93,9 @@ func (s *Server) guard(method string, call func() error) (err error) {
 	c := code(err)
 	if c == codes.Internal || c == codes.DataLoss {
 		s.logger.Error("call failed", "method", method, "error", err)
+	}
+	if c == codes.DataLoss {
+		return status.Error(c, err.Error()+damageAdvice)
 	}
 	return status.Error(c, err.Error())
 }

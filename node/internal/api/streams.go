@@ -51,6 +51,9 @@ func encodeStream(s coordinator.Stream) *pb.Stream {
 	if !total.Empty {
 		m.First, m.Last, m.Extent = encodeTime(total.First), encodeTime(total.Last), wire.EncodeBox(total.Extent)
 	}
+	if s.Damage != nil {
+		m.Damage = s.Damage.Error() + damageAdvice
+	}
 	return m
 }
 

@@ -25,6 +25,7 @@ type Replicas interface {
 	// Verify gives a report for each node.
 	Verify(ctx context.Context, group uint64) (map[string]group.Report, error)
 	VerifyFiles(ctx context.Context, node string) []error
+	Warnings(ctx context.Context, node string) []error
 }
 
 // Compact merges each tree of a stream, or of all streams if it is "", to one

@@ -41,6 +41,7 @@ func (c *trio) View() *catalog.View                            { return c.view }
 func (c *trio) Current(context.Context) (*catalog.View, error) { return c.view, c.catalogErr }
 func (*trio) IsUp(node string) bool                            { return node != "c" }
 func (*trio) IsFull(string) bool                               { return false }
+func (*trio) Warnings(context.Context, string) []error         { return nil }
 func (*trio) VerifyFiles(context.Context, string) []error      { return nil }
 
 func (c *trio) CaughtUp(_ context.Context, id uint64) (string, []string) {

@@ -59,6 +59,7 @@ type local struct {
 
 func (l *local) Catalog() *catalog.Catalog      { return l.catalog.Load() }
 func (l *local) Group(id uint64) *group.Group   { return l.groups[id] }
+func (*local) Warnings() []string               { return nil }
 func (*local) VerifyFiles() []error             { return nil }
 func (*local) Sample(uint64) []scheduler.Sample { return nil }
 

@@ -1,12 +1,14 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 	"sync"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/query"
@@ -17,6 +19,7 @@ type Stream struct {
 	catalog.Stream
 	Shards     int
 	Subdomains []Subdomain // in time order
+	Damage     error       // why some of them are described as empty; nil if none is
 }
 
 // Subdomain is a subdomain and what it holds.
@@ -97,20 +100,43 @@ func (c *Coordinator) describe(ctx context.Context, view *catalog.View, stream c
 	shards := meet(view, stream.Name, query.Selection{})
 	var mu sync.Mutex
 	byID := make(map[uint64]group.Description)
+	var damage error
 	err := each(ctx, byGroup(shards...), func(ctx context.Context, t task) error {
-		described, err := c.Groups.Describe(ctx, t.group, t.read(false))
+		described, damaged, err := c.describeSound(ctx, t.group, t.read(false))
 		mu.Lock()
 		defer mu.Unlock()
+		damage = cmp.Or(damage, damaged)
 		for i, d := range described {
 			byID[t.subdomains[i].ID] = d
 		}
 		return err
 	})
-	s := Stream{Stream: stream, Shards: len(shards)}
+	s := Stream{Stream: stream, Shards: len(shards), Damage: damage}
 	for _, shard := range shards {
 		for _, sub := range shard.Subdomains {
 			s.Subdomains = append(s.Subdomains, Subdomain{Subdomain: sub, Description: byID[sub.ID]})
 		}
 	}
 	return s, err
+}
+
+// describeSound describes as empty each subdomain that is too damaged to be counted, and returns the first such damage.
+func (c *Coordinator) describeSound(ctx context.Context, id uint64, read group.Read) (described []group.Description, damage, err error) {
+	described, err = c.Groups.Describe(ctx, id, read)
+	if !errors.Is(err, lsmoctree.ErrDamaged) {
+		return described, nil, err
+	}
+	described = nil
+	for _, subdomain := range read.Subdomains {
+		alone := read
+		alone.Subdomains = []uint64{subdomain}
+		one, err := c.Groups.Describe(ctx, id, alone)
+		if errors.Is(err, lsmoctree.ErrDamaged) {
+			one, damage = []group.Description{{Summary: lsmoctree.Summary{Empty: true}}}, cmp.Or(damage, err)
+		} else if err != nil {
+			return nil, nil, err
+		}
+		described = append(described, one...)
+	}
+	return described, damage, nil
 }

@@ -23,6 +23,7 @@ type Status struct {
 type NodeStatus struct {
 	catalog.Node
 	Up, Full bool
+	Warnings []error // signs that it has lost acknowledged writes
 }
 
 // GroupStatus describes a group, by the names of its nodes.
@@ -49,6 +50,11 @@ func (c *Coordinator) Status(ctx context.Context) (status Status) {
 	var asking sync.WaitGroup
 	for i, g := range groups {
 		asking.Go(func() { all[i] = c.groupStatus(ctx, view, g) })
+	}
+	for i, n := range status.Nodes {
+		if n.Up {
+			asking.Go(func() { status.Nodes[i].Warnings = c.Replicas.Warnings(ctx, n.ID) })
+		}
 	}
 	asking.Wait()
 	status.Catalog, status.Groups = all[0], all[1:]

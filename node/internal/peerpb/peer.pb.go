@@ -2110,6 +2110,88 @@ func (x *VerifyFilesResponse) GetProblems() []string {
 	return nil
 }
 
+// WarningsRequest has no parameters.
+type WarningsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WarningsRequest) Reset() {
+	*x = WarningsRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WarningsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WarningsRequest) ProtoMessage() {}
+
+func (x *WarningsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WarningsRequest.ProtoReflect.Descriptor instead.
+func (*WarningsRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
+}
+
+// WarningsResponse has a line for each.
+type WarningsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Warnings      []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WarningsResponse) Reset() {
+	*x = WarningsResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WarningsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WarningsResponse) ProtoMessage() {}
+
+func (x *WarningsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WarningsResponse.ProtoReflect.Descriptor instead.
+func (*WarningsResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
+}
+
+func (x *WarningsResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 // SampleRequest names a shard.
 type SampleRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2120,7 +2202,7 @@ type SampleRequest struct {
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2132,7 +2214,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2145,7 +2227,7 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *SampleRequest) GetShard() uint64 {
@@ -2165,7 +2247,7 @@ type SampleResponse struct {
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2177,7 +2259,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2190,7 +2272,7 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SampleResponse) GetSamples() []*Sample {
@@ -2211,7 +2293,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2223,7 +2305,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2236,7 +2318,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Sample) GetSeen() int64 {
@@ -2394,7 +2476,10 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x03sum\x18\x02 \x01(\x06R\x03sum\"\x14\n" +
 	"\x12VerifyFilesRequest\"1\n" +
 	"\x13VerifyFilesResponse\x12\x1a\n" +
-	"\bproblems\x18\x01 \x03(\tR\bproblems\"%\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x11\n" +
+	"\x0fWarningsRequest\".\n" +
+	"\x10WarningsResponse\x12\x1a\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"%\n" +
 	"\rSampleRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\"C\n" +
 	"\x0eSampleResponse\x121\n" +
@@ -2403,7 +2488,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\x88\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xd9\n" +
 	"\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
@@ -2420,7 +2505,8 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Copy\x12\x1c.octrail.peer.v1.CopyRequest\x1a\x1d.octrail.peer.v1.CopyResponse\x12L\n" +
 	"\aCompact\x12\x1f.octrail.peer.v1.CompactRequest\x1a .octrail.peer.v1.CompactResponse\x12I\n" +
 	"\x06Verify\x12\x1e.octrail.peer.v1.VerifyRequest\x1a\x1f.octrail.peer.v1.VerifyResponse\x12X\n" +
-	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12I\n" +
+	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12O\n" +
+	"\bWarnings\x12 .octrail.peer.v1.WarningsRequest\x1a!.octrail.peer.v1.WarningsResponse\x12I\n" +
 	"\x06Sample\x12\x1e.octrail.peer.v1.SampleRequest\x1a\x1f.octrail.peer.v1.SampleResponseB1Z/github.com/octrail/octrail/node/internal/peerpbb\x06proto3"
 
 var (
@@ -2435,7 +2521,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -2474,43 +2560,45 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*Digest)(nil),                 // 34: octrail.peer.v1.Digest
 	(*VerifyFilesRequest)(nil),     // 35: octrail.peer.v1.VerifyFilesRequest
 	(*VerifyFilesResponse)(nil),    // 36: octrail.peer.v1.VerifyFilesResponse
-	(*SampleRequest)(nil),          // 37: octrail.peer.v1.SampleRequest
-	(*SampleResponse)(nil),         // 38: octrail.peer.v1.SampleResponse
-	(*Sample)(nil),                 // 39: octrail.peer.v1.Sample
-	nil,                            // 40: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 41: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 42: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 43: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 44: octrail.v1.AttrNames
-	(*v1.Columns)(nil),             // 45: octrail.v1.Columns
-	(*v1.Stats)(nil),               // 46: octrail.v1.Stats
-	(*v1.Box)(nil),                 // 47: octrail.v1.Box
-	(*storedpb.Subdomain)(nil),     // 48: octrail.stored.v1.Subdomain
+	(*WarningsRequest)(nil),        // 37: octrail.peer.v1.WarningsRequest
+	(*WarningsResponse)(nil),       // 38: octrail.peer.v1.WarningsResponse
+	(*SampleRequest)(nil),          // 39: octrail.peer.v1.SampleRequest
+	(*SampleResponse)(nil),         // 40: octrail.peer.v1.SampleResponse
+	(*Sample)(nil),                 // 41: octrail.peer.v1.Sample
+	nil,                            // 42: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 43: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 44: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 45: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 46: octrail.v1.AttrNames
+	(*v1.Columns)(nil),             // 47: octrail.v1.Columns
+	(*v1.Stats)(nil),               // 48: octrail.v1.Stats
+	(*v1.Box)(nil),                 // 49: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 50: octrail.stored.v1.Subdomain
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	41, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	42, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	43, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	44, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	43, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	44, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	45, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	46, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
 	14, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
-	45, // 6: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	46, // 7: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	47, // 6: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	48, // 7: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
 	14, // 8: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
 	12, // 9: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	43, // 10: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	46, // 11: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	45, // 10: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	48, // 11: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
 	12, // 12: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
 	12, // 13: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
 	22, // 14: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	47, // 15: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	49, // 15: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
 	12, // 16: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
 	25, // 17: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
 	12, // 18: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
-	39, // 19: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
-	48, // 20: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
-	40, // 21: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	39, // 22: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
+	41, // 19: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
+	50, // 20: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	42, // 21: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	41, // 22: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
 	34, // 23: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
 	0,  // 24: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
 	2,  // 25: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
@@ -2528,26 +2616,28 @@ var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
 	30, // 37: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
 	32, // 38: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
 	35, // 39: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	37, // 40: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	1,  // 41: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 42: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 43: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 44: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 45: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 46: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	15, // 47: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	17, // 48: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	19, // 49: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	21, // 50: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	24, // 51: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	27, // 52: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
-	29, // 53: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
-	31, // 54: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	33, // 55: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	36, // 56: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	38, // 57: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	41, // [41:58] is the sub-list for method output_type
-	24, // [24:41] is the sub-list for method input_type
+	37, // 40: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
+	39, // 41: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	1,  // 42: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 43: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 44: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 45: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 46: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 47: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	15, // 48: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	17, // 49: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	19, // 50: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	21, // 51: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	24, // 52: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	27, // 53: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	29, // 54: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	31, // 55: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	33, // 56: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	36, // 57: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	38, // 58: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
+	40, // 59: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	42, // [42:60] is the sub-list for method output_type
+	24, // [24:42] is the sub-list for method input_type
 	24, // [24:24] is the sub-list for extension type_name
 	24, // [24:24] is the sub-list for extension extendee
 	0,  // [0:24] is the sub-list for field type_name
@@ -2564,7 +2654,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   41,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

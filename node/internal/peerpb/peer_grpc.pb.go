@@ -144,6 +144,7 @@ const (
 	PeerService_Compact_FullMethodName        = "/octrail.peer.v1.PeerService/Compact"
 	PeerService_Verify_FullMethodName         = "/octrail.peer.v1.PeerService/Verify"
 	PeerService_VerifyFiles_FullMethodName    = "/octrail.peer.v1.PeerService/VerifyFiles"
+	PeerService_Warnings_FullMethodName       = "/octrail.peer.v1.PeerService/Warnings"
 	PeerService_Sample_FullMethodName         = "/octrail.peer.v1.PeerService/Sample"
 )
 
@@ -184,6 +185,8 @@ type PeerServiceClient interface {
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
 	// VerifyFiles checks a node's other files.
 	VerifyFiles(ctx context.Context, in *VerifyFilesRequest, opts ...grpc.CallOption) (*VerifyFilesResponse, error)
+	// Warnings lists the signs that a node has lost acknowledged writes. It reads no log.
+	Warnings(ctx context.Context, in *WarningsRequest, opts ...grpc.CallOption) (*WarningsResponse, error)
 	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error)
 }
@@ -358,6 +361,16 @@ func (c *peerServiceClient) VerifyFiles(ctx context.Context, in *VerifyFilesRequ
 	return out, nil
 }
 
+func (c *peerServiceClient) Warnings(ctx context.Context, in *WarningsRequest, opts ...grpc.CallOption) (*WarningsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(WarningsResponse)
+	err := c.cc.Invoke(ctx, PeerService_Warnings_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SampleResponse)
@@ -405,6 +418,8 @@ type PeerServiceServer interface {
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
 	// VerifyFiles checks a node's other files.
 	VerifyFiles(context.Context, *VerifyFilesRequest) (*VerifyFilesResponse, error)
+	// Warnings lists the signs that a node has lost acknowledged writes. It reads no log.
+	Warnings(context.Context, *WarningsRequest) (*WarningsResponse, error)
 	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(context.Context, *SampleRequest) (*SampleResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
@@ -461,6 +476,9 @@ func (UnimplementedPeerServiceServer) Verify(context.Context, *VerifyRequest) (*
 }
 func (UnimplementedPeerServiceServer) VerifyFiles(context.Context, *VerifyFilesRequest) (*VerifyFilesResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method VerifyFiles not implemented")
+}
+func (UnimplementedPeerServiceServer) Warnings(context.Context, *WarningsRequest) (*WarningsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Warnings not implemented")
 }
 func (UnimplementedPeerServiceServer) Sample(context.Context, *SampleRequest) (*SampleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Sample not implemented")
@@ -738,6 +756,24 @@ func _PeerService_VerifyFiles_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Warnings_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(WarningsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Warnings(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Warnings_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Warnings(ctx, req.(*WarningsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Sample_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SampleRequest)
 	if err := dec(in); err != nil {
@@ -814,6 +850,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "VerifyFiles",
 			Handler:    _PeerService_VerifyFiles_Handler,
+		},
+		{
+			MethodName: "Warnings",
+			Handler:    _PeerService_Warnings_Handler,
 		},
 		{
 			MethodName: "Sample",

@@ -39,6 +39,7 @@ type holding map[uint64]*group.Group
 
 func (holding) Catalog() *catalog.Catalog        { return nil }
 func (h holding) Group(id uint64) *group.Group   { return h[id] }
+func (holding) Warnings() []string               { return nil }
 func (holding) VerifyFiles() []error             { return nil }
 func (holding) Sample(uint64) []scheduler.Sample { return nil }
 

@@ -19,6 +19,7 @@ type Local interface {
 	Catalog() *catalog.Catalog
 	Group(id uint64) *group.Group
 	VerifyFiles() []error
+	Warnings() []string
 	Sample(shard uint64) []scheduler.Sample
 	// Send is mover.Mover's.
 	Send(ctx context.Context, from *group.Group, round group.Round, targets []catalog.Subdomain) (points int64, err error)
@@ -203,6 +204,10 @@ func (s server) Verify(ctx context.Context, req *peerpb.VerifyRequest) (*peerpb.
 
 func (s server) VerifyFiles(context.Context, *peerpb.VerifyFilesRequest) (*peerpb.VerifyFilesResponse, error) {
 	return &peerpb.VerifyFilesResponse{Problems: lines(s.local.VerifyFiles())}, nil
+}
+
+func (s server) Warnings(context.Context, *peerpb.WarningsRequest) (*peerpb.WarningsResponse, error) {
+	return &peerpb.WarningsResponse{Warnings: s.local.Warnings()}, nil
 }
 
 func lines(problems []error) (lines []string) {

@@ -117,6 +117,14 @@ func (r *Router) VerifyFiles(ctx context.Context, node string) []error {
 	return r.problems(node, "its logs", resp.GetProblems(), err)
 }
 
+// Warnings returns a node's signs of lost writes, or none if it does not answer at once.
+func (r *Router) Warnings(ctx context.Context, node string) []error {
+	ctx, cancel := context.WithTimeout(ctx, askWithin)
+	defer cancel()
+	resp, _ := r.Nodes.Node(node).Warnings(ctx, new(peerpb.WarningsRequest))
+	return r.problems(node, "", resp.GetWarnings(), nil)
+}
+
 func (r *Router) problems(node, what string, found []string, failure error) (problems []error) {
 	for _, line := range found {
 		problems = append(problems, r.onNode(node, errors.New(line)))

@@ -124,7 +124,9 @@ type StatusResponse struct {
 	// A line for each reason that the cluster is not healthy.
 	Problems []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
 	// A line for each transfer that is under way.
-	Transfers     []string `protobuf:"bytes,6,rep,name=transfers,proto3" json:"transfers,omitempty"`
+	Transfers []string `protobuf:"bytes,6,rep,name=transfers,proto3" json:"transfers,omitempty"`
+	// A line for each sign that a node has lost acknowledged writes. A healthy cluster may have some.
+	Warnings      []string `protobuf:"bytes,7,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -197,6 +199,13 @@ func (x *StatusResponse) GetProblems() []string {
 func (x *StatusResponse) GetTransfers() []string {
 	if x != nil {
 		return x.Transfers
+	}
+	return nil
+}
+
+func (x *StatusResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
 	}
 	return nil
 }
@@ -1329,14 +1338,15 @@ const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoctrail/v1/admin_service.proto\x12\n" +
 	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x0f\n" +
-	"\rStatusRequest\"\xe4\x01\n" +
+	"\rStatusRequest\"\x80\x02\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12&\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x10.octrail.v1.NodeR\x05nodes\x12)\n" +
 	"\x06groups\x18\x03 \x03(\v2\x11.octrail.v1.GroupR\x06groups\x12+\n" +
 	"\acatalog\x18\x04 \x01(\v2\x11.octrail.v1.GroupR\acatalog\x12\x1a\n" +
 	"\bproblems\x18\x05 \x03(\tR\bproblems\x12\x1c\n" +
-	"\ttransfers\x18\x06 \x03(\tR\ttransfers\"\x99\x01\n" +
+	"\ttransfers\x18\x06 \x03(\tR\ttransfers\x12\x1a\n" +
+	"\bwarnings\x18\a \x03(\tR\bwarnings\"\x99\x01\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04addr\x18\x02 \x01(\tR\x04addr\x12\x12\n" +

@@ -40,7 +40,9 @@ type Stream struct {
 	Shards     uint32   `protobuf:"varint,8,opt,name=shards,proto3" json:"shards,omitempty"`
 	Subdomains uint32   `protobuf:"varint,9,opt,name=subdomains,proto3" json:"subdomains,omitempty"`
 	// How far ahead of the clock a point's time may be.
-	MaxFuture     *durationpb.Duration `protobuf:"bytes,10,opt,name=max_future,json=maxFuture,proto3" json:"max_future,omitempty"`
+	MaxFuture *durationpb.Duration `protobuf:"bytes,10,opt,name=max_future,json=maxFuture,proto3" json:"max_future,omitempty"`
+	// If not empty, a table cannot be read, and its subdomain is left out of the figures above. It says which, and what to do.
+	Damage        string `protobuf:"bytes,15,opt,name=damage,proto3" json:"damage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -143,6 +145,13 @@ func (x *Stream) GetMaxFuture() *durationpb.Duration {
 		return x.MaxFuture
 	}
 	return nil
+}
+
+func (x *Stream) GetDamage() string {
+	if x != nil {
+		return x.Damage
+	}
+	return ""
 }
 
 // ListStreamsRequest has no parameters.
@@ -404,7 +413,7 @@ var File_octrail_v1_stream_service_proto protoreflect.FileDescriptor
 const file_octrail_v1_stream_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1foctrail/v1/stream_service.proto\x12\n" +
-	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoctrail/v1/selection.proto\"\xdd\x02\n" +
+	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoctrail/v1/selection.proto\"\xf5\x02\n" +
 	"\x06Stream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06points\x18\x02 \x01(\x04R\x06points\x12\x14\n" +
@@ -419,7 +428,8 @@ const file_octrail_v1_stream_service_proto_rawDesc = "" +
 	"subdomains\x128\n" +
 	"\n" +
 	"max_future\x18\n" +
-	" \x01(\v2\x19.google.protobuf.DurationR\tmaxFuture\"\x14\n" +
+	" \x01(\v2\x19.google.protobuf.DurationR\tmaxFuture\x12\x16\n" +
+	"\x06damage\x18\x0f \x01(\tR\x06damage\"\x14\n" +
 	"\x12ListStreamsRequest\"C\n" +
 	"\x13ListStreamsResponse\x12,\n" +
 	"\astreams\x18\x01 \x03(\v2\x12.octrail.v1.StreamR\astreams\"&\n" +
