@@ -260,7 +260,7 @@ func TestOneFullDiskOfThreeStopsNothingAndTwoRefuseWrites(t *testing.T) {
 	for range 3 {
 		c.write(other, town(c.r, 5000, 20))
 	}
-	c.disks[(leader+1)%3].SetSize(4 << 20)
+	leaveFree(c.disks[(leader+1)%3], 2<<20) // retries may have logged any amount
 	eventually(t, func() error { return unless(!other.router.HasRoom(id), "the group has room") })
 	wantStatus(t, other.write("s", town(c.r, 1, 1)), codes.ResourceExhausted, c.nodes[leader].self.Name)
 	retry(t, func() error { return other.agrees("s", &c.model, query.Selection{}) })
