@@ -115,6 +115,17 @@ func TestAFullFollowerIsNamedByCompactAndVerifyAndFreedByADrop(t *testing.T) {
 	wantAllAgree(t, &c.model, c.nodes...)
 }
 
+func TestALeaderStopsThoughItsFollowerHasNoRoom(t *testing.T) {
+	t.Parallel()
+	nodes, disks := startCluster(t, 2)
+	fill(t, nodes[0], new(twin.Store), 1)
+	disks[1].SetSize(1)
+	nodes[0].replicas.group(1).Propose(t.Context(), must(group.MarkEntry(false)))
+	eventually(t, func() error { return unless(nodes[1].replicas.group(1).Stalled(), "the follower has room") })
+	check(t, nodes[0].replicas.group(1).Close())
+	disks[1].SetSize(0)
+}
+
 func TestRebuildsThatDoNotHelpComeEverMoreRarely(t *testing.T) {
 	var j jam
 	wait := func(now replicaRoom) (waited time.Duration) {

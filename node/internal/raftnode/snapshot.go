@@ -57,7 +57,7 @@ func (h *Host) takeSnapshot(keepForLaggards bool) error {
 	// Once all in the sealed segments is applied, the snapshot frees them whole
 	// however many entries arrive meanwhile.
 	last := h.directory.log.seal()
-	if h.logBarrier(h.life.ctx) != nil && !keepForLaggards {
+	if h.applySealed() != nil && !keepForLaggards {
 		h.awaitFollowing(last)
 	}
 	ctx, cancel := context.WithTimeout(h.life.ctx, membersWait)
@@ -67,6 +67,17 @@ func (h *Host) takeSnapshot(keepForLaggards bool) error {
 		err = h.trySnapshot(keepForLaggards)
 	}
 	return cmp.Or(h.life.err(), err)
+}
+
+// applySealed has a leader apply all of its log. It does not wait long for followers:
+// those that have no room go on answering heartbeats, so it would never step down.
+func (h *Host) applySealed() error {
+	if len(h.voters()) < 2 {
+		return h.logBarrier(h.life.ctx)
+	}
+	ctx, cancel := context.WithTimeout(h.life.ctx, maxLag)
+	defer cancel()
+	return h.logBarrier(ctx)
 }
 
 // trySnapshot saves a snapshot and deletes the log that it holds. For laggards it
