@@ -26,6 +26,10 @@ type Stream struct {
 	MaxFuture          time.Duration // how far ahead of the clock a point's time may be
 	Retention          time.Duration // how long after its time a point is kept; 0 is for ever
 	Cutoff             time.Time     // points before it have expired; zero if there has been no retention
+
+	// Damage is empty unless a table cannot be read. The figures above then leave its
+	// subdomain out, and this says which file it is and what to do.
+	Damage string
 }
 
 // Streams describes every stream, in order of name.
@@ -71,7 +75,7 @@ func decodeStream(m *pb.Stream) (Stream, error) {
 	}
 	s := Stream{
 		Name: m.GetName(), Points: int64(m.GetPoints()), Bytes: int64(m.GetBytes()),
-		Extent: extent, Attrs: m.GetAttrs(),
+		Extent: extent, Attrs: m.GetAttrs(), Damage: m.GetDamage(),
 		Shards: int(m.GetShards()), Subdomains: int(m.GetSubdomains()),
 		MaxFuture: m.GetMaxFuture().AsDuration(), Retention: m.GetRetention().AsDuration(),
 	}

@@ -2573,6 +2573,88 @@ func (x *VerifyFilesResponse) GetProblems() []string {
 	return nil
 }
 
+// WarningsRequest has no parameters.
+type WarningsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WarningsRequest) Reset() {
+	*x = WarningsRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WarningsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WarningsRequest) ProtoMessage() {}
+
+func (x *WarningsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WarningsRequest.ProtoReflect.Descriptor instead.
+func (*WarningsRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{45}
+}
+
+// WarningsResponse has a line for each.
+type WarningsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Warnings      []string               `protobuf:"bytes,1,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WarningsResponse) Reset() {
+	*x = WarningsResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WarningsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WarningsResponse) ProtoMessage() {}
+
+func (x *WarningsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WarningsResponse.ProtoReflect.Descriptor instead.
+func (*WarningsResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *WarningsResponse) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
+}
+
 // SampleRequest names a shard.
 type SampleRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2583,7 +2665,7 @@ type SampleRequest struct {
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2595,7 +2677,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2608,7 +2690,7 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{45}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *SampleRequest) GetShard() uint64 {
@@ -2628,7 +2710,7 @@ type SampleResponse struct {
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2640,7 +2722,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2653,7 +2735,7 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{46}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SampleResponse) GetSamples() []*Sample {
@@ -2674,7 +2756,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2686,7 +2768,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2699,7 +2781,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{47}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Sample) GetSeen() int64 {
@@ -2885,7 +2967,10 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x03sum\x18\x02 \x01(\x06R\x03sum\"\x14\n" +
 	"\x12VerifyFilesRequest\"1\n" +
 	"\x13VerifyFilesResponse\x12\x1a\n" +
-	"\bproblems\x18\x01 \x03(\tR\bproblems\"%\n" +
+	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x11\n" +
+	"\x0fWarningsRequest\".\n" +
+	"\x10WarningsResponse\x12\x1a\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"%\n" +
 	"\rSampleRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\"C\n" +
 	"\x0eSampleResponse\x121\n" +
@@ -2894,7 +2979,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xe2\v\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xb3\f\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
 	"\x0eCaughtUpVoters\x12&.octrail.peer.v1.CaughtUpVotersRequest\x1a'.octrail.peer.v1.CaughtUpVotersResponse\x12L\n" +
@@ -2913,7 +2998,8 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Scour\x12\x1d.octrail.peer.v1.ScourRequest\x1a\x1e.octrail.peer.v1.ScourResponse\x12F\n" +
 	"\x05Clock\x12\x1d.octrail.peer.v1.ClockRequest\x1a\x1e.octrail.peer.v1.ClockResponse\x12I\n" +
 	"\x06Verify\x12\x1e.octrail.peer.v1.VerifyRequest\x1a\x1f.octrail.peer.v1.VerifyResponse\x12X\n" +
-	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12I\n" +
+	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12O\n" +
+	"\bWarnings\x12 .octrail.peer.v1.WarningsRequest\x1a!.octrail.peer.v1.WarningsResponse\x12I\n" +
 	"\x06Sample\x12\x1e.octrail.peer.v1.SampleRequest\x1a\x1f.octrail.peer.v1.SampleResponseB1Z/github.com/octrail/octrail/node/internal/peerpbb\x06proto3"
 
 var (
@@ -2928,7 +3014,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 49)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -2975,52 +3061,54 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*Digest)(nil),                 // 42: octrail.peer.v1.Digest
 	(*VerifyFilesRequest)(nil),     // 43: octrail.peer.v1.VerifyFilesRequest
 	(*VerifyFilesResponse)(nil),    // 44: octrail.peer.v1.VerifyFilesResponse
-	(*SampleRequest)(nil),          // 45: octrail.peer.v1.SampleRequest
-	(*SampleResponse)(nil),         // 46: octrail.peer.v1.SampleResponse
-	(*Sample)(nil),                 // 47: octrail.peer.v1.Sample
-	nil,                            // 48: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 49: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 50: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 51: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 52: octrail.v1.AttrNames
-	(*v1.Grouping)(nil),            // 53: octrail.v1.Grouping
-	(*v1.Stats)(nil),               // 54: octrail.v1.Stats
-	(*v1.Bucket)(nil),              // 55: octrail.v1.Bucket
-	(*v1.Columns)(nil),             // 56: octrail.v1.Columns
-	(*v1.Box)(nil),                 // 57: octrail.v1.Box
-	(*storedpb.Subdomain)(nil),     // 58: octrail.stored.v1.Subdomain
+	(*WarningsRequest)(nil),        // 45: octrail.peer.v1.WarningsRequest
+	(*WarningsResponse)(nil),       // 46: octrail.peer.v1.WarningsResponse
+	(*SampleRequest)(nil),          // 47: octrail.peer.v1.SampleRequest
+	(*SampleResponse)(nil),         // 48: octrail.peer.v1.SampleResponse
+	(*Sample)(nil),                 // 49: octrail.peer.v1.Sample
+	nil,                            // 50: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 51: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 52: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 53: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 54: octrail.v1.AttrNames
+	(*v1.Grouping)(nil),            // 55: octrail.v1.Grouping
+	(*v1.Stats)(nil),               // 56: octrail.v1.Stats
+	(*v1.Bucket)(nil),              // 57: octrail.v1.Bucket
+	(*v1.Columns)(nil),             // 58: octrail.v1.Columns
+	(*v1.Box)(nil),                 // 59: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 60: octrail.stored.v1.Subdomain
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	49, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	50, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	51, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	52, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	51, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	52, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	53, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	54, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
 	18, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
 	14, // 6: octrail.peer.v1.SearchRequest.nearest:type_name -> octrail.peer.v1.Nearest
 	12, // 7: octrail.peer.v1.TallyRequest.read:type_name -> octrail.peer.v1.Read
-	51, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
-	53, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
+	53, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
+	55, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
 	17, // 10: octrail.peer.v1.TallyResponse.parts:type_name -> octrail.peer.v1.TallyPart
-	54, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
-	55, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
-	56, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	54, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	56, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
+	57, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
+	58, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	56, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
 	18, // 15: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
 	12, // 16: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	51, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	54, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	53, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	56, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
 	12, // 19: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
 	12, // 20: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
 	26, // 21: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	57, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	59, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
 	12, // 23: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
 	29, // 24: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
 	12, // 25: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
-	47, // 26: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
-	58, // 27: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
-	48, // 28: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	47, // 29: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
+	49, // 26: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
+	60, // 27: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	50, // 28: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	49, // 29: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
 	42, // 30: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
 	0,  // 31: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
 	2,  // 32: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
@@ -3041,29 +3129,31 @@ var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
 	38, // 47: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
 	40, // 48: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
 	43, // 49: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	45, // 50: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	1,  // 51: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 52: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 53: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 54: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 55: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 56: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	19, // 57: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	21, // 58: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	16, // 59: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
-	23, // 60: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	25, // 61: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	28, // 62: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	31, // 63: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
-	33, // 64: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
-	35, // 65: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	37, // 66: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
-	39, // 67: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
-	41, // 68: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	44, // 69: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	46, // 70: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	51, // [51:71] is the sub-list for method output_type
-	31, // [31:51] is the sub-list for method input_type
+	45, // 50: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
+	47, // 51: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	1,  // 52: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 53: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 54: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 55: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 56: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 57: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	19, // 58: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	21, // 59: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	16, // 60: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
+	23, // 61: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	25, // 62: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	28, // 63: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	31, // 64: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	33, // 65: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	35, // 66: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	37, // 67: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
+	39, // 68: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
+	41, // 69: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	44, // 70: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	46, // 71: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
+	48, // 72: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	52, // [52:73] is the sub-list for method output_type
+	31, // [31:52] is the sub-list for method input_type
 	31, // [31:31] is the sub-list for extension type_name
 	31, // [31:31] is the sub-list for extension extendee
 	0,  // [0:31] is the sub-list for field type_name
@@ -3080,7 +3170,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   49,
+			NumMessages:   51,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -3,6 +3,7 @@ package raftnode
 import (
 	"cmp"
 	"context"
+	"errors"
 	"strings"
 	"time"
 
@@ -56,7 +57,7 @@ func (h *Host) takeSnapshot(keepForLaggards bool) error {
 	// Once all in the sealed segments is applied, the snapshot frees them whole
 	// however many entries arrive meanwhile.
 	last := h.directory.log.seal()
-	if h.logBarrier(h.life.ctx) != nil && !keepForLaggards {
+	if h.applySealed() != nil && !keepForLaggards {
 		h.awaitFollowing(last)
 	}
 	ctx, cancel := context.WithTimeout(h.life.ctx, membersWait)
@@ -66,6 +67,17 @@ func (h *Host) takeSnapshot(keepForLaggards bool) error {
 		err = h.trySnapshot(keepForLaggards)
 	}
 	return cmp.Or(h.life.err(), err)
+}
+
+// applySealed has a leader apply all of its log. It does not wait long for followers:
+// those that have no room go on answering heartbeats, so it would never step down.
+func (h *Host) applySealed() error {
+	if len(h.voters()) < 2 {
+		return h.logBarrier(h.life.ctx)
+	}
+	ctx, cancel := context.WithTimeout(h.life.ctx, maxLag)
+	defer cancel()
+	return h.logBarrier(ctx)
 }
 
 // trySnapshot saves a snapshot and deletes the log that it holds. For laggards it
@@ -83,12 +95,21 @@ func (h *Host) trySnapshot(keepForLaggards bool) error {
 		return err
 	case !keepForLaggards:
 		h.awaitFollowers(d.snapshots.current().Index)
-		return h.life.check(d.log.DeleteRange(0, d.snapshots.current().Index))
+		return h.deleteUpTo(d.snapshots.current().Index)
 	case before != nil:
 		needed := h.followers.oldestNeeded(before.Index, d.log.bytes() > maxKeptSnapshots*h.fsm.snapshotBytes)
-		return h.life.check(d.log.DeleteRange(0, needed-1))
+		return h.deleteUpTo(needed - 1)
 	}
 	return nil
+}
+
+// deleteUpTo leaves the log to the next snapshot if there is no room to record its end.
+func (h *Host) deleteUpTo(index uint64) error {
+	err := h.directory.log.DeleteRange(0, index)
+	if _, undone := errors.AsType[noRoom](err); undone {
+		return err
+	}
+	return h.life.check(err)
 }
 
 // awaitFollowers gives a leader's followers a moment to get the entries that it is about

@@ -44,7 +44,9 @@ type Stream struct {
 	// How long after its time a point is kept. 0 is for ever.
 	Retention *durationpb.Duration `protobuf:"bytes,11,opt,name=retention,proto3" json:"retention,omitempty"`
 	// Points before this time have expired. Left out if there has been no retention.
-	Cutoff        *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=cutoff,proto3" json:"cutoff,omitempty"`
+	Cutoff *timestamppb.Timestamp `protobuf:"bytes,12,opt,name=cutoff,proto3" json:"cutoff,omitempty"`
+	// If not empty, a table cannot be read, and its subdomain is left out of the figures above. It says which, and what to do.
+	Damage        string `protobuf:"bytes,13,opt,name=damage,proto3" json:"damage,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -161,6 +163,13 @@ func (x *Stream) GetCutoff() *timestamppb.Timestamp {
 		return x.Cutoff
 	}
 	return nil
+}
+
+func (x *Stream) GetDamage() string {
+	if x != nil {
+		return x.Damage
+	}
+	return ""
 }
 
 // ListStreamsRequest has no parameters.
@@ -521,7 +530,7 @@ var File_octrail_v1_stream_service_proto protoreflect.FileDescriptor
 const file_octrail_v1_stream_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1foctrail/v1/stream_service.proto\x12\n" +
-	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoctrail/v1/selection.proto\"\xca\x03\n" +
+	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1aoctrail/v1/selection.proto\"\xe2\x03\n" +
 	"\x06Stream\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06points\x18\x02 \x01(\x04R\x06points\x12\x14\n" +
@@ -538,7 +547,8 @@ const file_octrail_v1_stream_service_proto_rawDesc = "" +
 	"max_future\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\tmaxFuture\x127\n" +
 	"\tretention\x18\v \x01(\v2\x19.google.protobuf.DurationR\tretention\x122\n" +
-	"\x06cutoff\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x06cutoff\"\x14\n" +
+	"\x06cutoff\x18\f \x01(\v2\x1a.google.protobuf.TimestampR\x06cutoff\x12\x16\n" +
+	"\x06damage\x18\r \x01(\tR\x06damage\"\x14\n" +
 	"\x12ListStreamsRequest\"C\n" +
 	"\x13ListStreamsResponse\x12,\n" +
 	"\astreams\x18\x01 \x03(\v2\x12.octrail.v1.StreamR\astreams\"&\n" +
