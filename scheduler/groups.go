@@ -178,7 +178,7 @@ func (l *layout) improve(ids []string, hasHome bool) (better []string, gain int)
 			return append(rest, to), math.MaxInt
 		}
 		if evening := l.held[from] - l.held[to] - 1; crowding == 0 && hasHome && evening > gain {
-			better, gain = append(rest, to), evening
+			better, gain = slices.Concat(rest, []string{to}), evening
 		}
 	}
 	return better, gain

@@ -31,11 +31,11 @@ func numbered(subdomains ...Usage) []Usage {
 func summarise(steps []Step) string {
 	var lines []string
 	for _, s := range steps {
-		line := fmt.Sprint(s.Sources, " by ", s.By, " to")
+		words := []string{fmt.Sprint(s.Sources, " by ", s.By, " to")}
 		for _, share := range s.Shares {
-			line += fmt.Sprintf(" %d:%.2f", share.Group, share.Fraction)
+			words = append(words, fmt.Sprintf("%d:%.2f", share.Group, share.Fraction))
 		}
-		lines = append(lines, line)
+		lines = append(lines, strings.Join(words, " "))
 	}
 	return strings.Join(lines, "; ")
 }

@@ -72,7 +72,8 @@ type jsonRecords struct {
 }
 
 func (j *jsonRecords) Write(values ...point.Value) error {
-	line := append(j.buf, '{')
+	j.buf = append(j.buf, '{')
+	line := j.buf
 	for i, v := range values {
 		if line = append(appendJSONText(line, j.columns[i]), ':'); v.Kind() == point.KindAbsent {
 			line = append(line, "null,"...)

@@ -5,7 +5,7 @@ import (
 	"runtime/debug"
 )
 
-// Guard, when deferred, turns a panic into an error that is not tried again. A query
+// Guard is deferred to turn a panic into an error that is not tried again. A query
 // that met a bug would otherwise kill each of a group's leaders in turn.
 func Guard(err *error) {
 	const stackBytes = 2 << 10 // fits a status
