@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/geojson"
 	"github.com/octrail/octrail/internal/twin"
 	"github.com/octrail/octrail/query"
 )
@@ -46,6 +47,28 @@ func TestRealFilesAnswerAsBruteForceInEveryState(t *testing.T) {
 			}
 			checkInEveryState(t, path, plain)
 		})
+	}
+}
+
+func TestEarthquakesByCountryAreTheTwins(t *testing.T) {
+	t.Parallel()
+	quakes, countries := filepath.Join(samples, "earthquakes.csv"), filepath.Join(samples, "countries.geojson")
+	file, err := os.Open(countries)
+	if err != nil {
+		t.Skip(err)
+	}
+	defer file.Close()
+	regions, _, err := geojson.Read(file, nil)
+	must(t, err)
+	want := "region,count\n"
+	buckets := readCSV(t, quakes, [4]string{"id", "time", "longitude", "latitude"}).CountBy(query.Selection{Within: regions}, query.Grouping{By: query.ByRegion})
+	for _, b := range buckets {
+		want = fmt.Sprintf("%s%s,%d\n", want, b.Value, b.Count)
+	}
+	s := newStore(t).start()
+	s.output("import", "quakes", quakes)
+	if got := s.output("count", "quakes", "--by", "region", "--within", countries); got != want || len(buckets) < 10 {
+		t.Errorf("got:\n%swant:\n%s", got, want)
 	}
 }
 

@@ -87,7 +87,8 @@ func (c *Coordinator) Encounters(ctx context.Context, stream string, sel query.S
 		err := r.eachShard(sel, func(shard catalog.Shard) error {
 			if len(sel.IDs) > 0 { // where the named objects are silent, nobody meets them
 				named := during(sel, shard.From-want.Window.Microseconds(), shard.To+want.Window.Microseconds())
-				if heard, err := r.count(ctx, byGroup(meet(r.view, stream, named)...), named); err != nil || heard == 0 {
+				heard, err := r.count(ctx, byGroup(meet(r.view, stream, named)...), named)
+				if !errors.Is(err, group.ErrStale) && (err != nil || heard == 0) { // the scan follows what has moved
 					return err
 				}
 			}
