@@ -17,6 +17,7 @@ import (
 // Delete removes the selected points: from answers at once, and from files when
 // merges reach them. Points written afterwards are not affected. The selection may
 // not filter by attribute, since versions of a point could then fare differently.
+// Its IDs are kept, and must not change: trees that share them store them once.
 func (t *Tree) Delete(s query.Selection) error { return t.DeleteAlong(s, hilbert.All()) }
 
 // DeleteAlong is Delete for only the points whose Hilbert values are in a range.
@@ -28,7 +29,6 @@ func (t *Tree) DeleteAlong(s query.Selection, values hilbert.Range) error {
 		return err
 	}
 	deleted := predicateOf(s)
-	deleted.ids = slices.Clone(deleted.ids)
 	if values != hilbert.All() {
 		deleted.curve = &values
 	}

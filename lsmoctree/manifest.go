@@ -15,13 +15,14 @@ import (
 
 const manifestName = "MANIFEST"
 
-func manifestFormat() envelope.Format { return envelope.Format{Magic: "OCTRLMAN", Version: 2} }
+func manifestFormat() envelope.Format { return envelope.Format{Magic: "OCTRLMAN", Version: 1} }
 
 // manifest lists what a checkpoint holds. It is stored as JSON in an envelope;
 // docs/formats/checkpoint.md describes it.
 type manifest struct {
 	Trees   []manifestTree     `json:"trees"`
 	Regions [][]manifestRegion `json:"regions,omitempty"` // what deletes are within
+	IDs     [][]string         `json:"ids,omitempty"`     // and whose points they are of
 }
 
 type manifestTree struct {
@@ -76,7 +77,7 @@ func (t manifestTable) table(dir string) *table {
 }
 
 func writeManifest(fs vfs.FS, path string, m manifest) error {
-	m.listRegions()
+	m.listShared()
 	payload, err := json.Marshal(m)
 	if err != nil {
 		return err
@@ -107,7 +108,7 @@ func decodeManifest(payload []byte) (m manifest, err error) {
 	if err := json.Unmarshal(payload, &m); err != nil {
 		return m, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
-	if err := m.linkRegions(); err != nil {
+	if err := m.linkShared(); err != nil {
 		return m, fmt.Errorf("%w: %w", ErrDamaged, err)
 	}
 	for i, tree := range m.Trees {

@@ -13,12 +13,13 @@ type manifestDelete struct {
 	Within *int            `json:"within,omitempty"` // a place in the manifest's Regions
 	From   int64           `json:"from"`
 	To     int64           `json:"to"`
-	IDs    []string        `json:"ids,omitempty"`
+	IDs    *int            `json:"ids,omitempty"`     // a place in the manifest's IDs
 	Curve  *[2]uint64      `json:"hilbert,omitempty"` // from and to
 
-	// regions is what Within stands for. It is kept here so that a tree can be taken
-	// from one manifest into another, which numbers its regions anew.
+	// These are what Within and IDs stand for. They are kept here so that a tree can be
+	// taken from one manifest into another, which numbers them anew.
 	regions *geo.Regions
+	ids     []string
 }
 
 type manifestCircle struct {
@@ -31,7 +32,7 @@ type manifestCircle struct {
 type manifestRegion [][][][2]int32
 
 func describeDelete(p predicate) manifestDelete {
-	d := manifestDelete{Box: describeBox(p.box), From: p.from, To: p.to, IDs: p.ids, regions: p.within}
+	d := manifestDelete{Box: describeBox(p.box), From: p.from, To: p.to, ids: p.ids, regions: p.within}
 	if c := p.curve; c != nil {
 		d.Curve = &[2]uint64{c.From, c.To}
 	}
@@ -42,7 +43,7 @@ func describeDelete(p predicate) manifestDelete {
 }
 
 func (d manifestDelete) predicate() predicate {
-	p := predicate{box: d.Box.box(), within: d.regions, from: d.From, to: d.To, ids: d.IDs}
+	p := predicate{box: d.Box.box(), within: d.regions, from: d.From, to: d.To, ids: d.ids}
 	if c := d.Curve; c != nil {
 		p.curve = &hilbert.Range{From: c[0], To: c[1]}
 	}
@@ -52,24 +53,35 @@ func (d manifestDelete) predicate() predicate {
 	return p
 }
 
-// listRegions fills in Regions and each delete's Within. One delete can reach
-// thousands of trees, and its polygons are stored, and later indexed, once.
-func (m *manifest) listRegions() {
-	m.Regions = nil
-	places := make(map[*geo.Regions]*int)
+// listShared fills in Regions and IDs, and each delete's places there. One delete can reach
+// thousands of trees, and its ids and polygons are stored, and later indexed, once.
+func (m *manifest) listShared() {
+	type list struct {
+		first  *string
+		length int
+	}
+	m.Regions, m.IDs = nil, nil
+	regions, lists := make(map[*geo.Regions]*int), make(map[list]*int)
 	for _, tree := range m.Trees {
 		for i, d := range tree.Deletes {
-			if d.regions != nil && places[d.regions] == nil {
-				places[d.regions] = new(len(m.Regions))
+			if d.regions != nil && regions[d.regions] == nil {
+				regions[d.regions] = new(len(m.Regions))
 				m.Regions = append(m.Regions, convert(d.regions.List(), describeRegion))
 			}
-			tree.Deletes[i].Within = places[d.regions]
+			if tree.Deletes[i].Within = regions[d.regions]; len(d.ids) == 0 {
+				continue
+			}
+			ids := list{&d.ids[0], len(d.ids)}
+			if lists[ids] == nil {
+				lists[ids], m.IDs = new(len(m.IDs)), append(m.IDs, d.ids)
+			}
+			tree.Deletes[i].IDs = lists[ids]
 		}
 	}
 }
 
-// linkRegions undoes listRegions.
-func (m *manifest) linkRegions() (err error) {
+// linkShared undoes listShared.
+func (m *manifest) linkShared() (err error) {
 	all := make([]*geo.Regions, len(m.Regions))
 	for i, list := range m.Regions {
 		if all[i], err = geo.NewRegions(convert(list, manifestRegion.region)...); err != nil {
@@ -78,6 +90,12 @@ func (m *manifest) linkRegions() (err error) {
 	}
 	for _, tree := range m.Trees {
 		for i, d := range tree.Deletes {
+			if d.IDs != nil {
+				if *d.IDs < 0 || *d.IDs >= len(m.IDs) || len(m.IDs[*d.IDs]) == 0 {
+					return fmt.Errorf("tree %d: a delete refers to ids that are not listed", tree.ID)
+				}
+				tree.Deletes[i].ids = m.IDs[*d.IDs]
+			}
 			if d.Within == nil {
 				continue
 			}

@@ -2,6 +2,8 @@ package lsmoctree
 
 import (
 	"errors"
+	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/octrail/octrail/geo"
@@ -66,5 +68,18 @@ func TestADeleteWithBadRegionsIsDamage(t *testing.T) {
 		if _, err := decodeManifest([]byte(payload)); !errors.Is(err, want) {
 			t.Errorf("%s: got %v, want %v", payload, err, want)
 		}
+	}
+}
+
+func TestADeletesIDsAreStoredOnceForAllTrees(t *testing.T) {
+	h, sel, b := newHarness(t, 4), query.Selection{IDs: []string{"forgotten"}}, new(point.Batch)
+	b.AppendFixed("a", 0, 0, 0)
+	for _, tree := range []*Tree{h.tree, must(h.store.CreateTree(treeID+1, testShape()))} {
+		must(tree.Write(b))
+		h.ok(tree.Delete(sel))
+	}
+	h.restart()
+	if n := strings.Count(string(h.contents(filepath.Join(h.save(), "MANIFEST"))), "forgotten"); n != 1 {
+		t.Errorf("the manifest has the id %d times", n)
 	}
 }

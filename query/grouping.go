@@ -50,6 +50,8 @@ func (g Grouping) Validate() error {
 		return fmt.Errorf("the interval %v is not a whole number of microseconds, from 1 up", g.Interval)
 	case g.By == ByCell && !(g.Degrees >= unit && g.Degrees <= 360):
 		return fmt.Errorf("a cell of %v degrees is not from 0.0000001 to 360", g.Degrees)
+	case g.By == ByCell && float64(g.Size())/geo.UnitsPerDegree != g.Degrees:
+		return fmt.Errorf("a cell of %v degrees has more than the 7 decimals that positions have", g.Degrees)
 	case g.By == ByAttr:
 		return Filter{Name: g.Attr, Op: Equal, Values: []point.Value{point.Int(0)}}.validate()
 	}

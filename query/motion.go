@@ -10,8 +10,8 @@ import (
 // Track asks for the selected points by id and time, and says which to skip.
 type Track struct {
 	// MaxSpeed, in metres a second, skips a point that could not be reached from the
-	// last one kept. An object's first point is the earliest from which a later one
-	// can be reached, so a bad first fix does not erase the rest. 0 skips none.
+	// last one kept. A track begins with the earliest of its first 16 points from which
+	// most of those are kept, so a bad start does not erase the rest. 0 skips none.
 	MaxSpeed float64
 	// Every then keeps only the first point in each interval of this length, counted
 	// from 1970-01-01 UTC. 0 keeps all.

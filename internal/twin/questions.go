@@ -111,23 +111,21 @@ func (s *Store) Tracks(sel query.Selection, want query.Track) (points []point.Po
 }
 
 func plausible(track []point.Point, speed float64) []point.Point {
-	const doubted = 16
-	reaches := func(a, b point.Point) bool {
-		return distance(a, b) <= speed*float64(b.Time.UnixMicro()-a.Time.UnixMicro())/1e6
+	follow := func(points []point.Point) (kept []point.Point) {
+		for i, p := range points {
+			if i == 0 || distance(kept[len(kept)-1], p) <= speed*float64(p.Time.UnixMicro()-kept[len(kept)-1].Time.UnixMicro())/1e6 {
+				kept = append(kept, p)
+			}
+		}
+		return kept
 	}
-	kept, rest := []point.Point{track[0]}, track[min(len(track), doubted+1):]
-	for j, p := range track[:min(len(track), doubted+1)] {
-		if i := slices.IndexFunc(track[:j], func(earlier point.Point) bool { return reaches(earlier, p) }); i >= 0 {
-			kept[0], rest = track[i], track[j:]
-			break
+	opening, first := track[:min(len(track), 16)], 0
+	for start := range opening {
+		if len(follow(opening[start:])) > len(follow(opening[first:])) {
+			first = start
 		}
 	}
-	for _, p := range rest {
-		if reaches(kept[len(kept)-1], p) {
-			kept = append(kept, p)
-		}
-	}
-	return kept
+	return follow(track[first:])
 }
 
 func lowerEdge(value, size int64) int64 { return value - (value%size+size)%size }

@@ -21,6 +21,9 @@ func (s pointService) Delete(ctx context.Context, req *pb.DeleteRequest) (*pb.De
 	if err == nil {
 		err = sel.ValidateDelete()
 	}
+	if err == nil && (len(req.ProtoReflect().GetUnknown()) > 0 || len(req.GetSelection().ProtoReflect().GetUnknown()) > 0) {
+		err = errors.New("the delete has a condition that this server is too old to know, and would remove more without it")
+	}
 	if err != nil {
 		return nil, badRequest(err)
 	}

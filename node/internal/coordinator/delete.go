@@ -26,7 +26,7 @@ type ErasingCluster interface {
 	// Apply is for an entry that may be repeated, and ApplyOnce for one that may not.
 	Apply(ctx context.Context, group uint64, entry group.Entry) (index uint64, err error)
 	ApplyOnce(ctx context.Context, group uint64, entry group.Entry) (group.Result, error)
-	Scour(ctx context.Context, group uint64, stream string) error
+	Scour(ctx context.Context, group uint64, stream string, onlyRetirees bool) error
 	// Clocks leaves out the nodes that do not soon have an entry of the catalog.
 	Clocks(ctx context.Context, nodes []string, after uint64) []time.Time
 }

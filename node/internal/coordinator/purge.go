@@ -3,8 +3,6 @@ package coordinator
 import (
 	"context"
 	"time"
-
-	"github.com/octrail/octrail/node/internal/catalog"
 )
 
 // dropWithin is how long dropping a stream waits for replicas to let go of its retirees.
@@ -26,7 +24,7 @@ func (e *Eraser) Purge(ctx context.Context, stream string) (bytes int64, err err
 	if bytes, err = e.Coordinator.Compact(ctx, stream); err != nil {
 		return 0, err
 	}
-	return bytes, e.scour(ctx, e.Coordinator.Catalog.View(), stream)
+	return bytes, e.scour(ctx, stream, false)
 }
 
 // DropStream removes a stream, and the sources of its transfers that are kept for readers.
@@ -37,10 +35,12 @@ func (e *Eraser) DropStream(ctx context.Context, name string) error {
 	}
 	ctx, cancel := context.WithTimeout(ctx, dropWithin)
 	defer cancel()
-	_ = e.scour(ctx, e.Coordinator.Catalog.View(), name)
+	_ = e.scour(ctx, name, true)
 	return nil
 }
 
-func (e *Eraser) scour(ctx context.Context, view *catalog.View, stream string) error {
-	return each(ctx, withEveryGroup(view, nil), func(ctx context.Context, t task) error { return e.Cluster.Scour(ctx, t.group, stream) })
+func (e *Eraser) scour(ctx context.Context, stream string, onlyRetirees bool) error {
+	return each(ctx, withEveryGroup(e.Coordinator.Catalog.View(), nil), func(ctx context.Context, t task) error {
+		return e.Cluster.Scour(ctx, t.group, stream, onlyRetirees)
+	})
 }

@@ -52,8 +52,8 @@ func agree(clocks []time.Time, voters int) (now time.Time, agreed bool) {
 
 func (e *Eraser) now(ctx context.Context, view *catalog.View) (now time.Time, agreed bool, err error) {
 	clocks := e.Cluster.Clocks(ctx, view.Voters, 0)
-	if len(clocks) == 0 {
-		return now, false, errors.Join(ctx.Err(), fmt.Errorf("%w: none of its voters tells the time", catalog.ErrUnavailable))
+	if len(clocks) <= len(view.Voters)/2 { // the one that answers may be the fast one
+		return now, false, errors.Join(ctx.Err(), fmt.Errorf("%w: most of its voters do not tell the time", catalog.ErrUnavailable))
 	}
 	now, agreed = agree(clocks, len(view.Voters))
 	return now, agreed, nil

@@ -26,11 +26,15 @@ func RetireEntry(stream string, source uint64) (Entry, error) {
 	return storedpb.Encode(&storedpb.GroupEntry{Change: &storedpb.GroupEntry_Drop{Drop: drop}})
 }
 
-// Scour removes the copies that Compact does not reach, and that no delete does: the
-// retirees of a stream, or of all if it is "", and what pins and Raft keep aside.
-// Reads of those retirees fail.
-func (g *Group) Scour(ctx context.Context, stream string) error {
+// DropRetirees drops those of a stream, or of all if it is "". Their reads fail.
+func (g *Group) DropRetirees(stream string) {
 	g.machine.dropRetirees(func(r retiree) bool { return stream == "" || r.stream == stream })
+}
+
+// Scour removes the copies that Compact does not reach, and that no delete does: a
+// stream's retirees, and what pins and Raft keep aside, of whatever stream.
+func (g *Group) Scour(ctx context.Context, stream string) error {
+	g.DropRetirees(stream)
 	g.machine.pins.expire(0)
 
 	waiting, cancel := context.WithTimeout(ctx, scourWithin)

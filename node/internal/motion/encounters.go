@@ -90,10 +90,7 @@ func (e *EncounterFinder) meetNear(g *grid, next fix, vector [3]float64) {
 	if len(g.queue) == 0 {
 		return
 	}
-	for earlier := range g.near(vector) {
-		if earlier.id == next.id {
-			continue
-		}
+	for earlier := range g.near(next.id, vector) {
 		a, b := earlier, next
 		if a.id > b.id {
 			a, b = b, a

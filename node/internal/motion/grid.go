@@ -20,9 +20,12 @@ type grid struct {
 
 type gridFix struct {
 	fix
-	vector   [3]float64
-	cell     uint64
-	previous int64 // the number of the fix before it in its cell
+	vector [3]float64
+	cell   uint64
+
+	// The numbers of the fix before it in its cell, and of the last there of another
+	// object. By that one, a parked object passes over all its own fixes at once.
+	previous, foreign int64
 }
 
 func newGrid(metres float64) *grid {
@@ -41,7 +44,11 @@ func cellOf(x, y, z int64) uint64 {
 
 func (g *grid) add(f fix, v [3]float64) {
 	cell := cellOf(g.index(v[0]), g.index(v[1]), g.index(v[2]))
-	g.queue = append(g.queue, gridFix{f, v, cell, g.newest[cell]})
+	added := gridFix{fix: f, vector: v, cell: cell, previous: g.newest[cell], foreign: g.newest[cell]}
+	if added.previous >= g.first && g.queue[added.previous-g.first].id == f.id {
+		added.foreign = g.queue[added.previous-g.first].foreign
+	}
+	g.queue = append(g.queue, added)
 	g.newest[cell] = g.first + int64(len(g.queue)) - 1
 }
 
@@ -53,8 +60,8 @@ func (g *grid) dropBefore(micros int64) {
 	}
 }
 
-// near yields, at least once, each fix that is within reach of a place in a straight line.
-func (g *grid) near(v [3]float64) iter.Seq[fix] {
+// near yields, at least once, each other object's fix that is within reach of a place in a straight line.
+func (g *grid) near(id string, v [3]float64) iter.Seq[fix] {
 	return func(yield func(fix) bool) {
 		var low, high [3]int64
 		for axis := range v {
@@ -65,6 +72,10 @@ func (g *grid) near(v [3]float64) iter.Seq[fix] {
 				for z := low[2]; z <= high[2]; z++ {
 					for n := g.newest[cellOf(x, y, z)]; n >= g.first; {
 						other := &g.queue[n-g.first]
+						if other.id == id {
+							n = other.foreign
+							continue
+						}
 						dx, dy, dz := other.vector[0]-v[0], other.vector[1]-v[1], other.vector[2]-v[2]
 						if n = other.previous; dx*dx+dy*dy+dz*dz <= g.reach*g.reach && !yield(other.fix) {
 							return

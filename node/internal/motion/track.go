@@ -8,8 +8,8 @@ import (
 	"github.com/octrail/octrail/query"
 )
 
-// maxDoubted is how many of an object's first fixes may wait for one that they can reach.
-const maxDoubted = 16
+// opening is how many of an object's first fixes are held to choose the one that its track begins with.
+const opening = 16
 
 // fix is a point without its attributes.
 type fix struct {
@@ -31,7 +31,7 @@ type Thinner struct {
 
 	trusted fix         // the last that was not too fast
 	passed  fix         // the last that was passed on
-	doubted point.Batch // the first fixes of an object that has no trusted one yet
+	held    point.Batch // the opening of an object that has no trusted fix yet
 
 	out  point.Batch
 	rows []uint32 // of the batch being added, which follow out
@@ -44,59 +44,64 @@ func (t *Thinner) Add(b *point.Batch) error {
 	}
 	for row := range b.Len() {
 		next := fixAt(b, row)
-		if t.MaxSpeed > 0 && next.id != t.trusted.id {
-			t.doubt(b, row)
+		if t.held.Len() == opening || t.held.Len() > 0 && fixAt(&t.held, 0).id != next.id {
+			t.begin()
 		}
-		if t.MaxSpeed == 0 || next.id == t.trusted.id && t.reaches(t.trusted, next) {
-			if t.trusted = next; t.isDue(next) {
-				t.rows = append(t.rows, uint32(row))
-			}
+		if t.MaxSpeed > 0 && (t.held.Len() > 0 || next.id != t.trusted.id) {
+			t.take(b)
+			t.held.AppendRows(b, []uint32{uint32(row)})
+		} else if t.keeps(next) {
+			t.rows = append(t.rows, uint32(row))
 		}
 	}
-	t.out.AppendRows(b, t.rows)
-	t.rows = t.rows[:0]
+	t.take(b)
 	return t.flush()
 }
 
-// doubt holds a fix back, unless it bears out one that was.
-func (t *Thinner) doubt(b *point.Batch, row int) {
+func (t *Thinner) take(b *point.Batch) {
 	t.out.AppendRows(b, t.rows)
 	t.rows = t.rows[:0]
-	next := fixAt(b, row)
-	if t.doubted.Len() > 0 && fixAt(&t.doubted, 0).id != next.id {
-		t.trust(0)
-	}
-	for i := range t.doubted.Len() {
-		if t.reaches(fixAt(&t.doubted, i), next) {
-			t.trust(i)
-			return
+}
+
+// begin starts a track at the earliest of the held fixes from which most of them are kept.
+func (t *Thinner) begin() {
+	first, most := 0, 0
+	for start := 0; start < t.held.Len()-most; start++ {
+		last, kept := fixAt(&t.held, start), 1
+		for row := start + 1; row < t.held.Len(); row++ {
+			if next := fixAt(&t.held, row); t.reaches(last, next) {
+				last, kept = next, kept+1
+			}
+		}
+		if kept > most {
+			first, most = start, kept
 		}
 	}
-	if t.doubted.Len() == maxDoubted {
-		t.trust(0)
-		return
+	t.trusted = fixAt(&t.held, first)
+	for row := first; row < t.held.Len(); row++ {
+		if t.keeps(fixAt(&t.held, row)) {
+			t.rows = append(t.rows, uint32(row))
+		}
 	}
-	t.doubted.AppendRows(b, []uint32{uint32(row)})
+	t.take(&t.held)
+	t.held.Reset()
 }
 
-func (t *Thinner) trust(doubted int) {
-	if t.trusted = fixAt(&t.doubted, doubted); t.isDue(t.trusted) {
-		t.out.AppendRows(&t.doubted, []uint32{uint32(doubted)})
+// keeps reports whether a fix is to be passed on, and takes it as so.
+func (t *Thinner) keeps(next fix) bool {
+	if t.MaxSpeed > 0 && !t.reaches(t.trusted, next) {
+		return false
 	}
-	t.doubted.Reset()
-}
-
-func (t *Thinner) reaches(from, to fix) bool {
-	return geo.Distance(from.Position, to.Position) <= t.MaxSpeed*float64(to.micros-from.micros)/1e6
-}
-
-// isDue reports whether a fix is the first of its interval, and if so takes it as passed on.
-func (t *Thinner) isDue(next fix) bool {
+	t.trusted = next
 	if every := t.Every.Microseconds(); every > 0 && next.id == t.passed.id && next.micros-(next.micros%every+every)%every <= t.passed.micros {
 		return false
 	}
 	t.passed = next
 	return true
+}
+
+func (t *Thinner) reaches(from, to fix) bool {
+	return geo.Distance(from.Position, to.Position) <= t.MaxSpeed*float64(to.micros-from.micros)/1e6
 }
 
 func (t *Thinner) flush() error {
@@ -109,8 +114,8 @@ func (t *Thinner) flush() error {
 
 // Finish passes on what is left.
 func (t *Thinner) Finish() error {
-	if t.doubted.Len() > 0 {
-		t.trust(0)
+	if t.held.Len() > 0 {
+		t.begin()
 	}
 	return t.flush()
 }

@@ -2137,9 +2137,11 @@ func (x *CompactResponse) GetBytes() int64 {
 
 // ScourRequest names a group, and a stream unless it is for all.
 type ScourRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
-	Stream        string                 `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Group  uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Stream string                 `protobuf:"bytes,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	// The stream has been dropped, and only its retirees are to go.
+	OnlyRetirees  bool `protobuf:"varint,3,opt,name=only_retirees,json=onlyRetirees,proto3" json:"only_retirees,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2186,6 +2188,13 @@ func (x *ScourRequest) GetStream() string {
 		return x.Stream
 	}
 	return ""
+}
+
+func (x *ScourRequest) GetOnlyRetirees() bool {
+	if x != nil {
+		return x.OnlyRetirees
+	}
+	return false
 }
 
 // ScourResponse says that they are gone.
@@ -2942,10 +2951,11 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"subdomains\x18\x03 \x03(\x04R\n" +
 	"subdomains\"'\n" +
 	"\x0fCompactResponse\x12\x14\n" +
-	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\"<\n" +
+	"\x05bytes\x18\x01 \x01(\x03R\x05bytes\"a\n" +
 	"\fScourRequest\x12\x14\n" +
 	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x16\n" +
-	"\x06stream\x18\x02 \x01(\tR\x06stream\"\x0f\n" +
+	"\x06stream\x18\x02 \x01(\tR\x06stream\x12#\n" +
+	"\ronly_retirees\x18\x03 \x01(\bR\fonlyRetirees\"\x0f\n" +
 	"\rScourResponse\"$\n" +
 	"\fClockRequest\x12\x14\n" +
 	"\x05after\x18\x01 \x01(\x04R\x05after\"!\n" +

@@ -12,6 +12,10 @@ func (s server) Scour(ctx context.Context, req *peerpb.ScourRequest) (*peerpb.Sc
 	if err != nil {
 		return nil, err
 	}
+	if req.GetOnlyRetirees() {
+		g.DropRetirees(req.GetStream())
+		return new(peerpb.ScourResponse), nil
+	}
 	return new(peerpb.ScourResponse), g.Scour(ctx, req.GetStream())
 }
 

@@ -19,14 +19,17 @@ type errorKind struct {
 	err  error
 }
 
+// ownCodes is the first of those that are used once the ones that gRPC leaves to servers are taken.
+const ownCodes codes.Code = 100
+
 // errorKinds pairs each error that callers test for with a code that gRPC itself never gives.
 func errorKinds() []errorKind {
 	return []errorKind{
 		{codes.FailedPrecondition, group.ErrNotLeader},
 		{codes.NotFound, group.ErrStale},
 		{codes.Aborted, group.ErrSuperseded},
-		{codes.PermissionDenied, group.ErrFull},
-		{codes.Unauthenticated, query.ErrTooManyBuckets},
+		{ownCodes, group.ErrFull},
+		{ownCodes + 1, query.ErrTooManyBuckets},
 		{codes.InvalidArgument, catalog.ErrRefused},
 		{codes.OutOfRange, group.ErrUnavailable},
 		{codes.AlreadyExists, catalog.ErrUnavailable},

@@ -37,14 +37,14 @@ func (r *Router) ApplyOnce(ctx context.Context, id uint64, entry group.Entry) (g
 	return result, err
 }
 
-// Scour is group.Group's, on every replica that is up.
-func (r *Router) Scour(ctx context.Context, id uint64, stream string) error {
+// Scour is group.Group's Scour, or only its DropRetirees, on every replica that is up.
+func (r *Router) Scour(ctx context.Context, id uint64, stream string, onlyRetirees bool) error {
 	nodes := slices.DeleteFunc(r.holders(id), func(node string) bool { return !r.IsUp(node) })
 	errs := make([]error, len(nodes))
 	var running sync.WaitGroup
 	for i, node := range nodes {
 		running.Go(func() {
-			_, err := r.Nodes.Node(node).Scour(ctx, &peerpb.ScourRequest{Group: id, Stream: stream})
+			_, err := r.Nodes.Node(node).Scour(ctx, &peerpb.ScourRequest{Group: id, Stream: stream, OnlyRetirees: onlyRetirees})
 			if !errors.Is(err, group.ErrNotLeader) { // a node with no replica has nothing of it
 				errs[i] = r.onNode(node, err)
 			}

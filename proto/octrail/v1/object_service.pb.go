@@ -32,7 +32,7 @@ type TrackRequest struct {
 	// Answer in columns rather than points.
 	Columnar bool `protobuf:"varint,4,opt,name=columnar,proto3" json:"columnar,omitempty"`
 	// In metres a second. Skips a point that could not be reached from the last one kept.
-	// An object's first is the earliest from which a later one can be reached. 0 skips none.
+	// A track begins with the earliest of its first 16 from which most of those are kept. 0 skips none.
 	MaxSpeed float64 `protobuf:"fixed64,5,opt,name=max_speed,json=maxSpeed,proto3" json:"max_speed,omitempty"`
 	// Then keeps only the first point in each interval of this length, counted from 1970-01-01 UTC.
 	Every         *durationpb.Duration `protobuf:"bytes,6,opt,name=every,proto3" json:"every,omitempty"`
