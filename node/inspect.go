@@ -10,6 +10,7 @@ import (
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/disk"
+	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/raftnode"
 )
 
@@ -39,6 +40,9 @@ func inspect(w io.Writer, fsys vfs.FS, path string) error {
 	if filepath.Base(path) == disk.ReserveName {
 		_, err = fmt.Fprintln(w, "room kept for a full disk; it holds nothing")
 		return err
+	}
+	if group.TailFormat().Matches(magic) {
+		return group.InspectTail(w, fsys, path)
 	}
 	if err := raftnode.Inspect(w, fsys, path); !errors.Is(err, raftnode.ErrUnknownFile) {
 		return err

@@ -39,6 +39,9 @@ type Stream struct {
 	created   uint64        // the index of the entry that did so
 }
 
+// Number tells the stream from all others, even from those that have had its name.
+func (s Stream) Number() uint64 { return s.created }
+
 // Shard is the times [From, To) of one stream, in microseconds.
 type Shard struct {
 	ID         uint64 // that of the first subdomain that it had

@@ -7,5 +7,6 @@
 // replay and other replicas reach the same points. An entry that cannot be
 // applied stops the replica, since going on would make it differ from them.
 //
-// The package knows nothing of streams, shards or the catalog, nor where its callers run.
+// The package knows a stream only as a number on its writes, and nothing of shards, the
+// catalog, or where its callers run.
 package group

@@ -19,6 +19,8 @@ type WriteRequest struct {
 	// refuse writes ends with a later turn.
 	Turn  uint64
 	Parts []Part
+	// Stream is only a label, by which Follow finds the write.
+	Stream uint64
 }
 
 // Part is points that lie in one subdomain.
@@ -29,7 +31,7 @@ type Part struct {
 
 // WriteEntry keeps nothing of req.
 func WriteEntry(req WriteRequest) (Entry, error) {
-	m := &storedpb.Write{Fence: encodeFence(req.Fence), Turn: req.Turn}
+	m := &storedpb.Write{Fence: encodeFence(req.Fence), Turn: req.Turn, Stream: req.Stream}
 	var batches []*point.Batch
 	for _, part := range req.Parts {
 		m.Subdomains, batches = append(m.Subdomains, part.Subdomain), append(batches, part.Points)

@@ -40,6 +40,7 @@ type Options struct {
 	Logger  *slog.Logger
 
 	SnapshotBytes int64       // of log between snapshots
+	TailBytes     int64       // of recent writes that are kept for Follow
 	Full          func() bool // whether the disk is short of room; may be nil
 	// RoomForPoints, if it is set, fails as a full disk does if so many bytes of points may not be logged.
 	RoomForPoints func(bytes int64) error
@@ -53,6 +54,8 @@ type Group struct {
 	sorting *sorter.Space
 	full    func() bool
 	upkeep  sync.WaitGroup
+
+	tailFile tailFile
 }
 
 // DurableDir is the part of a replica's directory that it cannot do without.
@@ -62,6 +65,10 @@ func DurableDir(dir string) string { return filepath.Join(dir, "raft") }
 func Open(ctx context.Context, o Options) (*Group, error) {
 	g := &Group{id: o.ID, sorting: o.Sorting, machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, "trees")}}
 	g.full = func() bool { return o.Full != nil && o.Full() }
+	g.tailFile, g.machine.tail.maxBytes = tailFile{o.FS, filepath.Join(o.Dir, tailName), o.Logger}, o.TailBytes
+	if err := g.tailFile.take(&g.machine.tail); err != nil {
+		return nil, fmt.Errorf("open group %d: %w", o.ID, err)
+	}
 	host, err := raftnode.Open(ctx, raftnode.Config{
 		Dir: DurableDir(o.Dir), ID: o.Replica, Network: o.Network, StateMachine: &g.machine,
 		SnapshotBytes: o.SnapshotBytes, FS: o.FS, Logger: o.Logger.With("group", o.ID),
@@ -90,7 +97,11 @@ func (g *Group) Close() (err error) {
 	if g.Err() == nil && !g.full() && (g.isUnsaved() || g.LogBytes() > closingLogBytes) {
 		err = g.Snapshot(context.Background())
 	}
-	return errors.Join(err, g.Abandon())
+	isSound := g.Err() == nil && !g.full()
+	if err = errors.Join(err, g.Abandon()); err == nil && isSound {
+		g.tailFile.save(&g.machine.tail)
+	}
+	return err
 }
 
 // Abandon stops the replica and saves nothing.

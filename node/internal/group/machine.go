@@ -35,6 +35,7 @@ type machine struct {
 	// The log up to it is worth deleting at once.
 	lastMove atomic.Uint64
 	pins     pins
+	tail     tail
 }
 
 // outcome is the result of applying an entry.
@@ -57,9 +58,17 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 		if err != nil {
 			return nil, err
 		}
-		return m.write(index, req)
+		result, err := m.write(index, req)
+		if err == nil && result.refusal == nil {
+			err = m.tail.add(data, req, result.Result)
+		}
+		return result, err
 	case *storedpb.GroupEntry_Delete:
-		return m.delete(index, change.Delete)
+		result, err := m.delete(index, change.Delete)
+		if err == nil && result.refusal == nil {
+			m.tail.addDelete(change.Delete, result.Result)
+		}
+		return result, err
 	case *storedpb.GroupEntry_Expire:
 		refusal, err = m.expire(index, change.Expire)
 	case *storedpb.GroupEntry_Activate:
@@ -79,6 +88,9 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 		m.thaw(change.Thaw)
 	default:
 		err = fmt.Errorf("%w: unknown kind of group entry", envelope.ErrNewer)
+	}
+	if err == nil {
+		m.tail.pass(index, len(m.held) == 0)
 	}
 	return outcome{Result{Index: index}, refusal}, err
 }

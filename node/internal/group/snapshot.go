@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/lsmoctree"
@@ -12,7 +13,9 @@ import (
 )
 
 func (m *machine) Snapshot() (raftnode.Snapshot, error) {
-	state, err := storedpb.Encode(encodeOwnership(m.ownership))
+	stored := encodeOwnership(m.ownership)
+	stored.Tail = m.tail.encode(math.MaxUint64)
+	state, err := storedpb.Encode(stored)
 	if err != nil {
 		return nil, err
 	}
@@ -37,10 +40,13 @@ func (s *snapshot) Save(ctx context.Context, dir string) ([]byte, error) {
 func (s *snapshot) Release() { s.checkpoint.Release() }
 
 func (m *machine) Restore(checkpoint string, state []byte) error {
-	owned, err := readOwnership(raftnode.Saved{Dir: checkpoint, State: state})
+	stored, err := readState(raftnode.Saved{Dir: checkpoint, State: state})
 	if err != nil {
 		return err
 	}
+	owned := decodeOwnership(stored)
+	m.tail.restore(stored.GetTail())
+	m.tail.pass(0, len(owned.held) == 0)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if err := m.closeStore(); err != nil {
@@ -86,11 +92,14 @@ func (m *machine) Copy(ctx context.Context, to, own raftnode.Saved, fetch func(s
 }
 
 func readOwnership(saved raftnode.Saved) (ownership, error) {
-	var stored storedpb.GroupState
-	if saved.Dir != "" {
-		if err := storedpb.Decode(saved.State, &stored); err != nil {
-			return ownership{}, err
-		}
+	stored, err := readState(saved)
+	return decodeOwnership(stored), err
+}
+
+func readState(saved raftnode.Saved) (*storedpb.GroupState, error) {
+	stored := new(storedpb.GroupState)
+	if saved.Dir == "" {
+		return stored, nil
 	}
-	return decodeOwnership(&stored), nil
+	return stored, storedpb.Decode(saved.State, stored)
 }

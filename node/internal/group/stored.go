@@ -12,7 +12,7 @@ import (
 )
 
 func decodeWrite(m *storedpb.Write, batches []*point.Batch) (WriteRequest, error) {
-	req := WriteRequest{Fence: decodeFence(m.GetFence()), Turn: m.GetTurn()}
+	req := WriteRequest{Fence: decodeFence(m.GetFence()), Turn: m.GetTurn(), Stream: m.GetStream()}
 	if len(batches) != len(m.GetSubdomains()) {
 		return req, fmt.Errorf("%w: a write has %d batches for %d subdomains", envelope.ErrDamaged, len(batches), len(m.GetSubdomains()))
 	}

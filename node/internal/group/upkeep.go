@@ -42,6 +42,7 @@ func (g *Group) keepUp() {
 		}
 		g.machine.pins.expire(maxPinAge)
 		g.machine.dropRetirees(func(r retiree) bool { return time.Since(r.at) > MaxRetireeAge })
+		g.machine.tail.expire(time.Now())
 		garbage := g.machine.currentStore().Garbage()
 		if age += upkeepEvery; garbage == 0 {
 			age = 0
@@ -54,13 +55,14 @@ func (g *Group) keepUp() {
 }
 
 // Compact waits for an entry, merges each subdomain's tree to one table, and then
-// empties the log and removes the tables that were merged or dropped. It returns
-// the bytes in the new tables.
+// empties the log, forgets the writes up to that entry, and removes the tables that
+// were merged or dropped. It returns the bytes in the new tables.
 func (g *Group) Compact(ctx context.Context, index uint64, subdomains []uint64) (bytes int64, err error) {
 	defer func() { err = g.asFull(err) }()
 	if err := g.await(ctx, index); err != nil {
 		return 0, err
 	}
+	defer g.machine.tail.forgetSoon(ctx, index, time.Now())
 	err = g.each(ctx, Read{Subdomains: subdomains, Stale: true}, func(_ int, sub *subdomain) error {
 		err := sub.tree.Compact(ctx)
 		bytes += sub.tree.Summary().Bytes

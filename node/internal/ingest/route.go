@@ -12,6 +12,7 @@ import (
 // route is the rows of a batch that go to one subdomain.
 type route struct {
 	subdomain catalog.Subdomain
+	stream    uint64 // its number
 	shard     uint64
 	rows      []uint32 // ascending; nil for the whole batch
 }
@@ -20,7 +21,7 @@ type route struct {
 // Its times are from first to last. It fails if the view has no active shard for one of them.
 func routeBatch(view *catalog.View, stream string, b *point.Batch, first, last int64) ([]route, bool) {
 	if shard, found := view.ShardAt(stream, first); found && last < shard.To && len(shard.Subdomains) == 1 {
-		return newShardRoutes(shard).routes, shard.Active()
+		return newShardRoutes(view, shard).routes, shard.Active()
 	}
 	var (
 		met []*shardRoutes // in time order
@@ -34,7 +35,7 @@ func routeBatch(view *catalog.View, stream string, b *point.Batch, first, last i
 				if !found || !shard.Active() {
 					return nil, false
 				}
-				met = slices.Insert(met, i, newShardRoutes(shard))
+				met = slices.Insert(met, i, newShardRoutes(view, shard))
 			}
 			at = met[i]
 		}
@@ -54,10 +55,11 @@ type shardRoutes struct {
 	routes   []route
 }
 
-func newShardRoutes(shard catalog.Shard) *shardRoutes {
+func newShardRoutes(view *catalog.View, shard catalog.Shard) *shardRoutes {
+	stream, _ := view.Stream(shard.Stream)
 	s := &shardRoutes{from: shard.From, to: shard.To}
 	for _, sub := range shard.Subdomains {
-		s.routes = append(s.routes, route{subdomain: sub, shard: shard.ID})
+		s.routes = append(s.routes, route{subdomain: sub, stream: stream.Number(), shard: shard.ID})
 	}
 	return s
 }

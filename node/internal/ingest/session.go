@@ -125,7 +125,7 @@ func (s *Session) send(ctx context.Context, f *flight, p part, routes []route) e
 	slices.SortStableFunc(routes, func(a, b route) int { return cmp.Compare(a.subdomain.Group, b.subdomain.Group) })
 	for len(routes) > 0 {
 		var next send
-		id, req := routes[0].subdomain.Group, group.WriteRequest{Fence: f.fence, Turn: s.turn}
+		id, req := routes[0].subdomain.Group, group.WriteRequest{Fence: f.fence, Turn: s.turn, Stream: routes[0].stream}
 		for ; len(routes) > 0 && routes[0].subdomain.Group == id; routes = routes[1:] {
 			req.Parts = append(req.Parts, group.Part{Subdomain: routes[0].subdomain.ID, Points: routes[0].points(p.points)})
 			next.rows = append(next.rows, p.batchRows(routes[0].rows))

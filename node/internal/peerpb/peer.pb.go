@@ -2655,6 +2655,235 @@ func (x *WarningsResponse) GetWarnings() []string {
 	return nil
 }
 
+// HeadRequest names a group.
+type HeadRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeadRequest) Reset() {
+	*x = HeadRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeadRequest) ProtoMessage() {}
+
+func (x *HeadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeadRequest.ProtoReflect.Descriptor instead.
+func (*HeadRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{47}
+}
+
+func (x *HeadRequest) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+// HeadResponse gives a log index.
+type HeadResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// The group holds no subdomain.
+	Vacant        bool `protobuf:"varint,2,opt,name=vacant,proto3" json:"vacant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeadResponse) Reset() {
+	*x = HeadResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeadResponse) ProtoMessage() {}
+
+func (x *HeadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeadResponse.ProtoReflect.Descriptor instead.
+func (*HeadResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{48}
+}
+
+func (x *HeadResponse) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *HeadResponse) GetVacant() bool {
+	if x != nil {
+		return x.Vacant
+	}
+	return false
+}
+
+// FollowRequest is a group.FollowRequest.
+type FollowRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         uint64                 `protobuf:"varint,1,opt,name=group,proto3" json:"group,omitempty"`
+	Stream        uint64                 `protobuf:"varint,2,opt,name=stream,proto3" json:"stream,omitempty"`
+	After         uint64                 `protobuf:"varint,3,opt,name=after,proto3" json:"after,omitempty"`
+	Until         uint64                 `protobuf:"varint,4,opt,name=until,proto3" json:"until,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FollowRequest) Reset() {
+	*x = FollowRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FollowRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FollowRequest) ProtoMessage() {}
+
+func (x *FollowRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FollowRequest.ProtoReflect.Descriptor instead.
+func (*FollowRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{49}
+}
+
+func (x *FollowRequest) GetGroup() uint64 {
+	if x != nil {
+		return x.Group
+	}
+	return 0
+}
+
+func (x *FollowRequest) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
+}
+
+func (x *FollowRequest) GetAfter() uint64 {
+	if x != nil {
+		return x.After
+	}
+	return 0
+}
+
+func (x *FollowRequest) GetUntil() uint64 {
+	if x != nil {
+		return x.Until
+	}
+	return 0
+}
+
+// FollowResponse is a group.Followed.
+type FollowResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Writes        []*storedpb.TailWrite  `protobuf:"bytes,1,rep,name=writes,proto3" json:"writes,omitempty"`
+	Through       uint64                 `protobuf:"varint,2,opt,name=through,proto3" json:"through,omitempty"`
+	Vacant        bool                   `protobuf:"varint,3,opt,name=vacant,proto3" json:"vacant,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FollowResponse) Reset() {
+	*x = FollowResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[50]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FollowResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FollowResponse) ProtoMessage() {}
+
+func (x *FollowResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[50]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FollowResponse.ProtoReflect.Descriptor instead.
+func (*FollowResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *FollowResponse) GetWrites() []*storedpb.TailWrite {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+func (x *FollowResponse) GetThrough() uint64 {
+	if x != nil {
+		return x.Through
+	}
+	return 0
+}
+
+func (x *FollowResponse) GetVacant() bool {
+	if x != nil {
+		return x.Vacant
+	}
+	return false
+}
+
 // SampleRequest names a shard.
 type SampleRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2665,7 +2894,7 @@ type SampleRequest struct {
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2677,7 +2906,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2690,7 +2919,7 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{47}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *SampleRequest) GetShard() uint64 {
@@ -2710,7 +2939,7 @@ type SampleResponse struct {
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2722,7 +2951,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2735,7 +2964,7 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{48}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SampleResponse) GetSamples() []*Sample {
@@ -2756,7 +2985,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2768,7 +2997,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2781,7 +3010,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{49}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *Sample) GetSeen() int64 {
@@ -2802,7 +3031,7 @@ var File_octrail_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoctrail/peer/v1/peer.proto\x12\x0foctrail.peer.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\x1a\x1aoctrail/v1/selection.proto\"\x0e\n" +
+	"\x1aoctrail/peer/v1/peer.proto\x12\x0foctrail.peer.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x1coctrail/stored/v1/tail.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\x1a\x1aoctrail/v1/selection.proto\"\x0e\n" +
 	"\fHelloRequest\"\x97\x01\n" +
 	"\rHelloResponse\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x1d\n" +
@@ -2970,7 +3199,21 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\bproblems\x18\x01 \x03(\tR\bproblems\"\x11\n" +
 	"\x0fWarningsRequest\".\n" +
 	"\x10WarningsResponse\x12\x1a\n" +
-	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"%\n" +
+	"\bwarnings\x18\x01 \x03(\tR\bwarnings\"#\n" +
+	"\vHeadRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\x04R\x05group\"<\n" +
+	"\fHeadResponse\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x16\n" +
+	"\x06vacant\x18\x02 \x01(\bR\x06vacant\"i\n" +
+	"\rFollowRequest\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\x04R\x05group\x12\x16\n" +
+	"\x06stream\x18\x02 \x01(\x04R\x06stream\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\x04R\x05after\x12\x14\n" +
+	"\x05until\x18\x04 \x01(\x04R\x05until\"x\n" +
+	"\x0eFollowResponse\x124\n" +
+	"\x06writes\x18\x01 \x03(\v2\x1c.octrail.stored.v1.TailWriteR\x06writes\x12\x18\n" +
+	"\athrough\x18\x02 \x01(\x04R\athrough\x12\x16\n" +
+	"\x06vacant\x18\x03 \x01(\bR\x06vacant\"%\n" +
 	"\rSampleRequest\x12\x14\n" +
 	"\x05shard\x18\x01 \x01(\x04R\x05shard\"C\n" +
 	"\x0eSampleResponse\x121\n" +
@@ -2979,7 +3222,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xb3\f\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xc3\r\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
 	"\x0eCaughtUpVoters\x12&.octrail.peer.v1.CaughtUpVotersRequest\x1a'.octrail.peer.v1.CaughtUpVotersResponse\x12L\n" +
@@ -3000,7 +3243,9 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x06Verify\x12\x1e.octrail.peer.v1.VerifyRequest\x1a\x1f.octrail.peer.v1.VerifyResponse\x12X\n" +
 	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12O\n" +
 	"\bWarnings\x12 .octrail.peer.v1.WarningsRequest\x1a!.octrail.peer.v1.WarningsResponse\x12I\n" +
-	"\x06Sample\x12\x1e.octrail.peer.v1.SampleRequest\x1a\x1f.octrail.peer.v1.SampleResponseB1Z/github.com/octrail/octrail/node/internal/peerpbb\x06proto3"
+	"\x06Sample\x12\x1e.octrail.peer.v1.SampleRequest\x1a\x1f.octrail.peer.v1.SampleResponse\x12C\n" +
+	"\x04Head\x12\x1c.octrail.peer.v1.HeadRequest\x1a\x1d.octrail.peer.v1.HeadResponse\x12I\n" +
+	"\x06Follow\x12\x1e.octrail.peer.v1.FollowRequest\x1a\x1f.octrail.peer.v1.FollowResponseB1Z/github.com/octrail/octrail/node/internal/peerpbb\x06proto3"
 
 var (
 	file_octrail_peer_v1_peer_proto_rawDescOnce sync.Once
@@ -3014,7 +3259,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 51)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -3063,100 +3308,110 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*VerifyFilesResponse)(nil),    // 44: octrail.peer.v1.VerifyFilesResponse
 	(*WarningsRequest)(nil),        // 45: octrail.peer.v1.WarningsRequest
 	(*WarningsResponse)(nil),       // 46: octrail.peer.v1.WarningsResponse
-	(*SampleRequest)(nil),          // 47: octrail.peer.v1.SampleRequest
-	(*SampleResponse)(nil),         // 48: octrail.peer.v1.SampleResponse
-	(*Sample)(nil),                 // 49: octrail.peer.v1.Sample
-	nil,                            // 50: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 51: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 52: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 53: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 54: octrail.v1.AttrNames
-	(*v1.Grouping)(nil),            // 55: octrail.v1.Grouping
-	(*v1.Stats)(nil),               // 56: octrail.v1.Stats
-	(*v1.Bucket)(nil),              // 57: octrail.v1.Bucket
-	(*v1.Columns)(nil),             // 58: octrail.v1.Columns
-	(*v1.Box)(nil),                 // 59: octrail.v1.Box
-	(*storedpb.Subdomain)(nil),     // 60: octrail.stored.v1.Subdomain
+	(*HeadRequest)(nil),            // 47: octrail.peer.v1.HeadRequest
+	(*HeadResponse)(nil),           // 48: octrail.peer.v1.HeadResponse
+	(*FollowRequest)(nil),          // 49: octrail.peer.v1.FollowRequest
+	(*FollowResponse)(nil),         // 50: octrail.peer.v1.FollowResponse
+	(*SampleRequest)(nil),          // 51: octrail.peer.v1.SampleRequest
+	(*SampleResponse)(nil),         // 52: octrail.peer.v1.SampleResponse
+	(*Sample)(nil),                 // 53: octrail.peer.v1.Sample
+	nil,                            // 54: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 55: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 56: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 57: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 58: octrail.v1.AttrNames
+	(*v1.Grouping)(nil),            // 59: octrail.v1.Grouping
+	(*v1.Stats)(nil),               // 60: octrail.v1.Stats
+	(*v1.Bucket)(nil),              // 61: octrail.v1.Bucket
+	(*v1.Columns)(nil),             // 62: octrail.v1.Columns
+	(*v1.Box)(nil),                 // 63: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 64: octrail.stored.v1.Subdomain
+	(*storedpb.TailWrite)(nil),     // 65: octrail.stored.v1.TailWrite
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	51, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	52, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	55, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	56, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	53, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	54, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	57, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	58, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
 	18, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
 	14, // 6: octrail.peer.v1.SearchRequest.nearest:type_name -> octrail.peer.v1.Nearest
 	12, // 7: octrail.peer.v1.TallyRequest.read:type_name -> octrail.peer.v1.Read
-	53, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
-	55, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
+	57, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
+	59, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
 	17, // 10: octrail.peer.v1.TallyResponse.parts:type_name -> octrail.peer.v1.TallyPart
-	56, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
-	57, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
-	58, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	56, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	60, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
+	61, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
+	62, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	60, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
 	18, // 15: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
 	12, // 16: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	53, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	56, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	57, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	60, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
 	12, // 19: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
 	12, // 20: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
 	26, // 21: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	59, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	63, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
 	12, // 23: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
 	29, // 24: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
 	12, // 25: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
-	49, // 26: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
-	60, // 27: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
-	50, // 28: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	49, // 29: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
-	42, // 30: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
-	0,  // 31: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
-	2,  // 32: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
-	4,  // 33: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
-	6,  // 34: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
-	8,  // 35: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
-	10, // 36: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
-	13, // 37: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
-	20, // 38: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
-	15, // 39: octrail.peer.v1.PeerService.Tally:input_type -> octrail.peer.v1.TallyRequest
-	22, // 40: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
-	24, // 41: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
-	27, // 42: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
-	30, // 43: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
-	32, // 44: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
-	34, // 45: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
-	36, // 46: octrail.peer.v1.PeerService.Scour:input_type -> octrail.peer.v1.ScourRequest
-	38, // 47: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
-	40, // 48: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
-	43, // 49: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	45, // 50: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
-	47, // 51: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	1,  // 52: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 53: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 54: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 55: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 56: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 57: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	19, // 58: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	21, // 59: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	16, // 60: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
-	23, // 61: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	25, // 62: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	28, // 63: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	31, // 64: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
-	33, // 65: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
-	35, // 66: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	37, // 67: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
-	39, // 68: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
-	41, // 69: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	44, // 70: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	46, // 71: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
-	48, // 72: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	52, // [52:73] is the sub-list for method output_type
-	31, // [31:52] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	53, // 26: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
+	64, // 27: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	54, // 28: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	65, // 29: octrail.peer.v1.FollowResponse.writes:type_name -> octrail.stored.v1.TailWrite
+	53, // 30: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
+	42, // 31: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
+	0,  // 32: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
+	2,  // 33: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
+	4,  // 34: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
+	6,  // 35: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
+	8,  // 36: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
+	10, // 37: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
+	13, // 38: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
+	20, // 39: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
+	15, // 40: octrail.peer.v1.PeerService.Tally:input_type -> octrail.peer.v1.TallyRequest
+	22, // 41: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
+	24, // 42: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
+	27, // 43: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
+	30, // 44: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
+	32, // 45: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
+	34, // 46: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
+	36, // 47: octrail.peer.v1.PeerService.Scour:input_type -> octrail.peer.v1.ScourRequest
+	38, // 48: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
+	40, // 49: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
+	43, // 50: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
+	45, // 51: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
+	51, // 52: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	47, // 53: octrail.peer.v1.PeerService.Head:input_type -> octrail.peer.v1.HeadRequest
+	49, // 54: octrail.peer.v1.PeerService.Follow:input_type -> octrail.peer.v1.FollowRequest
+	1,  // 55: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 56: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 57: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 58: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 59: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 60: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	19, // 61: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	21, // 62: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	16, // 63: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
+	23, // 64: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	25, // 65: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	28, // 66: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	31, // 67: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	33, // 68: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	35, // 69: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	37, // 70: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
+	39, // 71: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
+	41, // 72: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	44, // 73: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	46, // 74: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
+	52, // 75: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	48, // 76: octrail.peer.v1.PeerService.Head:output_type -> octrail.peer.v1.HeadResponse
+	50, // 77: octrail.peer.v1.PeerService.Follow:output_type -> octrail.peer.v1.FollowResponse
+	55, // [55:78] is the sub-list for method output_type
+	32, // [32:55] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_octrail_peer_v1_peer_proto_init() }
@@ -3170,7 +3425,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   51,
+			NumMessages:   55,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -149,6 +149,8 @@ const (
 	PeerService_VerifyFiles_FullMethodName    = "/octrail.peer.v1.PeerService/VerifyFiles"
 	PeerService_Warnings_FullMethodName       = "/octrail.peer.v1.PeerService/Warnings"
 	PeerService_Sample_FullMethodName         = "/octrail.peer.v1.PeerService/Sample"
+	PeerService_Head_FullMethodName           = "/octrail.peer.v1.PeerService/Head"
+	PeerService_Follow_FullMethodName         = "/octrail.peer.v1.PeerService/Follow"
 )
 
 // PeerServiceClient is the client API for PeerService service.
@@ -198,6 +200,10 @@ type PeerServiceClient interface {
 	Warnings(ctx context.Context, in *WarningsRequest, opts ...grpc.CallOption) (*WarningsResponse, error)
 	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error)
+	// Head gives a leader's place in its log, after every acknowledged write.
+	Head(ctx context.Context, in *HeadRequest, opts ...grpc.CallOption) (*HeadResponse, error)
+	// Follow gives a stream's next writes, and waits a moment if there are none.
+	Follow(ctx context.Context, in *FollowRequest, opts ...grpc.CallOption) (*FollowResponse, error)
 }
 
 type peerServiceClient struct {
@@ -429,6 +435,26 @@ func (c *peerServiceClient) Sample(ctx context.Context, in *SampleRequest, opts 
 	return out, nil
 }
 
+func (c *peerServiceClient) Head(ctx context.Context, in *HeadRequest, opts ...grpc.CallOption) (*HeadResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HeadResponse)
+	err := c.cc.Invoke(ctx, PeerService_Head_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peerServiceClient) Follow(ctx context.Context, in *FollowRequest, opts ...grpc.CallOption) (*FollowResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FollowResponse)
+	err := c.cc.Invoke(ctx, PeerService_Follow_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeerServiceServer is the server API for PeerService service.
 // All implementations must embed UnimplementedPeerServiceServer
 // for forward compatibility.
@@ -476,6 +502,10 @@ type PeerServiceServer interface {
 	Warnings(context.Context, *WarningsRequest) (*WarningsResponse, error)
 	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(context.Context, *SampleRequest) (*SampleResponse, error)
+	// Head gives a leader's place in its log, after every acknowledged write.
+	Head(context.Context, *HeadRequest) (*HeadResponse, error)
+	// Follow gives a stream's next writes, and waits a moment if there are none.
+	Follow(context.Context, *FollowRequest) (*FollowResponse, error)
 	mustEmbedUnimplementedPeerServiceServer()
 }
 
@@ -545,6 +575,12 @@ func (UnimplementedPeerServiceServer) Warnings(context.Context, *WarningsRequest
 }
 func (UnimplementedPeerServiceServer) Sample(context.Context, *SampleRequest) (*SampleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Sample not implemented")
+}
+func (UnimplementedPeerServiceServer) Head(context.Context, *HeadRequest) (*HeadResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Head not implemented")
+}
+func (UnimplementedPeerServiceServer) Follow(context.Context, *FollowRequest) (*FollowResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Follow not implemented")
 }
 func (UnimplementedPeerServiceServer) mustEmbedUnimplementedPeerServiceServer() {}
 func (UnimplementedPeerServiceServer) testEmbeddedByValue()                     {}
@@ -902,6 +938,42 @@ func _PeerService_Sample_Handler(srv interface{}, ctx context.Context, dec func(
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Head_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HeadRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Head(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Head_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Head(ctx, req.(*HeadRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_Follow_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FollowRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Follow(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Follow_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Follow(ctx, req.(*FollowRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PeerService_ServiceDesc is the grpc.ServiceDesc for PeerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -976,6 +1048,14 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Sample",
 			Handler:    _PeerService_Sample_Handler,
+		},
+		{
+			MethodName: "Head",
+			Handler:    _PeerService_Head_Handler,
+		},
+		{
+			MethodName: "Follow",
+			Handler:    _PeerService_Follow_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -27,6 +27,7 @@ func errorKinds() []errorKind {
 		{codes.Aborted, group.ErrSuperseded},
 		{codes.PermissionDenied, group.ErrFull},
 		{codes.Unauthenticated, query.ErrTooManyBuckets},
+		{codes.Code(100), group.ErrForgotten}, // the standard ones have run out
 		{codes.InvalidArgument, catalog.ErrRefused},
 		{codes.OutOfRange, group.ErrUnavailable},
 		{codes.AlreadyExists, catalog.ErrUnavailable},

@@ -232,7 +232,9 @@ type Write struct {
 	Fence      *v1.Fence              `protobuf:"bytes,1,opt,name=fence,proto3" json:"fence,omitempty"`
 	Subdomains []uint64               `protobuf:"varint,2,rep,packed,name=subdomains,proto3" json:"subdomains,omitempty"`
 	// Of the catalog that it was routed by.
-	Turn          uint64 `protobuf:"varint,3,opt,name=turn,proto3" json:"turn,omitempty"`
+	Turn uint64 `protobuf:"varint,3,opt,name=turn,proto3" json:"turn,omitempty"`
+	// The number by which watches find it.
+	Stream        uint64 `protobuf:"varint,4,opt,name=stream,proto3" json:"stream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -284,6 +286,13 @@ func (x *Write) GetSubdomains() []uint64 {
 func (x *Write) GetTurn() uint64 {
 	if x != nil {
 		return x.Turn
+	}
+	return 0
+}
+
+func (x *Write) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
 	}
 	return 0
 }
@@ -809,6 +818,7 @@ type GroupState struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Held          []*HeldSubdomain       `protobuf:"bytes,1,rep,name=held,proto3" json:"held,omitempty"`
 	Dropped       []uint64               `protobuf:"varint,2,rep,packed,name=dropped,proto3" json:"dropped,omitempty"`
+	Tail          *Tail                  `protobuf:"bytes,8,opt,name=tail,proto3" json:"tail,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -853,6 +863,13 @@ func (x *GroupState) GetHeld() []*HeldSubdomain {
 func (x *GroupState) GetDropped() []uint64 {
 	if x != nil {
 		return x.Dropped
+	}
+	return nil
+}
+
+func (x *GroupState) GetTail() *Tail {
+	if x != nil {
+		return x.Tail
 	}
 	return nil
 }
@@ -1030,7 +1047,7 @@ var File_octrail_stored_v1_group_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\n" +
-	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\x1a\x1aoctrail/v1/selection.proto\"\x98\x04\n" +
+	"\x1doctrail/stored/v1/group.proto\x12\x11octrail.stored.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x1coctrail/stored/v1/tail.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\x1a\x1aoctrail/v1/selection.proto\"\x98\x04\n" +
 	"\n" +
 	"GroupEntry\x120\n" +
 	"\x05write\x18\x01 \x01(\v2\x18.octrail.stored.v1.WriteH\x00R\x05write\x129\n" +
@@ -1043,13 +1060,14 @@ const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\x06delete\x18\b \x01(\v2\x19.octrail.stored.v1.DeleteH\x00R\x06delete\x129\n" +
 	"\x06expire\x18\t \x01(\v2\x1f.octrail.stored.v1.ExpirePointsH\x00R\x06expire\x12-\n" +
 	"\acolumns\x18\x0f \x03(\v2\x13.octrail.v1.ColumnsR\acolumnsB\b\n" +
-	"\x06change\"d\n" +
+	"\x06change\"|\n" +
 	"\x05Write\x12'\n" +
 	"\x05fence\x18\x01 \x01(\v2\x11.octrail.v1.FenceR\x05fence\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x02 \x03(\x04R\n" +
 	"subdomains\x12\x12\n" +
-	"\x04turn\x18\x03 \x01(\x04R\x04turn\"r\n" +
+	"\x04turn\x18\x03 \x01(\x04R\x04turn\x12\x16\n" +
+	"\x06stream\x18\x04 \x01(\x04R\x06stream\"r\n" +
 	"\x06Delete\x123\n" +
 	"\tselection\x18\x01 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x123\n" +
 	"\x05parts\x18\x02 \x03(\v2\x1d.octrail.stored.v1.DeletePartR\x05parts\"Y\n" +
@@ -1091,11 +1109,12 @@ const file_octrail_stored_v1_group_proto_rawDesc = "" +
 	"\vtransferred\x18\x02 \x01(\bR\vtransferred\x12\x16\n" +
 	"\x06stream\x18\x03 \x01(\tR\x06stream\"\x18\n" +
 	"\x04Mark\x12\x10\n" +
-	"\x03pin\x18\x01 \x01(\bR\x03pin\"\\\n" +
+	"\x03pin\x18\x01 \x01(\bR\x03pin\"\x89\x01\n" +
 	"\n" +
 	"GroupState\x124\n" +
 	"\x04held\x18\x01 \x03(\v2 .octrail.stored.v1.HeldSubdomainR\x04held\x12\x18\n" +
-	"\adropped\x18\x02 \x03(\x04R\adropped\"\xf6\x02\n" +
+	"\adropped\x18\x02 \x03(\x04R\adropped\x12+\n" +
+	"\x04tail\x18\b \x01(\v2\x17.octrail.stored.v1.TailR\x04tail\"\xf6\x02\n" +
 	"\rHeldSubdomain\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x123\n" +
 	"\awriters\x18\x02 \x03(\v2\x19.octrail.stored.v1.WriterR\awriters\x12\x18\n" +
@@ -1148,6 +1167,7 @@ var file_octrail_stored_v1_group_proto_goTypes = []any{
 	(*v1.Fence)(nil),      // 17: octrail.v1.Fence
 	(*v1.Selection)(nil),  // 18: octrail.v1.Selection
 	(*Shape)(nil),         // 19: octrail.stored.v1.Shape
+	(*Tail)(nil),          // 20: octrail.stored.v1.Tail
 }
 var file_octrail_stored_v1_group_proto_depIdxs = []int32{
 	1,  // 0: octrail.stored.v1.GroupEntry.write:type_name -> octrail.stored.v1.Write
@@ -1168,15 +1188,16 @@ var file_octrail_stored_v1_group_proto_depIdxs = []int32{
 	13, // 15: octrail.stored.v1.Chunk.writers:type_name -> octrail.stored.v1.Writer
 	14, // 16: octrail.stored.v1.Activate.subdomains:type_name -> octrail.stored.v1.Activate.SubdomainsEntry
 	12, // 17: octrail.stored.v1.GroupState.held:type_name -> octrail.stored.v1.HeldSubdomain
-	13, // 18: octrail.stored.v1.HeldSubdomain.writers:type_name -> octrail.stored.v1.Writer
-	15, // 19: octrail.stored.v1.HeldSubdomain.chunks:type_name -> octrail.stored.v1.HeldSubdomain.ChunksEntry
-	17, // 20: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
-	19, // 21: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	20, // 18: octrail.stored.v1.GroupState.tail:type_name -> octrail.stored.v1.Tail
+	13, // 19: octrail.stored.v1.HeldSubdomain.writers:type_name -> octrail.stored.v1.Writer
+	15, // 20: octrail.stored.v1.HeldSubdomain.chunks:type_name -> octrail.stored.v1.HeldSubdomain.ChunksEntry
+	17, // 21: octrail.stored.v1.Writer.fence:type_name -> octrail.v1.Fence
+	19, // 22: octrail.stored.v1.Activate.SubdomainsEntry.value:type_name -> octrail.stored.v1.Shape
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_group_proto_init() }
@@ -1185,6 +1206,7 @@ func file_octrail_stored_v1_group_proto_init() {
 		return
 	}
 	file_octrail_stored_v1_catalog_proto_init()
+	file_octrail_stored_v1_tail_proto_init()
 	file_octrail_stored_v1_group_proto_msgTypes[0].OneofWrappers = []any{
 		(*GroupEntry_Write)(nil),
 		(*GroupEntry_Activate)(nil),
