@@ -85,12 +85,17 @@ type budget struct {
 	sorting  int64 // lent to ordered queries
 	decoding int64 // write requests being decoded, by their size as sent
 	snapshot int64 // log between snapshots, all of which is in memory during a replay
+	tail     int64 // recent writes that each replica keeps for watches
+	watching int64 // points that wait for watchers to take them
 }
 
 func divide(memory int64) budget {
 	// More log than this would slow a restart after a crash, and gain little.
 	const maxSnapshotBytes = 48 << 20
-	return budget{engine: memory / 5 * 2, sorting: memory / 8, decoding: memory / 64, snapshot: min(memory/8, maxSnapshotBytes)}
+	return budget{
+		engine: memory / 5 * 2, sorting: memory / 8, decoding: memory / 64, snapshot: min(memory/8, maxSnapshotBytes),
+		tail: memory / 32, watching: memory / 16,
+	}
 }
 
 // Check reports what Start would refuse whatever the data directory holds.

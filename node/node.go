@@ -27,6 +27,7 @@ import (
 	"github.com/octrail/octrail/node/internal/remote"
 	"github.com/octrail/octrail/node/internal/router"
 	"github.com/octrail/octrail/node/internal/sorter"
+	"github.com/octrail/octrail/node/internal/watch"
 	"github.com/octrail/octrail/scheduler"
 )
 
@@ -177,7 +178,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	n.onClose(engine.Close)
 	n.replicas.options = group.Options{
 		FS: d.fs, Engine: engine, Sorting: sorting, Network: n.network, Logger: n.logger, SnapshotBytes: memory.snapshot, Full: n.disk.Full,
-		RoomForPoints: n.disk.RoomForPoints,
+		RoomForPoints: n.disk.RoomForPoints, TailBytes: memory.tail,
 	}
 	n.onClose(n.replicas.close)
 	if err := n.replicas.start(ctx); err != nil {
@@ -196,7 +197,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 		func(ctx context.Context) { n.stayInGossip(ctx, c.Join) }, func(ctx context.Context) { n.stayRegistered(ctx, c) })
 	n.background(n.keepFreeing)
 	n.api.Open(api.Options{
-		Ingester: ingester, Coordinator: queries, Eraser: eraser,
+		Ingester: ingester, Coordinator: queries, Eraser: eraser, Watches: watch.NewHub(cat, n.router, queries, memory.watching),
 		Mover: moves, Catalog: cat, Name: n.self.Name, Roles: n.self.Roles, DecodeBytes: memory.decoding,
 	})
 	return nil

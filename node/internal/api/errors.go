@@ -16,6 +16,7 @@ import (
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/motion"
+	"github.com/octrail/octrail/node/internal/watch"
 	"github.com/octrail/octrail/query"
 )
 
@@ -37,6 +38,12 @@ func code(err error) codes.Code {
 	switch {
 	case errors.Is(err, errBadRequest), errors.Is(err, catalog.ErrBadName), errors.Is(err, catalog.ErrRefused):
 		return codes.InvalidArgument
+	case errors.Is(err, watch.ErrBadToken):
+		return codes.InvalidArgument
+	case errors.Is(err, watch.ErrExpired):
+		return codes.OutOfRange
+	case errors.Is(err, watch.ErrLimit):
+		return codes.ResourceExhausted
 	case errors.Is(err, errWrongRole):
 		return codes.FailedPrecondition
 	case errors.Is(err, catalog.ErrNoStream):

@@ -26,6 +26,7 @@ import (
 	"github.com/octrail/octrail/node/internal/ingest"
 	"github.com/octrail/octrail/node/internal/mover"
 	"github.com/octrail/octrail/node/internal/peerpb"
+	"github.com/octrail/octrail/node/internal/watch"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
@@ -63,6 +64,7 @@ type Options struct {
 	Coordinator *coordinator.Coordinator
 	Eraser      *coordinator.Eraser
 	Mover       *mover.Mover
+	Watches     *watch.Hub
 	Catalog     Catalog
 	Name        string
 	Roles       catalog.Roles
@@ -109,6 +111,7 @@ func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer) *Se
 	pb.RegisterObjectServiceServer(s.grpc, objectService{Server: s})
 	pb.RegisterStreamServiceServer(s.grpc, streamService{Server: s})
 	pb.RegisterAdminServiceServer(s.grpc, adminService{Server: s})
+	pb.RegisterWatchServiceServer(s.grpc, watchService{Server: s})
 	peerpb.RegisterDiscoveryServiceServer(s.grpc, discovery)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
