@@ -24,6 +24,7 @@ var (
 	ErrUnavailable = errors.New("unavailable") // no server can answer now; a write may still take effect
 	ErrExhausted   = errors.New("exhausted")   // the request is past a limit, or the server is out of room
 	ErrDamaged     = errors.New("damaged")     // the answer needs stored data that fails its checks
+	ErrExpired     = errors.New("expired")     // a watch's token is too old, or it fell too far behind
 	ErrClosed      = errors.New("the client, writer or result is closed")
 )
 
@@ -78,6 +79,8 @@ func (c *Client) callError(ctx context.Context, err error) error {
 		return &failure{ErrUnavailable, s.Message()}
 	case codes.ResourceExhausted:
 		return &failure{ErrExhausted, s.Message()}
+	case codes.OutOfRange:
+		return &failure{ErrExpired, s.Message()}
 	case codes.DataLoss:
 		return &failure{ErrDamaged, s.Message()}
 	case codes.DeadlineExceeded: // the server's timer can fire before ours

@@ -22,6 +22,7 @@ func newRootCommand() *cobra.Command {
 		newCountCommand(),
 		newVisitsCommand(),
 		newEncountersCommand(),
+		newWatchCommand(),
 		newDeleteCommand(),
 		newStreamCommand(),
 		newAdminCommand(),
