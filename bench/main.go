@@ -41,6 +41,7 @@ func allParts() []part {
 	return []part{
 		{"octrail", (*bench).octrail},
 		{"live", (*bench).live},
+		{"watch", (*bench).watch},
 		{"import", (*bench).importFile},
 		{"memory", (*bench).smallMemory},
 		{"recovery", (*bench).recovery},

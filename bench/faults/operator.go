@@ -27,7 +27,7 @@ type operator struct{ *cluster }
 func (operator) prepare(context.Context) error { return nil }
 
 func (o operator) clients() []clientLoop {
-	return []clientLoop{o.mover(feedStream), o.mover(registerStream), o.mover(deleteStream), o.upkeep}
+	return []clientLoop{o.mover(feedStream), o.mover(registerStream), o.mover(deleteStream), o.mover(watchStream), o.upkeep}
 }
 
 func (o operator) finish(context.Context) error { return o.require(transfers, "finished", 0.5) }

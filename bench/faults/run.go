@@ -28,7 +28,7 @@ type workload interface {
 type clientLoop func(ctx context.Context, random *rand.Rand) error
 
 func allWorkloads(c *cluster) []workload {
-	return []workload{newFeeds(c), newRegisters(c), &deletes{cluster: c}, operator{c}}
+	return []workload{newFeeds(c), newRegisters(c), &deletes{cluster: c}, &watches{cluster: c}, operator{c}}
 }
 
 // runSeed carries out a plan, and leaves its record and the nodes' files in dir.
