@@ -80,6 +80,8 @@ func (h *Hub) Watch(ctx context.Context, req Request, send func(Update) error) e
 	defer w.feed.detach(w.queue)
 
 	switch err := w.run(ctx); {
+	case errors.Is(err, coordinator.ErrInterrupted): // which a resume gets past
+		return fmt.Errorf("some stored points are %w: %s", group.ErrUnavailable, err.Error())
 	case !errors.Is(err, group.ErrForgotten):
 		return err
 	case w.resumed:
@@ -187,9 +189,7 @@ func (w *watch) giveHistory(ctx context.Context) error {
 		}
 		return w.giveEvents(b, rows[given:], through)
 	})
-	if errors.Is(err, coordinator.ErrInterrupted) { // which a token can get past
-		return fmt.Errorf("a part of the history is %w: %s", group.ErrUnavailable, err.Error())
-	} else if err != nil {
+	if err != nil {
 		return err
 	}
 	through := w.at
