@@ -166,6 +166,13 @@ func TestBadDeletesAndSettingsAreRefused(t *testing.T) {
 	wantStatus(t, n.erase("t", byID), codes.NotFound, "the streams are: s")
 	byID.Where = []query.Filter{must(query.ParseFilter("v > 1"))}
 	wantStatus(t, n.erase("s", byID), codes.InvalidArgument, "not by attribute")
+	newer := &pb.DeleteRequest{Stream: "s", Selection: &pb.Selection{Ids: byID.IDs}}
+	newer.Selection.ProtoReflect().SetUnknown([]byte{15 << 3, 1})
+	_, refusal := n.Delete(n.ctx, newer)
+	wantStatus(t, refusal, codes.InvalidArgument, "too old")
+	if (query.Selection{IDs: []string{}, To: new(time.Now())}).ValidateDelete() == nil {
+		t.Error("a list of ids that came out empty would delete every object's points")
+	}
 	wantStatus(t, n.retain(-time.Hour), codes.InvalidArgument, "retention is -1h")
 	_, err := n.SetStream(n.ctx, &pb.SetStreamRequest{Name: "s"})
 	wantStatus(t, err, codes.InvalidArgument, "nothing to set")

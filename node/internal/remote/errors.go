@@ -30,6 +30,7 @@ func errorKinds() []errorKind {
 		{codes.Aborted, group.ErrSuperseded},
 		{ownCodes, group.ErrFull},
 		{ownCodes + 1, query.ErrTooManyBuckets},
+		{ownCodes + 2, group.ErrForgotten},
 		{codes.InvalidArgument, catalog.ErrRefused},
 		{codes.OutOfRange, group.ErrUnavailable},
 		{codes.AlreadyExists, catalog.ErrUnavailable},
