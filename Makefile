@@ -1,5 +1,5 @@
 # build, install, demo, test, fuzz, bench, faults and mutants need only Go and make;
-# without a C compiler, bench leaves out DuckDB.
+# without a C compiler, bench leaves out DuckDB; it measures PostGIS if that is installed.
 # lint needs golangci-lint and buf on PATH; generate needs buf.
 
 FUZZTIME ?= 30s
@@ -42,10 +42,11 @@ fuzz:
 		done; \
 	done
 
-# make bench [DATA=points.csv] [QUERIES=queries.csv] [ONLY=octrail,duckdb]
+# make bench [DATA=points.csv] [QUERIES=queries.csv] [ONLY=octrail,duckdb] [PGBIN=DIRECTORY]
 # docs/benchmarks.md says what is measured, and how.
 bench: build bench-build
-	bin/bench $(if $(DATA),-data "$(DATA)") $(if $(QUERIES),-queries "$(QUERIES)") $(if $(ONLY),-only "$(ONLY)")
+	bin/bench $(if $(DATA),-data "$(DATA)") $(if $(QUERIES),-queries "$(QUERIES)") $(if $(ONLY),-only "$(ONLY)") \
+		$(if $(PGBIN),-pgbin "$(PGBIN)")
 
 # make tdrive FROM=DIRECTORY turns the published T-Drive files into bin/tdrive.csv, for DATA.
 tdrive: bench-build

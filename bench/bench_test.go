@@ -45,7 +45,7 @@ func TestDrawnQueriesHaveTheAnswersOfTheTwin(t *testing.T) {
 	if b.figures.points == b.figures.fileRows {
 		t.Error("no repeated row was left out")
 	}
-	for _, p := range b.probes {
+	for _, p := range append(ofRangeClasses(b.probes), ofClass(b.probes, "track")...) {
 		var want answer
 		for _, found := range plain.Select(p.selection()) {
 			want.rows++
@@ -61,7 +61,7 @@ func TestStoresInThisProcessAnswerRightly(t *testing.T) {
 	b, _ := smallBench(t)
 	var some []probe
 	for _, c := range allClasses() {
-		some = append(some, ofClass(b.probes, c.name)[:10]...)
+		some = append(some, ofClass(b.probes, c.name)[:5]...)
 	}
 	b.probes = some
 	parts, err := chooseParts("duckdb,engine,pebble")
@@ -69,30 +69,70 @@ func TestStoresInThisProcessAnswerRightly(t *testing.T) {
 	for _, p := range parts {
 		must(t, p.run(b, t.Context(), t.TempDir()))
 	}
-	if b.figures.engine.queries.mean() == 0 || b.figures.pebble.queries.mean() == 0 {
-		t.Errorf("a class was not measured: %+v", b.figures)
+	for _, c := range allClasses() {
+		want := slices.Contains(rangeClasses(), c)
+		if engine, pebble := b.figures.engine.queries[c.name], b.figures.pebble.queries[c.name]; engine.median > 0 != want || pebble.median > 0 != want {
+			t.Errorf("%s: the engine has %v and the stand-in %v", c.name, engine, pebble)
+		}
 	}
-}
-
-func TestAWrongAnswerFailsTheRun(t *testing.T) {
-	probes := []probe{{class: allClasses()[0], want: answer{rows: 2, secondsSum: 30}}}
-	for got, right := range map[answer]bool{{2, 30}: true, {3, 30}: false, {2, 31}: false} {
-		_, err := timeClasses(t.Context(), probes, func(context.Context, probe) (answer, error) { return got, nil })
-		if right != (err == nil) {
-			t.Errorf("answering %+v: error %v", got, err)
+	for _, layout := range b.figures.duckDB {
+		if layout.queries.mean() == 0 || len(layout.grouped) != 3 {
+			t.Errorf("something was not measured: %+v", layout)
 		}
 	}
 }
 
-func TestQueriesOfOtherClassesAreSkippedAndCounted(t *testing.T) {
-	probes, skipped, err := readProbes(strings.NewReader(`class,west,south,east,north,from,to,id,rows,seconds_sum
-small,1,2,3,4,1970-01-01T00:00:05Z,1970-01-01T00:00:06Z,,7,35
-track,,,,,1970-01-01T00:00:05Z,1970-01-01T00:00:06Z,9,1,5
-`))
+func classNamed(name string) class {
+	classes := allClasses()
+	return classes[slices.IndexFunc(classes, func(c class) bool { return c.name == name })]
+}
+
+func TestAWrongAnswerFailsTheRun(t *testing.T) {
+	want := answer{rows: 2, secondsSum: 30, farthestMetres: 10}
+	for _, c := range []struct {
+		class string
+		got   answer
+		right bool
+	}{
+		{"small", answer{rows: 2, secondsSum: 30}, true},
+		{"small", answer{rows: 3, secondsSum: 30}, false},
+		{"small", answer{rows: 2, secondsSum: 31}, false},
+		{"latest", answer{rows: 2, secondsSum: 31}, false},
+		{"track", answer{rows: 2, secondsSum: 30, outOfOrder: true}, false},
+		{"nearest", answer{rows: 2, farthestMetres: 10.9}, true},
+		{"nearest", answer{rows: 2, farthestMetres: 8.9}, false},
+	} {
+		probes := []probe{{class: classNamed(c.class), want: want}}
+		_, err := timeClasses(t.Context(), probes, func(context.Context, probe) (answer, error) { return c.got, nil })
+		if c.right != (err == nil) {
+			t.Errorf("answering %s with %+v: error %v", c.class, c.got, err)
+		}
+	}
+}
+
+func TestQueriesAreReadAndThoseOfOtherClassesCounted(t *testing.T) {
+	const during = "1970-01-01T00:00:05Z,1970-01-01T00:00:06Z"
+	probes, skipped, err := readProbes(strings.NewReader(`class,west,south,east,north,from,to,id,lon,lat,rows,seconds_sum,farthest_m
+small,1,2,3,4,`+during+`,,,,7,35,
+track,,,,,`+during+`,9,,,1,5,
+nearest,,,,,`+during+`,,1,2,10,,81.2
+latest,1,2,3,4,`+during+`,,,,2,10,
+visits,,,,,`+during+`,,,,1,5,
+`), []string{"8", "9"})
 	must(t, err)
-	want := probe{allClasses()[0], geo.Box{West: 1e7, South: 2e7, East: 3e7, North: 4e7}, 5e6, 6e6, answer{7, 35}}
-	if !slices.Equal(probes, []probe{want}) || len(skipped) != 1 || skipped["track"] != 1 {
-		t.Errorf("read %+v and skipped %v", probes, skipped)
+	box := geo.Box{West: 1e7, South: 2e7, East: 3e7, North: 4e7}
+	want := []probe{
+		{class: classNamed("small"), from: 5e6, to: 6e6, box: box, want: answer{rows: 7, secondsSum: 35}},
+		{class: classNamed("track"), from: 5e6, to: 6e6, id: "9", object: 1, want: answer{rows: 1, secondsSum: 5}},
+		{class: classNamed("nearest"), from: 5e6, to: 6e6, near: geo.Position{Lon: 1e7, Lat: 2e7}, want: answer{rows: 10, farthestMetres: 81.2}},
+		{class: classNamed("latest"), from: 5e6, to: 6e6, box: box, want: answer{rows: 2, secondsSum: 10}},
+	}
+	if !slices.Equal(probes, want) || len(skipped) != 1 || skipped["visits"] != 1 {
+		t.Errorf("read %#v and skipped %v", probes, skipped)
+	}
+	_, _, err = readProbes(strings.NewReader("class,west,south,east,north,from,to,rows,seconds_sum\nnearest,,,,,"+during+",10,\n"), nil)
+	if err == nil || !strings.Contains(err.Error(), "farthest_m") {
+		t.Errorf("without the columns of a nearest query: error %v", err)
 	}
 }
 
@@ -166,13 +206,14 @@ func TestHardLinksCountOnce(t *testing.T) {
 	}
 }
 
-func TestGoalsAreJudgedAgainstTheBestLayout(t *testing.T) {
+func TestGoalsAreJudgedAgainstTheBestPeer(t *testing.T) {
 	f := figures{
 		points:  10,
-		octrail: storeFigures{ingest: 300, bytes: 90, queries: latencies{"small": {median: 2}}},
+		octrail: storeFigures{ingest: 300, bytes: 90, queries: latencies{"small": {median: 2}, "track": {median: 1}}},
+		postGIS: storeFigures{ingest: 900, bytes: 10, queries: latencies{"small": {}, "track": {median: 3}}},
 		duckDB: []storeFigures{
 			{ingest: 200, bytes: 120, queries: latencies{"small": {median: 1}}},
-			{bytes: 80, queries: latencies{"small": {median: 8}}},
+			{bytes: 80, queries: latencies{"small": {median: 8}, "track": {median: 4}}},
 		},
 	}
 	var out bytes.Buffer
@@ -180,7 +221,8 @@ func TestGoalsAreJudgedAgainstTheBestLayout(t *testing.T) {
 	for _, row := range []string{
 		"| ingest, points/s, against DuckDB | 300 | 200 | 1.50× | ≥ 1 met | ≥ 2 **missed** |",
 		"| bytes a point, against DuckDB's best | 9.00 | 8.00 | 1.12× | ≤ 1 **missed** | ≤ 0.7 **missed** |",
-		"| small, ms, against DuckDB's best | 2.00 | 1.00 | 0.500× | ≥ 1 **missed** | ≥ 2 **missed** |",
+		"| track, ms, against the best peer | 1.00 | 3.00 | 3.00× | ≥ 1 met | ≥ 2 met |",
+		"| small, ms, against the best peer | 2.00 | 1.00 | 0.500× | ≥ 1 **missed** | ≥ 2 **missed** |",
 		"| peak resident MiB, against --memory 256MiB | – | 256 | not measured | ≤ 1.5 | ≤ 1.25 |",
 	} {
 		if !strings.Contains(out.String(), row) {

@@ -25,6 +25,14 @@ type duckTable[T int32 | int64] struct {
 	timeType     string
 	microsPer    int64 // unit of t
 	positionsPer int64 // unit of lon and lat, in 1e-7 degrees
+	t, lon, lat  extent
+}
+
+// extent is the least and the greatest value of a column, in its unit.
+type extent struct{ low, high int64 }
+
+func extentOf[T int32 | int64](values []T, unit int64) extent {
+	return extent{int64(slices.Min(values)) / unit, int64(slices.Max(values)) / unit}
 }
 
 func (b *bench) duckDB(ctx context.Context, dir string) error {
@@ -32,10 +40,11 @@ func (b *bench) duckDB(ctx context.Context, dir string) error {
 
 	microsPer := commonUnit(b.points.Time, 1e6)
 	positionsPer := commonUnit(b.points.Lat, commonUnit(b.points.Lon, geo.UnitsPerDegree/100))
-	if max(slices.Max(b.points.Time), -slices.Min(b.points.Time))/microsPer <= math.MaxInt32 {
-		return duckTable[int32]{nil, "INTEGER", microsPer, positionsPer}.measure(ctx, b, dir)
+	t, lon, lat := extentOf(b.points.Time, microsPer), extentOf(b.points.Lon, positionsPer), extentOf(b.points.Lat, positionsPer)
+	if max(t.high, -t.low) <= math.MaxInt32 {
+		return duckTable[int32]{nil, "INTEGER", microsPer, positionsPer, t, lon, lat}.measure(ctx, b, dir)
 	}
-	return duckTable[int64]{nil, "BIGINT", microsPer, positionsPer}.measure(ctx, b, dir)
+	return duckTable[int64]{nil, "BIGINT", microsPer, positionsPer, t, lon, lat}.measure(ctx, b, dir)
 }
 
 // commonUnit returns the greatest power of ten, up to unit, that divides all values.
@@ -77,6 +86,7 @@ func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
 
 func (d duckTable[T]) queryInEachOrder(ctx context.Context, b *bench, dir string) (err error) {
 	hour, cell := 3600e6/d.microsPer, geo.UnitsPerDegree/50/d.positionsPer
+	groupings := allGroupings(b.points)
 	for _, order := range []struct{ name, database, by string }{
 		{"as streamed", "streamed", ""},
 		{"by hour, cell, id, time", "hourly", fmt.Sprintf("t // %d, lon // %d, lat // %[2]d, id, t", hour, cell)},
@@ -96,6 +106,9 @@ func (d duckTable[T]) queryInEachOrder(ctx context.Context, b *bench, dir string
 			return err
 		}
 		if f.queries, err = timeClasses(ctx, b.probes, d.answerer(order.database+".points")); err != nil {
+			return fmt.Errorf("%s: %w", order.name, err)
+		}
+		if f.grouped, err = timeGroupings(ctx, groupings, d.grouper(order.database+".points")); err != nil {
 			return fmt.Errorf("%s: %w", order.name, err)
 		}
 		b.figures.duckDB = append(b.figures.duckDB, f)
@@ -164,27 +177,6 @@ func (d duckTable[T]) importFile(b *bench, dir string) (float64, error) {
 		err = fmt.Errorf("read_csv stored %d rows, want %d", n, b.figures.fileRows)
 	}
 	return perSecond, err
-}
-
-func (d duckTable[T]) answerer(table string) answerer {
-	up := func(n, unit int64) int64 { return -floorDiv(-n, unit) }
-	return func(_ context.Context, p probe) (a answer, err error) {
-		from := fmt.Sprintf("%s WHERE t >= %d AND t < %d AND lon BETWEEN %d AND %d AND lat BETWEEN %d AND %d", table,
-			up(p.from, d.microsPer), up(p.to, d.microsPer),
-			up(int64(p.box.West), d.positionsPer), floorDiv(int64(p.box.East), d.positionsPer),
-			up(int64(p.box.South), d.positionsPer), floorDiv(int64(p.box.North), d.positionsPer))
-		if p.class.countOnly {
-			a.rows, err = d.count(from)
-			return a, err
-		}
-		err = d.query("SELECT id, t, lon, lat FROM "+from, func(chunk duckdb.DataChunk, rows int) {
-			a.rows += int64(rows)
-			for _, t := range duckColumn[T](chunk, 1, rows) {
-				a.secondsSum += floorDiv(int64(t)*d.microsPer, 1e6)
-			}
-		})
-		return a, err
-	}
 }
 
 func sqlText(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

@@ -42,13 +42,13 @@ func (b *bench) engine(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	f.bytes = tree.Summary().Bytes
-	f.queries, err = timeClasses(ctx, b.probes, func(ctx context.Context, p probe) (answer, error) {
+	f.queries, err = timeClasses(ctx, ofRangeClasses(b.probes), func(ctx context.Context, p probe) (answer, error) {
 		var stats query.Stats
-		if p.class.countOnly {
+		if p.class.kind == boxCount {
 			n, err := tree.Count(ctx, p.selection(), &stats)
 			return answer{rows: n}, err
 		}
-		return sumUp(tree.Search(ctx, p.selection(), query.Attrs{}, &stats))
+		return p.sumUp(tree.Search(ctx, p.selection(), query.Attrs{}, &stats))
 	})
 	return err
 }

@@ -58,19 +58,22 @@ func (g goal) verdict(bound float64) string {
 
 func (f *figures) goals() []goal {
 	duck := bestOf(f.duckDB)
+	peers := fastest(duck.queries, f.postGIS.queries)
 	goals := []goal{
 		{"ingest, points/s, against DuckDB", f.octrail.ingest, duck.ingest, timesAsMuch, 1, 2},
 		{"CSV import, rows/s, against DuckDB", f.octrail.imported, duck.imported, timesAsMuch, 0.5, 1.2},
 		{"bytes a point, against DuckDB's best", f.perPoint(f.octrail.bytes), f.perPoint(duck.bytes), atMost, 1, 0.7},
 	}
 	for _, c := range allClasses() {
-		g := goal{c.name + ", ms, against DuckDB's best", f.octrail.queries[c.name].median, duck.queries[c.name].median, timesAsFast, 1, 2}
+		g := goal{c.name + ", ms, against the best peer", f.octrail.queries[c.name].median, peers[c.name].median, timesAsFast, 1, 2}
 		if c.name == "large" { // mostly the moving of rows, which an in-process peer is spared
 			g.firstStep, g.target = 0.5, 1.2
 		}
 		goals = append(goals, g)
 	}
-	goals = append(goals, goal{"geometric mean of the classes, ms", f.octrail.queries.mean(), duck.queries.mean(), timesAsFast, 2, 4})
+	goals = append(goals, goal{"geometric mean of the classes, ms", f.octrail.queries.mean(), peers.mean(), timesAsFast, 2, 4})
+	goals = append(goals, f.countGoals(duck)...)
+	goals = append(goals, f.encounters.goals()...)
 	for _, mib := range []int{defaultMemoryMiB, smallMemoryMiB} {
 		goals = append(goals, goal{fmt.Sprintf("peak resident MiB, against --memory %dMiB", mib), f.peakMiB[mib], float64(mib), atMost, 1.5, 1.25})
 	}
@@ -87,24 +90,51 @@ func (f *figures) goals() []goal {
 		goal{"peak resident MiB of one of three nodes, against --memory", f.clusterPeakMiB, defaultMemoryMiB, atMost, 1.5, 1.25},
 		goal{"lsmoctree's ingest, points/s, against the stand-in", f.engine.ingest, f.pebble.ingest, timesAsMuch, 0, 5},
 	)
-	for _, c := range allClasses() {
+	for _, c := range rangeClasses() {
 		what := "lsmoctree's " + c.name + ", ms, against the stand-in"
 		goals = append(goals, goal{what, f.engine.queries[c.name].median, f.pebble.queries[c.name].median, timesAsFast, 0, 3})
 	}
 	return goals
 }
 
+func (f *figures) countGoals(duck storeFigures) (goals []goal) {
+	for _, name := range []string{byHour, byCell, topIDs} {
+		what := "count " + name + ", ms, against DuckDB's best"
+		goals = append(goals, goal{what, f.octrail.grouped[name].median, duck.grouped[name].median, timesAsFast, 1, 0})
+	}
+	return append(goals, goal{"count in a polygon, ms, against its bounding box", f.polygon.median, f.polygonBox.median, atMost, 0, 3})
+}
+
+func (e encounterFigures) goals() []goal {
+	const what = "encounters of 20 hours, %s, against 2 hours"
+	return []goal{
+		{"peak resident MiB in a day's encounters, against --memory", e.peakMiB, defaultMemoryMiB, atMost, 1.5, 1.25},
+		{fmt.Sprintf(what, "s"), e.long.seconds, e.short.seconds, atMost, 0, 0},
+		{fmt.Sprintf(what, "µs a point selected"), e.long.microsPer(e.long.points), e.short.microsPer(e.short.points), atMost, 0, 0},
+		{fmt.Sprintf(what, "µs a row returned"), e.long.microsPer(e.long.rows), e.short.microsPer(e.short.rows), atMost, 0, 0},
+	}
+}
+
 // bestOf takes each figure from whichever layout does best at it.
 func bestOf(layouts []storeFigures) storeFigures {
-	best := storeFigures{queries: make(latencies)}
+	var best storeFigures
 	for i, s := range layouts {
 		best.ingest, best.imported = max(best.ingest, s.ingest), max(best.imported, s.imported)
 		if i == 0 || s.bytes < best.bytes {
 			best.bytes = s.bytes
 		}
-		for name, l := range s.queries {
-			if i == 0 || l.median < best.queries[name].median {
-				best.queries[name] = l
+		best.queries, best.grouped = fastest(best.queries, s.queries), fastest(best.grouped, s.grouped)
+	}
+	return best
+}
+
+// fastest takes, name by name, the least median that was measured.
+func fastest(stores ...latencies) latencies {
+	best := make(latencies)
+	for _, s := range stores {
+		for name, l := range s {
+			if l.median > 0 && (best[name].median == 0 || l.median < best[name].median) {
+				best[name] = l
 			}
 		}
 	}

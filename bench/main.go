@@ -24,6 +24,7 @@ const batchRows = 10_000
 // bench is one run: its input, and the figures taken so far.
 type bench struct {
 	binary   string // octrail
+	pgBin    string // the directory of initdb and postgres; "": look in PATH
 	dataFile string
 	points   *point.Batch   // those of dataFile, each once
 	batches  []*point.Batch // the same, as a producer would send them
@@ -45,7 +46,10 @@ func allParts() []part {
 		{"memory", (*bench).smallMemory},
 		{"recovery", (*bench).recovery},
 		{"cluster", (*bench).cluster},
+		{"counts", (*bench).counts},
+		{"encounters", (*bench).encounters},
 		{"duckdb", (*bench).duckDB},
+		{"postgis", (*bench).postGIS},
 		{"engine", (*bench).engine},
 		{"pebble", (*bench).pebble},
 	}
@@ -78,12 +82,14 @@ func chooseParts(list string) ([]part, error) {
 
 type options struct {
 	binary, data, queries, only string
+	pgBin                       string
 	seed                        uint64
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "octrail", "bin/octrail", "the `binary` to measure")
+	flag.StringVar(&o.pgBin, "pgbin", "", "`directory` of initdb and postgres (default: look in PATH)")
 	flag.StringVar(&o.data, "data", "", "CSV `file` of id,time,lon,lat (default: a simulated fleet)")
 	flag.StringVar(&o.queries, "queries", "", "CSV `file` of queries and their answers (default: drawn from the data)")
 	flag.StringVar(&o.only, "only", "", "comma-separated `parts` to run (default: all but the long ones)")
@@ -121,7 +127,7 @@ func run(out io.Writer, o options) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 
-	b := &bench{binary: o.binary}
+	b := &bench{binary: o.binary, pgBin: o.pgBin}
 	b.describeMachine()
 	if err := errors.Join(b.loadPoints(o, scratch), ctx.Err()); err != nil {
 		return err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"iter"
 	"math"
 	"os"
 	"path/filepath"
@@ -12,13 +11,12 @@ import (
 	"slices"
 	"syscall"
 	"time"
-
-	"github.com/octrail/octrail/point"
 )
 
-// After a pass to warm up, the queries of a class are timed in whole passes:
-// timedPasses of them, or fewer once a slow store has used up passBudget.
+// After a pass to warm up, which ends early at warmBudget, the queries of a class are timed
+// in whole passes: timedPasses of them, or fewer once a slow store has used up passBudget.
 const (
+	warmBudget  = 5 * time.Second
 	timedPasses = 3
 	passBudget  = time.Second
 )
@@ -37,7 +35,7 @@ func timeClasses(ctx context.Context, probes []probe, ask answerer) (latencies, 
 	result := make(latencies)
 	for _, c := range allClasses() {
 		chosen := ofClass(probes, c.name)
-		if _, err := timePass(ctx, chosen, ask); err != nil {
+		if _, err := timeWithin(ctx, warmBudget, chosen, ask); err != nil {
 			return nil, err
 		}
 		var times []time.Duration
@@ -73,6 +71,37 @@ func timePass(ctx context.Context, probes []probe, ask answerer) ([]time.Duratio
 	return times, nil
 }
 
+// timeWithin is timePass, but begins no query once the budget is used up.
+func timeWithin(ctx context.Context, budget time.Duration, probes []probe, ask answerer) (times []time.Duration, err error) {
+	for i, start := 0, time.Now(); i < len(probes) && time.Since(start) < budget; i++ {
+		one, err := timePass(ctx, probes[i:i+1], ask)
+		if err != nil {
+			return nil, err
+		}
+		times = append(times, one...)
+	}
+	return times, nil
+}
+
+// timeRuns times a question that is the only one of its kind, after a run to warm up.
+// Each answer is checked when the clock has stopped.
+func timeRuns[T any](ctx context.Context, ask func() (T, error), check func(T) error) (latency, error) {
+	const fewest, most = 3, 15
+	var times []time.Duration
+	for began := time.Now(); len(times) <= fewest || len(times) <= most && time.Since(began) < passBudget; {
+		start := time.Now()
+		got, err := ask()
+		times = append(times, time.Since(start))
+		if err == nil {
+			err = check(got)
+		}
+		if err := errors.Join(err, ctx.Err()); err != nil {
+			return latency{}, err
+		}
+	}
+	return summarize(times[1:]), nil
+}
+
 // summarize takes percentiles by nearest rank.
 func summarize(times []time.Duration) latency {
 	if len(times) == 0 {
@@ -84,17 +113,6 @@ func summarize(times []time.Duration) latency {
 		return times[rank-1].Seconds() * 1000
 	}
 	return latency{median: percentile(50), p99: percentile(99)}
-}
-
-func sumUp(batches iter.Seq2[*point.Batch, error]) (answer, error) {
-	var a answer
-	for b, err := range batches {
-		if err != nil {
-			return answer{}, err
-		}
-		a.add(b.Time...)
-	}
-	return a, nil
 }
 
 // rate returns how many of n things a second do gets through.

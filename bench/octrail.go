@@ -48,16 +48,25 @@ func (b *bench) serve(ctx context.Context, dir string, memoryMiB int, use func(s
 	return nil
 }
 
-func (s server) answer(ctx context.Context, p probe) (answer, error) {
-	if p.class.countOnly {
-		n, _, err := s.Count(ctx, stream, p.selection(), client.ReadOptions{})
-		return answer{rows: n}, err
+func (s server) answer(ctx context.Context, p probe) (a answer, err error) {
+	var result *client.Result
+	switch sel := p.selection(); p.class.kind {
+	case boxCount:
+		a.rows, _, err = s.Count(ctx, stream, sel, client.ReadOptions{})
+		return a, err
+	case boxRows:
+		result, err = s.Query(ctx, stream, sel, client.QueryOptions{})
+	case track:
+		result, err = s.Track(ctx, stream, sel, query.Track{}, client.ReadOptions{})
+	case nearest:
+		result, err = s.Nearest(ctx, stream, sel, query.Nearest{Near: p.near, K: nearestK}, client.ReadOptions{})
+	case latest:
+		result, err = s.Latest(ctx, stream, sel, query.Latest{}, client.ReadOptions{})
 	}
-	result, err := s.Query(ctx, stream, p.selection(), client.QueryOptions{})
 	if err != nil {
 		return answer{}, err
 	}
-	return sumUp(result.Batches())
+	return p.sumUp(result.Batches())
 }
 
 // ingest returns the points a second, from the first write to the last acknowledgement.

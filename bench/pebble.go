@@ -68,7 +68,7 @@ func (b *bench) pebble(ctx context.Context, dir string) (err error) {
 		return err
 	}
 	f.bytes = db.Metrics().Total().TablesSize
-	f.queries, err = timeClasses(ctx, b.probes, s.answer)
+	f.queries, err = timeClasses(ctx, ofRangeClasses(b.probes), s.answer)
 	return err
 }
 

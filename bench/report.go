@@ -5,6 +5,7 @@ import (
 	"io"
 	"log"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,6 +19,7 @@ type figures struct {
 
 	octrail, smallMemory, cluster, engine, pebble storeFigures
 	duckDB                                        []storeFigures // by sort order, as streamed first
+	postGIS                                       storeFigures
 
 	peakMiB    map[int]float64 // resident, by --memory, of all servers run with it
 	live       latency         // of small queries
@@ -26,6 +28,9 @@ type figures struct {
 	clusterPeakMiB, largestGroup, groupsAsked float64 // the last two in points, and by a small query
 
 	recoverySeconds, killedIngestSeconds float64
+
+	polygon, polygonBox latency // of counts
+	encounters          encounterFigures
 }
 
 type storeFigures struct {
@@ -35,6 +40,7 @@ type storeFigures struct {
 	bytes    int64
 	fresh    latencies // straight after ingest
 	queries  latencies // after compacting
+	grouped  latencies // of counts, by the name of the grouping
 }
 
 // note adds a line on how the run was made, and shows it as progress.
@@ -61,7 +67,7 @@ func (f *figures) stores() []storeFigures {
 		named("Octrail, three replicas", f.cluster),
 	}
 	stores = append(stores, f.duckDB...)
-	return append(stores, named("lsmoctree, in-process", f.engine), named("Pebble stand-in, in-process", f.pebble))
+	return append(stores, named("PostGIS", f.postGIS), named("lsmoctree, in-process", f.engine), named("Pebble stand-in, in-process", f.pebble))
 }
 
 func (f *figures) perPoint(bytes int64) float64 { return float64(bytes) / float64(f.points) }
@@ -91,6 +97,9 @@ func (f *figures) print(w io.Writer) {
 		printLatencies(w, "Octrail, during ingest of "+number(f.liveIngest)+" points/s", latencies{"small": f.live})
 	}
 
+	f.printGrouped(w)
+	f.encounters.print(w)
+
 	printHeader(w, "Goals", "what", "ours", "theirs", "ratio", "first step", "target")
 	for _, g := range f.goals() {
 		printRow(w, g.what, number(g.ours), number(g.theirs), g.ratioText(), g.verdict(g.firstStep), g.verdict(g.target))
@@ -103,13 +112,26 @@ func printLatencies(w io.Writer, name string, l latencies) {
 	}
 	cells := []string{name}
 	for _, c := range allClasses() {
-		if one := l[c.name]; one == (latency{}) {
-			cells = append(cells, number(0))
-		} else {
-			cells = append(cells, number(one.median)+" / "+number(one.p99))
-		}
+		cells = append(cells, l[c.name].String())
 	}
 	printRow(w, cells...)
+}
+
+func (l latency) String() string {
+	if l == (latency{}) {
+		return number(0)
+	}
+	return number(l.median) + " / " + number(l.p99)
+}
+
+func (f *figures) printGrouped(w io.Writer) {
+	stores := slices.DeleteFunc(f.stores(), func(s storeFigures) bool { return s.grouped == nil })
+	if len(stores) > 0 {
+		printHeader(w, "Counts of all points", "median / p99, ms", byHour, byCell, topIDs)
+	}
+	for _, s := range stores {
+		printRow(w, s.name, s.grouped[byHour].String(), s.grouped[byCell].String(), s.grouped[topIDs].String())
+	}
 }
 
 func printHeader(w io.Writer, title string, columns ...string) {
