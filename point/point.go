@@ -52,7 +52,7 @@ const (
 	NoPosition    Reason = "no position"
 	TimeRange     Reason = "time outside years 1 to 9999"
 	InFuture      Reason = "time further in the future than max-future allows"
-	Expired       Reason = "time older than the stream's retention"
+	Expired       Reason = "time older than the stream's retention, or than its cutoff from an earlier one"
 	NotFinite     Reason = "position is not a finite number"
 	LonRange      Reason = "longitude out of range (-180 to 180)"
 	LatRange      Reason = "latitude out of range (-90 to 90)"

@@ -34,7 +34,9 @@ bucket that has any, which is named by its lower edge, a multiple of its size.
 	var grouping query.Grouping
 	return q.finish(func([]string) (err error) {
 		grouping, err = q.values.Grouping()
-		grouping.Distinct = *distinct
+		if grouping.Distinct = *distinct; grouping.By == query.ByAttr {
+			q.named = []string{grouping.Attr}
+		}
 		return errors.Join(q.readSelection(), err)
 	}, func(ctx context.Context, c *client.Client, w io.Writer) (query.Stats, error) {
 		rows, err := c.CountBy(ctx, q.stream, q.selection, grouping, q.read)
@@ -46,6 +48,7 @@ bucket that has any, which is named by its lower edge, a multiple of its size.
 			query.ByAttr: {output.AttrColumn(grouping.Attr, "count")},
 		}
 		return writeRows(q, w, rows, append(keys[grouping.By], "count"), func(b query.Bucket) []point.Value {
+			q.doubtful = b.Count == 0 || grouping.By == query.ByAttr && b.Value.Kind() == point.KindAbsent
 			switch count := point.Int(b.Count); grouping.By {
 			case query.ByNothing:
 				return []point.Value{count}

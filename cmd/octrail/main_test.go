@@ -131,6 +131,7 @@ func TestWrongUsageExitsWith2NamingItsCauseAndTouchesNothing(t *testing.T) {
 		"watch s --dwell 1m":              "--dwell is for --events",
 		"watch s --events":                "--events needs a region",
 		"watch s --resume ''":             "--resume names no token",
+		"watch s --resume x -o ships.csv": "-o would replace",
 		"query s --frob":                  "unknown flag: --frob",
 		"query s --bbox":                  "needs an argument: --bbox",
 		"query s --bbox 1,2,3 -o out.csv": "--bbox: ",

@@ -41,6 +41,7 @@ func newQueryCommand() *cobra.Command {
 		if options = (client.QueryOptions{Attrs: attrs, Limit: limit, After: after, ReadOptions: q.read}); byTime {
 			options.Order = client.ByTime
 		}
+		q.named, q.doubtful = attrs.Names, len(attrs.Names) > 0
 		if after != "" && (!byTime || *count) {
 			afterErr = errors.New("--after needs --order time, and does not go with --count")
 		}

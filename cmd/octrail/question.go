@@ -32,6 +32,11 @@ type question struct {
 	read      client.ReadOptions
 	output    output.Options
 
+	// named has the attributes that the flags name, besides those of --where. They are
+	// looked for if the answer is empty, or doubtful in some other way.
+	named    []string
+	doubtful bool
+
 	partial error // what the answer lacks, which does not keep it from being written
 }
 
@@ -70,7 +75,7 @@ func (q *question) finish(read func(args []string) error, answer func(context.Co
 				began := time.Now()
 				stats, err := answer(ctx, c, w)
 				took := time.Since(began)
-				if err == nil && q.partial == nil && stats.PointsReturned == 0 {
+				if err == nil && q.partial == nil && (stats.PointsReturned == 0 || q.doubtful) {
 					q.noteUnknownNames(ctx, c)
 				}
 				if err != nil || !*explain {
@@ -96,9 +101,12 @@ func writeStats(w io.Writer, stats query.Stats, took time.Duration) error {
 	return t.Flush()
 }
 
-// noteUnknownNames tells an answer that is empty for a misspelt --where from one that is truly so.
+// noteUnknownNames tells an answer that is empty for a misspelt attribute from one that is truly so.
 func (q *question) noteUnknownNames(ctx context.Context, c *client.Client) {
-	if len(q.selection.Where) == 0 {
+	for _, f := range q.selection.Where {
+		q.named = append(q.named, f.Name)
+	}
+	if len(q.named) == 0 {
 		return
 	}
 	result, err := c.Query(ctx, q.stream, query.Selection{}, client.QueryOptions{Limit: new(0), ReadOptions: q.read})
@@ -106,11 +114,11 @@ func (q *question) noteUnknownNames(ctx context.Context, c *client.Client) {
 		return // the answer stands without the note
 	}
 	defer result.Close()
-	for _, f := range q.selection.Where {
-		if !slices.Contains(result.Attrs(), f.Name) {
+	for _, name := range q.named {
+		if !slices.Contains(result.Attrs(), name) {
 			fmt.Fprintf(q.cmd.ErrOrStderr(), "note: no point has the attribute %q; the attributes are: %s\n",
-				f.Name, output.Escape(cmp.Or(strings.Join(result.Attrs(), ", "), "none")))
-			if slices.Contains([]string{"id", "time", "lon", "lat"}, strings.ToLower(f.Name)) {
+				name, output.Escape(cmp.Or(strings.Join(result.Attrs(), ", "), "none")))
+			if slices.Contains([]string{"id", "time", "lon", "lat"}, strings.ToLower(name)) {
 				fmt.Fprintln(q.cmd.ErrOrStderr(), "note: select by id, time and position with --id, --from, --to and --bbox")
 			}
 		}

@@ -54,6 +54,13 @@ longer retention does not bring them back.`,
 				return printJSON(cmd.OutOrStdout(), map[string]string{"set": args[0]})
 			}
 			cmd.PrintErrf("Changed the settings of %s.%s\n", args[0], removed)
+			if to.Retention == nil {
+				return nil
+			}
+			s, err := c.Stream(ctx, args[0])
+			if err == nil && !s.Cutoff.IsZero() { // if it cannot be told, the settings stand all the same
+				cmd.PrintErrf("Points before %s have expired, and stay rejected under any later retention.\n", output.Time(s.Cutoff.Truncate(time.Second)))
+			}
 			return nil
 		})
 	}

@@ -28,6 +28,7 @@ func newTrackCommand() *cobra.Command {
 	})
 	q.param("from", "at or after the time `T`")
 	q.param("to", "before the time `T`")
+	q.param("id", "of the object `ID`, as an argument is; this way it may begin with a dash")
 	q.param("ids", "of any object in a `FILE` of ids, one a line; - is standard input")
 	q.param("max-speed", "skip the fixes that would need more than `M/S`, or a speed like 180km/h or 40kn")
 	q.param("every", "keep only the first point of each interval of length `D`")
@@ -41,7 +42,7 @@ func newTrackCommand() *cobra.Command {
 		var trackErr, gapErr error
 		track, trackErr = q.values.Track()
 		gap, gapErr = q.values.Gap()
-		switch q.values["id"], q.to.geoJSON = ids, *lines; {
+		switch q.values["id"], q.to.geoJSON = append(q.values["id"], ids...), *lines; {
 		case *summary && *lines:
 			return errors.New("give --summary or --lines, not both")
 		case !*lines && len(q.values["gap"]) > 0:

@@ -82,6 +82,9 @@ func (r *watchRequest) read(cmd *cobra.Command, values params.Values, to *destin
 	case given("resume") && r.options.Resume == "":
 		return errors.New("--resume names no token")
 	}
+	if old, err := os.Stat(to.path); r.options.Resume != "" && to.path != "-" && err == nil && old.Mode().IsRegular() && old.Size() > 0 {
+		return fmt.Errorf("-o would replace what %s has from before --resume; name another file, or append with >>", to.path)
+	}
 	if r.selection, err = readSelection(cmd, values); err != nil {
 		return err
 	}

@@ -51,8 +51,8 @@ func (v Values) regions(env Environment) (*geo.Regions, error) {
 	}
 	return fromFile(v, "within", env, func(r io.Reader) (*geo.Regions, error) {
 		regions, note, err := geojson.Read(r, v["region"])
-		if err == nil && note != "" && env.Note != nil {
-			env.Note("--within: " + note)
+		if err == nil && note != "" {
+			env.note("--within: " + note)
 		}
 		return regions, err
 	})
@@ -64,12 +64,15 @@ func (v Values) ids(env Environment) ([]string, error) {
 	if listed == nil {
 		return v["id"], err
 	}
+	if i := slices.IndexFunc(listed, func(id string) bool { return id[0] == '\'' || id[0] == '"' }); i >= 0 {
+		env.note(fmt.Sprintf("--ids: the quote in %s is taken as part of the id; CSV adds such quotes, so take ids from --format ndjson", listed[i]))
+	}
 	if len(v["id"]) == 0 {
 		return listed, nil
 	}
 	for _, id := range v["id"] {
-		if _, found := slices.BinarySearch(listed, id); !found && env.Note != nil {
-			env.Note(fmt.Sprintf("--id %q is left out, since --ids must hold too and does not list it", id))
+		if _, found := slices.BinarySearch(listed, id); !found {
+			env.note(fmt.Sprintf("--id %q is left out, since --ids must hold too and does not list it", id))
 		}
 	}
 	if listed = slices.DeleteFunc(listed, func(id string) bool { return !slices.Contains(v["id"], id) }); len(listed) == 0 {

@@ -22,7 +22,13 @@ type Values map[string][]string
 type Environment struct {
 	Now  time.Time                                // offsets count from it
 	Open func(name string) (io.ReadCloser, error) // for within and ids; nil refuses them
-	Note func(text string)                        // is told of what is left out; may be nil
+	Note func(text string)                        // is told of what may not be meant; may be nil
+}
+
+func (env Environment) note(text string) {
+	if env.Note != nil {
+		env.Note(text)
+	}
 }
 
 // Selection reads bbox, near, radius, within, region, from, to, id, ids and where.
@@ -36,6 +42,12 @@ func (v Values) Selection(env Environment) (query.Selection, error) {
 	to, toErr := optional(v, "to", parseTime)
 	if err := errors.Join(boxErr, circleErr, withinErr, idsErr, fromErr, toErr); err != nil {
 		return query.Selection{}, err
+	}
+	if box != nil && box.West > box.East && int64(box.West)-int64(box.East) < geo.MaxLon {
+		env.note("--bbox has west > east, so it goes the long way round, across the antimeridian; the order is west,south,east,north")
+	}
+	if from != nil && to != nil && from.Equal(*to) {
+		env.note("--from and --to are the same moment, and --to is left out, so no time is selected")
 	}
 	sel := query.Selection{Box: box, Circle: circle, Within: within, From: from, To: to, IDs: ids}
 	for _, text := range v["where"] {
