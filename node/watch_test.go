@@ -295,3 +295,44 @@ func TestAResumeLeavesOutWhatHasExpiredSince(t *testing.T) {
 	must(n.SetStream(t.Context(), &pb.SetStreamRequest{Name: "s", Retention: durationpb.New(time.Hour)}))
 	n.watch(t, &pb.WatchRequest{Resume: w.resume}).want("new")
 }
+
+func TestAResumeLeavesOutWhatWasTransferredAndThenDeleted(t *testing.T) {
+	t.Parallel()
+	c := startWatched(t, 6)
+	n := c.nodes[0]
+	events := &pb.WatchRequest{Selection: wire.EncodeSelection(query.Selection{Box: new(geo.World())}), Events: true}
+	events.Resume = n.watch(t, events).resume
+	b, ids := named("ship", 4, 1e15)
+	for row := range b.Len() {
+		b.AddAttr("owner").Append(row, point.Text("old"))
+	}
+	c.write(n, b)
+	for _, sub := range n.placed() {
+		check(t, n.mover.Load().Move(n.ctx, sub.ID, sub.Group%3+1, nil))
+	}
+	check(t, n.erase("s", query.Selection{IDs: ids[:2]}))
+	c.nodes[1].watch(t, &pb.WatchRequest{Resume: events.Resume}).want(ids[2:]...)
+	c.nodes[1].watch(t, events).want("ENTER ship2 1000000000", "ENTER ship3 1000000000")
+
+	again, _ := named("ship", 1, 1e15)
+	c.write(n, again)
+	owned := query.Selection{Where: []query.Filter{must(query.ParseFilter("owner = old"))}}
+	c.nodes[2].watch(t, &pb.WatchRequest{Selection: wire.EncodeSelection(owned), Resume: events.Resume}).want(ids[2:]...)
+}
+
+func TestAWatchMissesNothingWhenALeaderLosesPower(t *testing.T) {
+	t.Parallel()
+	c := startWatched(t, 7)
+	status, home := awaitHealthy(t, c.nodes...), c.nodes[0].placed()[0].Group
+	held := slices.IndexFunc(status.Groups, func(g *pb.Group) bool { return g.Id == home })
+	victim := int(status.Groups[held].Leader[0] - 'a')
+	n := c.nodes[(victim+1)%3]
+	survivor, orphan := n.watch(t, new(pb.WatchRequest)), c.nodes[victim].watch(t, new(pb.WatchRequest))
+	b, before := named("before", 200, 1e15)
+	c.write(n, b)
+	defer c.cutPower(victim)()
+	b, after := named("after", 200, 1e15)
+	c.write(n, b)
+	survivor.want(slices.Concat(before, after)...)
+	n.watch(t, &pb.WatchRequest{Resume: orphan.resume}).want(slices.Concat(before, after)...)
+}

@@ -13,7 +13,8 @@ import (
 
 // tailDelete hides points of a tail's earlier writes. It is applied only if those are
 // read, so a delete does not pay for watches. It knows the subdomains that it was for,
-// and so misses points that were written to their forerunners in a transfer.
+// and so misses points that were written to their forerunners in a transfer: a watch
+// looks those up in the store.
 type tailDelete struct {
 	*storedpb.Delete
 	index   uint64

@@ -65,6 +65,9 @@ func (w *watch) read(ctx context.Context, to cursor, take func(writes []write, t
 			if err != nil {
 				return err
 			}
+			if err := w.refreshTransferred(ctx, writes); err != nil {
+				return err
+			}
 			at.index = through
 			if err := take(writes, at); err != nil {
 				return err

@@ -105,8 +105,17 @@ func (r run) writeOf(row uint32) place {
 
 // has reports whether the run has a point with the identity of a row.
 func (r run) has(b *point.Batch, row uint32) bool {
-	_, found := slices.BinarySearchFunc(r.order, row, func(ours, row uint32) int { return point.Compare(r.points, int(ours), b, int(row)) })
+	_, found := r.find(b, row)
 	return found
+}
+
+// find returns the run's own row with the identity of another batch's.
+func (r run) find(b *point.Batch, row uint32) (ours uint32, found bool) {
+	i, found := slices.BinarySearchFunc(r.order, row, func(ours, row uint32) int { return point.Compare(r.points, int(ours), b, int(row)) })
+	if !found {
+		return 0, false
+	}
+	return r.order[i], true
 }
 
 // merge takes all of the writes, and from the younger ones each object's earlier points.
