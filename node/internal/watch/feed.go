@@ -200,7 +200,9 @@ func (f *feed) narrow(q *queue, open []string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, id := range open {
-		f.objects.find(id).draw(q)
+		o := f.objects.find(id)
+		o.prune() // or a silent object would gain a queue with every resume
+		o.draw(q)
 	}
 	f.events.narrow(q)
 }
@@ -211,6 +213,7 @@ func (f *feed) detach(q *queue) {
 	f.laneOf(q).remove(q)
 	q.swap(heldRows{})
 	q.closed = true
+	q.filter, q.rows = nil, nil // objects keep the queue until their next points
 }
 
 // drain swaps a queue's rows for an empty heldRows. Unless it has overflowed, they are all that it wants up to the cursor.

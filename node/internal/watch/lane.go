@@ -109,7 +109,7 @@ func (l *lane) dealInOrder(r run, all *objects) {
 		if !o.last.advance(b, row) {
 			continue
 		}
-		o.drawn = slices.DeleteFunc(o.drawn, func(d drawn) bool { return d.isOver() })
+		o.prune()
 		for i := range o.drawn {
 			o.drawn[i].leave(b.Time[row])
 		}
@@ -155,6 +155,8 @@ func (d *drawn) leave(micros int64) {
 }
 
 func (d drawn) isOver() bool { return d.queue.closed || d.outside && d.last-d.since >= d.queue.dwell }
+
+func (o *object) prune() { o.drawn = slices.DeleteFunc(o.drawn, drawn.isOver) }
 
 func (o *object) draw(q *queue) {
 	for i := range o.drawn {

@@ -73,3 +73,16 @@ func BenchmarkDeal(b *testing.B) {
 		})
 	}
 }
+
+func TestASilentObjectDoesNotKeepTheWatchesThatHaveLeft(t *testing.T) {
+	f := &feed{hub: NewHub(nil, nil, nil, 1<<30)}
+	for range 100 {
+		q := newQueue(f.hub, fenced{}, true)
+		f.attach(q, cursor{})
+		f.narrow(q, []string{"moored"})
+		f.detach(q)
+	}
+	if drawn := f.objects["moored"].drawn; len(drawn) > 1 || drawn[0].queue.filter != nil {
+		t.Errorf("it keeps %d queues, the first with the selection %v", len(drawn), drawn[0].queue.filter)
+	}
+}
