@@ -8,7 +8,8 @@ import (
 	"testing"
 )
 
-// Each line of the page that begins with $ is run, in order. What follows a cat is a file to make.
+// Each line of the page that begins with $ is run, in order. What follows a cat is a file to make,
+// and a watch is interrupted once it has printed what is shown.
 func TestTheRecipesPrintWhatTheyShow(t *testing.T) {
 	t.Parallel()
 	page, err := os.ReadFile("../docs/recipes.md")
@@ -27,7 +28,11 @@ func TestTheRecipesPrintWhatTheyShow(t *testing.T) {
 				args[i] = path
 			}
 		}
-		if got := s.output(args...); got != shown {
+		if args[0] == "watch" {
+			w := s.watchStream(args[1], args[2:]...)
+			w.want(strings.Split(strings.TrimSuffix(shown, "\n"), "\n")...)
+			w.interrupt()
+		} else if got := s.output(args...); got != shown {
 			t.Errorf("octrail %s prints:\n%s", command[2], got)
 		}
 	}

@@ -18,18 +18,23 @@ type watching struct {
 	lines *bufio.Scanner
 }
 
-// watch returns once the command says that it has begun.
 func (s *store) watch(args ...string) *watching {
+	s.t.Helper()
+	return s.watchStream("s", args...)
+}
+
+// watchStream returns once the command says that it has begun.
+func (s *store) watchStream(stream string, args ...string) *watching {
 	s.t.Helper()
 	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
 	s.t.Cleanup(cancel)
-	cmd := exec.CommandContext(ctx, binary, append([]string{"watch", "s", "--addr", s.server.Addr}, args...)...)
+	cmd := exec.CommandContext(ctx, binary, append([]string{"watch", stream, "--addr", s.server.Addr}, args...)...)
 	stdout, err := cmd.StdoutPipe()
 	must(s.t, err)
 	stderr, err := cmd.StderrPipe()
 	must(s.t, err)
 	must(s.t, cmd.Start())
-	if said, _ := bufio.NewReader(stderr).ReadString('\n'); !strings.HasPrefix(said, "watching s") {
+	if said, _ := bufio.NewReader(stderr).ReadString('\n'); !strings.HasPrefix(said, "watching "+stream) {
 		s.t.Fatalf("the watch says %q", said)
 	}
 	return &watching{s.t, cmd, bufio.NewScanner(stdout)}
