@@ -187,8 +187,13 @@ func (c inProcess) Invoke(ctx context.Context, method string, req, resp any, _ .
 		proto.Merge(into.(proto.Message), req.(proto.Message))
 		return nil
 	}, nil)
-	if err == nil {
-		proto.Merge(resp.(proto.Message), result.(proto.Message))
+	if err != nil {
+		return err
 	}
-	return err
+	// A tail's writes never change, and copying them would copy all that a watched stream is sent.
+	if followed, isFollow := result.(*peerpb.FollowResponse); isFollow {
+		resp.(*peerpb.FollowResponse).Writes, followed.Writes = followed.GetWrites(), nil
+	}
+	proto.Merge(resp.(proto.Message), result.(proto.Message))
+	return nil
 }
