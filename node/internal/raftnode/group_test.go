@@ -479,6 +479,19 @@ func TestSnapshotQuietlyWaitsOutAChangeOfMembers(t *testing.T) {
 	})
 }
 
+func TestSnapshotWaitsOutAHandover(t *testing.T) {
+	inGroup(t, "abc", func(g *group) {
+		g.stop("b")
+		g.write(3)
+		a := g.replicas["a"]
+		var handing sync.WaitGroup
+		defer handing.Wait()
+		handing.Go(func() { _ = a.carryOut(g.Context(), change{handOver, "b"}) }) // which lasts until it times out
+		synctest.Wait()
+		must(g, a.Snapshot(g.Context()))
+	})
+}
+
 func TestFollowerSnapshotsQuietlyAndEmptiesItsLog(t *testing.T) {
 	inGroup(t, "abc", func(g *group) {
 		g.write(3)
