@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/octrail/octrail/client"
@@ -82,7 +83,11 @@ func (m *model) transfer(ctx context.Context, stream string) error {
 		return m.client.Merge(ctx, a.ID, b.ID, nil)
 	}
 	if m.r.IntN(2) == 0 {
-		return m.client.Split(ctx, subs[i].ID, client.SplitOptions{ByTime: m.r.IntN(2) == 0}, nil)
+		err := m.client.Split(ctx, subs[i].ID, client.SplitOptions{ByTime: m.r.IntN(2) == 0}, nil)
+		if errors.Is(err, client.ErrInvalid) && strings.Contains(err.Error(), "too narrow to split") { // as earlier splits have left it
+			return nil
+		}
+		return err
 	}
 	status, err := m.client.Status(ctx)
 	if err != nil {

@@ -130,7 +130,7 @@ func TestYearOneTheEpochAndTodayAtTheCornersOfTheWorld(t *testing.T) {
 	s := must(n.GetStream(t.Context(), &pb.GetStreamRequest{Name: "s"})).Stream
 	want := &pb.Stream{
 		Name: "s", Points: 27, Bytes: s.Bytes, First: timestamppb.New(time.Time{}), Last: timestamppb.New(today),
-		Extent: wire.EncodeBox(geo.World()), Shards: 3, Subdomains: 3, MaxFuture: durationpb.New(24 * time.Hour),
+		Extent: wire.EncodeBox(geo.World()), Shards: 3, Subdomains: 3, MaxFuture: durationpb.New(24 * time.Hour), Retention: durationpb.New(0),
 	}
 	if !proto.Equal(s, want) {
 		t.Errorf("got %v, want %v", s, want)
