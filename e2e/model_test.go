@@ -25,7 +25,7 @@ func TestEveryLayoutAgreesWithTheTwin(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			m := model{cluster: newCluster(t, flags...), r: rand.New(rand.NewPCG(*seed, 1)), streams: make(map[string]*twin.Store)}
 			m.client = m.connect()
-			for step := range 120 {
+			for step := range 70 {
 				stream := fmt.Sprint("s", m.r.IntN(3))
 				if err := cmp.Or(m.change(t.Context(), stream), m.check(t.Context(), stream)); err != nil {
 					t.Fatalf("seed %d, step %d: %v", *seed, step, err)

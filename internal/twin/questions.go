@@ -48,8 +48,14 @@ func (s *Store) Ends(sel query.Selection, first bool) (ends []point.Point) {
 
 // Latest answers the question, which must have an At if it has a MaxAge.
 func (s *Store) Latest(sel query.Selection, want query.Latest) (latest []point.Point) {
-	selected := s.Select(sel)
-	for _, track := range s.tracks(query.Selection{From: sel.From}) { // an earlier last point is not selected
+	// A last point before From is not selected, and only interpolating looks past At.
+	times, narrowed := query.Selection{From: sel.From}, sel
+	if want.At != nil && !want.Interpolate {
+		times.To = new(want.At.Add(time.Microsecond))
+		narrowed.To = cmp.Or(sel.To, times.To)
+	}
+	selected := s.Select(narrowed)
+	for _, track := range s.tracks(times) {
 		end := slices.IndexFunc(track, func(p point.Point) bool {
 			return want.At != nil && p.Time.After(*want.At) || sel.To != nil && !p.Time.Before(*sel.To)
 		})
@@ -75,9 +81,11 @@ func (s *Store) Latest(sel query.Selection, want query.Latest) (latest []point.P
 
 // Nearest answers the question.
 func (s *Store) Nearest(sel query.Selection, want query.Nearest) (nearest []point.Point) {
-	points := s.Select(sel)
+	var points []point.Point
 	if want.Latest != nil {
 		points = s.Latest(sel, *want.Latest)
+	} else {
+		points = s.Select(sel)
 	}
 	slices.SortFunc(points, func(a, b point.Point) int {
 		return cmp.Or(cmp.Compare(geo.Distance(want.Near, positionOf(a)), geo.Distance(want.Near, positionOf(b))), compare(a, b))
