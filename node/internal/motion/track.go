@@ -66,7 +66,7 @@ func (t *Thinner) take(b *point.Batch) {
 // begin starts a track at the earliest of the held fixes from which most of them are kept.
 func (t *Thinner) begin() {
 	first, most := 0, 0
-	for start := 0; start < t.held.Len()-most; start++ {
+	for start := 0; start+most < t.held.Len(); start++ {
 		last, kept := fixAt(&t.held, start), 1
 		for row := start + 1; row < t.held.Len(); row++ {
 			if next := fixAt(&t.held, row); t.reaches(last, next) {
