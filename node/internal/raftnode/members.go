@@ -32,7 +32,8 @@ const (
 )
 
 // nextChange never lets the voters that are caught up fall short: a replica gets
-// its vote once it has caught up, and loses it once all the wanted voters have.
+// its vote once it has caught up, and loses it once all the wanted voters have, or
+// just before that if it is lost.
 func nextChange(servers []raft.Server, want Members, self raft.ServerID, isCaughtUp func(raft.ServerID) bool) change {
 	votes := make(map[raft.ServerID]bool, len(servers))
 	for _, s := range servers {
@@ -49,6 +50,9 @@ func nextChange(servers []raft.Server, want Members, self raft.ServerID, isCaugh
 	for _, text := range want.Voters {
 		id := raft.ServerID(text)
 		if !votes[id] && isCaughtUp(id) {
+			if lost := lostVoter(servers, want, self, isCaughtUp); lost != "" {
+				return change{demote, lost}
+			}
 			return change{promote, id}
 		}
 		allVote, allCaughtUp = allVote && votes[id], allCaughtUp && isCaughtUp(id)
@@ -73,6 +77,27 @@ func nextChange(servers []raft.Server, want Members, self raft.ServerID, isCaugh
 		return change{kind: waiting}
 	}
 	return change{kind: settled}
+}
+
+// lostVoter returns one that is not wanted and does not keep up, if the others can do
+// without it. Promoting beside it would raise the quorum, so that losing the new
+// replica too, as when one disk fails twice, would leave the group no majority for good.
+func lostVoter(servers []raft.Server, want Members, self raft.ServerID, isCaughtUp func(raft.ServerID) bool) (lost raft.ServerID) {
+	voters, sound := 0, 0
+	for _, s := range servers {
+		if s.Suffrage != raft.Voter {
+			continue
+		}
+		if voters++; s.ID == self || isCaughtUp(s.ID) {
+			sound++
+		} else if !slices.Contains(want.Voters, string(s.ID)) {
+			lost = s.ID
+		}
+	}
+	if 2*sound <= voters {
+		return ""
+	}
+	return lost
 }
 
 // Reshape takes the steps towards the wanted members that can be taken now, and
