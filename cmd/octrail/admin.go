@@ -17,9 +17,12 @@ import (
 )
 
 func newAdminCommand() *cobra.Command {
-	return newGroup("admin", "Check and maintain a store", "  octrail admin status\n  octrail admin verify --data ./store",
+	admin := newGroup("admin", "Check and maintain a store", "  octrail admin status\n  octrail admin verify --data ./store",
 		newStatusCommand(), newSubdomainsCommand(), newSplitCommand(), newMoveSubdomainCommand(), newMergeCommand(), newRebalanceCommand(),
 		newDrainCommand(), newRemoveCommand(), newCompactCommand(), newVerifyCommand(), newInspectCommand())
+	admin.AddCommand(accessCommands()...)
+	admin.AddCommand(backupCommands()...)
+	return admin
 }
 
 type subdomainView struct {

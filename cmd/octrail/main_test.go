@@ -102,17 +102,22 @@ func TestTheQueryExamplesRun(t *testing.T) {
 	}
 }
 
-func TestTheReferenceNamesEveryCommandAndFlag(t *testing.T) {
-	text, err := os.ReadFile(filepath.Join("..", "..", "docs", "commands.md"))
-	if err != nil {
-		t.Fatal(err)
+func TestTheDocsNameEveryCommandAndFlag(t *testing.T) {
+	pages, _ := filepath.Glob(filepath.Join("..", "..", "docs", "*.md"))
+	var text []byte
+	for _, page := range pages {
+		content, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		text = append(text, content...)
 	}
 	eachCommand(newRootCommand(), func(cmd *cobra.Command) {
 		names := []string{cmd.CommandPath()}
 		cmd.Flags().VisitAll(func(f *pflag.Flag) { names = append(names, "--"+f.Name) })
 		for _, name := range names {
 			if !regexp.MustCompile(name + `[^\w-]`).Match(text) {
-				t.Errorf("docs/commands.md leaves out %s", name)
+				t.Errorf("the docs leave out %s", name)
 			}
 		}
 	})
