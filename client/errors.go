@@ -8,8 +8,10 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 	"unicode/utf8"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -26,7 +28,29 @@ var (
 	ErrDamaged     = errors.New("damaged")     // the answer needs stored data that fails its checks
 	ErrExpired     = errors.New("expired")     // a watch's token is too old, or it fell too far behind
 	ErrClosed      = errors.New("the client, writer or result is closed")
+
+	ErrUnauthenticated  = errors.New("unauthenticated")   // the token is missing, unknown, expired or revoked
+	ErrPermissionDenied = errors.New("permission denied") // the token lacks the scope or the stream
+
+	// ErrRateLimited is the ErrExhausted that passes by itself: RetryAfter says when.
+	ErrRateLimited = fmt.Errorf("%w: for now", ErrExhausted)
 )
+
+// RetryAfter returns how long the server asked the caller to wait, if err is an ErrRateLimited.
+func RetryAfter(err error) (wait time.Duration, ok bool) {
+	if limited, ok := errors.AsType[*rateLimited](err); ok {
+		return limited.wait, true
+	}
+	return 0, false
+}
+
+type rateLimited struct {
+	message string
+	wait    time.Duration
+}
+
+func (r *rateLimited) Error() string { return r.message }
+func (r *rateLimited) Unwrap() error { return ErrRateLimited }
 
 // errAborted means that a call was overtaken by another, or by a change in the cluster.
 var errAborted = errors.New("aborted")
@@ -77,7 +101,16 @@ func (c *Client) callError(ctx context.Context, err error) error {
 			return &failure{ErrUnavailable, fmt.Sprintf("the connection to %s was lost (%s)", c.target, s.Message())}
 		}
 		return &failure{ErrUnavailable, s.Message()}
+	case codes.Unauthenticated:
+		return &failure{ErrUnauthenticated, s.Message()}
+	case codes.PermissionDenied:
+		return &failure{ErrPermissionDenied, s.Message()}
 	case codes.ResourceExhausted:
+		for _, detail := range s.Details() {
+			if hint, ok := detail.(*errdetails.RetryInfo); ok {
+				return &rateLimited{s.Message(), hint.GetRetryDelay().AsDuration()}
+			}
+		}
 		return &failure{ErrExhausted, s.Message()}
 	case codes.OutOfRange:
 		return &failure{ErrExpired, s.Message()}

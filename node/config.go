@@ -33,6 +33,10 @@ type Config struct {
 	// Insecure allows addresses other than loopback, where anyone who can reach
 	// them can read, write and drop everything.
 	Insecure bool
+	// AllowOrigins lists the origins, like https://maps.example.com, whose pages
+	// may call the HTTP API. AllowHosts lists further names by which HTTP requests
+	// may address the node.
+	AllowOrigins, AllowHosts []string
 
 	// Name and Zone label the node. Each defaults to what it was at the last
 	// start, and the first Name to the host's, with the port if that is not 7420.

@@ -44,6 +44,8 @@ func newServeCommand() *cobra.Command {
 	})
 	flags.BoolVar(&config.NoRebalance, "no-rebalance", false, "leave subdomains where they are, unless an operator asks")
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback, open to all who can reach them")
+	flags.Func("allow-origin", "let pages from `ORIGIN,...` call the HTTP API, like https://maps.example.com", appendList(&config.AllowOrigins))
+	flags.Func("allow-host", "answer HTTP requests that call this node `HOST,...` too", appendList(&config.AllowHosts))
 	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's and its port)")
 	flags.StringVar(&config.Zone, "zone", "", "say that this node is in zone `Z`, such as a rack or a site")
 	flags.Func("memory", "stay near `SIZE` of memory, like 256MiB or 8GiB (default 1GiB)", func(text string) error {
