@@ -26,7 +26,9 @@ import (
 type importRequest struct {
 	cmd            *cobra.Command
 	conn           *connection
-	options        importer.Options
+	mapping        mappingValues
+	include        []string
+	rejects        string
 	strict, dryRun bool
 	asJSON         *bool
 }
@@ -51,9 +53,9 @@ is rejected by itself, with its reason. Importing a file again changes nothing.`
 	r := importRequest{cmd: cmd}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	addMappingFlags(flags, &r.options)
-	flags.StringArrayVar(&r.options.Include, "include", nil, "in directories, read only files whose names match `GLOB`; repeat for any of several")
-	flags.StringVar(&r.options.Rejects, "rejects", "", "keep rejected rows in `FILE`, to mend and import again")
+	r.mapping = addMappingFlags(flags)
+	flags.StringArrayVar(&r.include, "include", nil, "in directories, read only files whose names match `GLOB`; repeat for any of several")
+	flags.StringVar(&r.rejects, "rejects", "", "keep rejected rows in `FILE`, to mend and import again")
 	flags.BoolVar(&r.strict, "strict", false, "exit with 1 if any row is rejected; the others are still stored")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show the mapping, the first points and the rejects, and store nothing")
 	r.asJSON = addJSONFlag(cmd)
@@ -63,24 +65,23 @@ is rejected by itself, with its reason. Importing a file again changes nothing.`
 	return cmd
 }
 
-func addMappingFlags(flags *pflag.FlagSet, o *importer.Options) {
-	flags.StringVar(&o.ID, "id", "", "take the id from column `COL`")
-	flags.StringVar(&o.IDValue, "id-value", "", "give every point the id `TEXT`")
-	flags.StringVar(&o.IDFrom, "id-from", "", "take the id from the name of the `file|dir|path`")
-	flags.StringVar(&o.IDRegex, "id-regex", "", "keep of the id only the first group of `RE`")
-	flags.StringSliceVar(&o.Time, "time", nil, "take the time from `COL[,COL]`: one column, or a date and a time of day")
-	flags.StringVar(&o.Lon, "lon", "", "take the longitude from column `COL`")
-	flags.StringVar(&o.Lat, "lat", "", "take the latitude from column `COL`")
-	flags.StringSliceVar(&o.Columns, "columns", nil, "the `NAME,...` of the columns, for a file with no header")
-	flags.StringSliceVar(&o.Text, "text", nil, "keep `COL,...` as text, even where they hold numbers")
-	flags.StringArrayVar(&o.Rename, "rename", nil, "store a column under another name: `OLD=NEW`; repeat for several")
-	flags.StringSliceVar(&o.Attrs, "attrs", nil, "store only these attributes: `NAME,...` or none (default all other columns)")
-	flags.StringVar(&o.TZ, "tz", "", "the `ZONE` of times that give none, such as Asia/Shanghai or +08:00 (default UTC)")
-	flags.StringVar(&o.DateOrder, "date-order", "", "how to read 03/04/2021: `dmy|mdy|ymd`")
-	flags.StringVar(&o.TimeFormat, "time-format", "", "a strftime `FORMAT`, or s, ms, us or ns for numbers since 1970")
-	flags.BoolVar(&o.Lon360, "lon-360", false, "longitudes run from 0 to 360")
-	flags.StringVar(&o.Delimiter, "delimiter", "", "the character `C` between cells, or tab or space")
-	flags.StringVar(&o.Encoding, "encoding", "", "the encoding `E` of text that is not UTF-8, such as windows-1252")
+// mappingValues holds what was typed for each of importer.MappingFlags, for importer.ParseOptions.
+type mappingValues map[string][]string
+
+func addMappingFlags(flags *pflag.FlagSet) mappingValues {
+	values := make(mappingValues)
+	for _, f := range importer.MappingFlags() {
+		add := func(value string) error {
+			values[f.Name] = append(values[f.Name], value)
+			return nil
+		}
+		if f.Switch {
+			flags.BoolFunc(f.Name, f.Help, add)
+		} else {
+			flags.Func(f.Name, f.Help, add)
+		}
+	}
+	return values
 }
 
 // importGCPercent suits a small heap through which a whole file passes as garbage.
@@ -91,8 +92,12 @@ func (r *importRequest) run(stream string, paths []string) error {
 		return err
 	}
 	progress := &importProgress{stderr: r.cmd.ErrOrStderr()}
-	r.options.Log, r.options.Progress = progress, progress.add
-	im, err := importer.New(r.options)
+	options, err := importer.ParseOptions(r.mapping)
+	if err != nil {
+		return usageError{err}
+	}
+	options.Include, options.Rejects, options.Log, options.Progress = r.include, r.rejects, progress, progress.add
+	im, err := importer.New(options)
 	if err != nil {
 		return usageError{err}
 	}
@@ -174,6 +179,9 @@ func (r *importRequest) conclude(report importer.Report, took time.Duration, fai
 	}
 	var printErr error
 	if *r.asJSON {
+		if !r.dryRun {
+			report.Mappings = nil // they have been printed, and are not what was asked for
+		}
 		printErr = printJSON(r.cmd.OutOrStdout(), report)
 	}
 	switch { // these outrank a closed pipe, which would exit 0

@@ -24,6 +24,16 @@ type fact struct {
 type narrator struct {
 	w    io.Writer
 	told map[fact]bool
+
+	descriptions []Description
+}
+
+// A Description says how an input was read, less what was said of earlier ones.
+type Description struct {
+	Input string `json:"input"`
+
+	// Choices has lines of text under rows, id, time, lon, lat, attrs and skip.
+	Choices map[string][]string `json:"choices"`
 }
 
 func (n *narrator) tell(input string, facts []fact) {
@@ -31,6 +41,7 @@ func (n *narrator) tell(input string, facts []fact) {
 	var text strings.Builder
 	var topic string
 	var column int
+	choices := make(map[string][]string)
 	for _, f := range facts {
 		key := fact{topic: f.topic, text: f.text}
 		if n.told[key] || len(n.told) == maxFacts {
@@ -38,6 +49,7 @@ func (n *narrator) tell(input string, facts []fact) {
 		}
 		n.told[key] = true
 		f.text += f.example
+		choices[f.topic] = append(choices[f.topic], f.text)
 		switch {
 		case f.topic != topic:
 			column, _ = fmt.Fprintf(&text, "\n  %-6s%s", f.topic, f.text)
@@ -50,6 +62,7 @@ func (n *narrator) tell(input string, facts []fact) {
 		topic = f.topic
 	}
 	if text.Len() > 0 {
+		n.descriptions = append(n.descriptions, Description{input, choices})
 		fmt.Fprintf(n.w, "%s:%s\n", input, text.String())
 	}
 }

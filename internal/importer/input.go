@@ -16,7 +16,12 @@ type Input struct {
 	path   string      // empty for standard input
 	reader io.Reader   // nil for a file that is still to be opened
 	info   fs.FileInfo // nil for a reader that is not a file
+	upload bool        // reader holds a file, however slowly it comes
 }
+
+// Upload returns an Input that reads one file of any format from r. The name,
+// which may be empty, is for messages and ids; it is never opened.
+func Upload(name string, r io.Reader) Input { return Input{path: name, reader: r, upload: true} }
 
 // Inputs lists what the arguments name, in order: "-" is stdin, and a directory
 // is the files under it by name, less hidden ones and those that match none of
@@ -103,7 +108,7 @@ func (im *Importer) includes(name string) bool {
 func Size(inputs []Input) int64 {
 	var size int64
 	for _, in := range inputs {
-		if in.isPipe() {
+		if !in.isFile() {
 			return -1
 		}
 		size += in.info.Size()
@@ -112,13 +117,18 @@ func Size(inputs []Input) int64 {
 }
 
 // isPipe reports whether a read may have to wait for someone else.
-func (in Input) isPipe() bool { return in.info == nil || !in.info.Mode().IsRegular() }
+func (in Input) isPipe() bool { return !in.upload && !in.isFile() }
+
+func (in Input) isFile() bool { return in.info != nil && in.info.Mode().IsRegular() }
 
 func (in Input) name() string {
-	if in.path == "" {
-		return "stdin"
+	switch {
+	case in.path != "":
+		return printable(in.path)
+	case in.upload:
+		return "upload"
 	}
-	return printable(in.path)
+	return "stdin"
 }
 
 func (in Input) open() (io.ReadCloser, error) {

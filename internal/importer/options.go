@@ -21,14 +21,20 @@ import (
 type Options struct {
 	ID, IDValue, IDFrom, IDRegex string
 	Time                         []string
-	Lon, Lat                     string
+	Lon, Lat, LatLon             string
 	Columns                      []string
 	Text, Rename, Attrs          []string
 	TZ, DateOrder, TimeFormat    string
 	Lon360                       bool
 	Delimiter, Encoding          string
+	InputFormat                  string
 	Include                      []string
 	Rejects                      string
+
+	// Parquet and zip are read from their ends, so one that is not a plain file is first
+	// copied to TempDir (default the system's). MaxTempBytes, unless 0, bounds the copy.
+	TempDir      string
+	MaxTempBytes int64
 
 	// Log is told how each input is read, less what it was told of earlier ones. It may be nil.
 	Log io.Writer

@@ -19,13 +19,17 @@ type Report struct {
 	Written  int64    `json:"written"`
 	Rejected int64    `json:"rejected"`
 	Reasons  []*Tally `json:"reasons,omitempty"` // in order of their first rows
+
+	// Mappings is what Options.Log was told.
+	Mappings []Description `json:"mappings,omitempty"`
 }
 
 // Tally counts the rows rejected for one reason.
 type Tally struct {
 	Reason point.Reason `json:"reason"`
 	Rows   int64        `json:"rows"`
-	First  []string     `json:"first"` // file:line
+	First  []string     `json:"first"`          // file:line
+	Hint   string       `json:"hint,omitempty"` // the likely cause, if most of them share one
 
 	example string // the text at fault in the first row, quoted
 	hints   map[string]int64
@@ -63,10 +67,18 @@ func (r *Report) PrintReasons(w io.Writer) {
 			places = append(places, "…")
 		}
 		fmt.Fprintf(w, "%8d  %s: %s\n", t.Rows, printable(string(t.Reason)), strings.Join(places, ", "))
+		if t.Hint != "" {
+			fmt.Fprintf(w, "%8s  %s\n", "", t.Hint)
+		}
+	}
+}
+
+func (r *Report) settleHints() {
+	for _, t := range r.Reasons {
 		for hint, rows := range t.hints {
 			// One stray fix in a million rows needs no theory.
 			if 2*rows > t.Rows && 100*rows >= r.Read {
-				fmt.Fprintf(w, "%8s  %s\n", "", hint)
+				t.Hint = hint
 			}
 		}
 	}

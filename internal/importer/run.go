@@ -40,6 +40,8 @@ func (im *Importer) Run(ctx context.Context, inputs []Input, w Writer) (Report, 
 	if rejects != nil {
 		err = cmp.Or(err, rejects.close(err == nil))
 	}
+	r.queue.report.settleHints()
+	r.queue.report.Mappings = r.narrator.descriptions
 	return r.queue.report, err
 }
 
