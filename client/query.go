@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/wire"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 	"github.com/octrail/octrail/query"
@@ -61,7 +62,7 @@ func queryRequest(stream string, sel query.Selection, options QueryOptions) (*pb
 	}
 	request := &pb.QueryRequest{
 		Stream: stream, Selection: wire.EncodeSelection(sel), Order: pb.Order(options.Order), Columnar: true, Read: options.encode(),
-		After: options.After,
+		After: options.After, PackVersion: codec.PackVersion,
 	}
 	if options.Attrs.Only {
 		request.Attrs = &pb.AttrNames{Names: options.Attrs.Names}

@@ -3,9 +3,11 @@ package client
 import (
 	"context"
 	"iter"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
@@ -24,12 +26,18 @@ type Result struct {
 
 func (c *Client) askPoints(ctx context.Context, method string, request proto.Message) (*Result, error) {
 	r := new(Result)
+	var decoder codec.Decoder
 	r.answer.parse = func(data []byte) ([]*point.Batch, response, error) {
 		m := new(pb.QueryResponse)
 		message := wire.Carrier{Message: m}
 		err := message.Parse(data)
 		if r.next = m.GetNext(); m.GetAttrs() != nil {
 			r.attrs = m.GetAttrs().GetNames()
+		}
+		if err == nil && len(m.GetPack()) > 0 {
+			var b *point.Batch
+			b, err = decoder.Unpack(m.GetPack())
+			message.Batches = append(message.Batches, b)
 		}
 		return message.Batches, m, err
 	}
@@ -57,8 +65,8 @@ func (r *Result) Close() { r.answer.stop(ErrClosed) }
 // yielded.
 func (r *Result) Batches() iter.Seq2[*point.Batch, error] {
 	return func(yield func(*point.Batch, error) bool) {
-		err := r.answer.each(func(batches []*point.Batch) bool { // one at most
-			return len(batches) == 0 || batches[0].Len() == 0 || yield(batches[0], nil)
+		err := r.answer.each(func(batches []*point.Batch) bool {
+			return !slices.ContainsFunc(batches, func(b *point.Batch) bool { return b.Len() > 0 && !yield(b, nil) })
 		})
 		if err != nil {
 			yield(nil, err)

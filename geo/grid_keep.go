@@ -1,7 +1,8 @@
 package geo
 
 import (
-	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 )
 
@@ -51,14 +52,21 @@ func (g *grid) settle(states []uint8, lon, lat []int32) {
 	lon, lat = lon[:len(states)], lat[:len(states)]
 	done := g.lookUpVectors(states, lon, lat)
 	g.lookUp(states[done:], lon[done:], lat[done:])
-	for i := 0; ; i++ {
-		skip := bytes.IndexByte(states[i:], cellBorder)
-		if skip < 0 {
-			return
-		}
-		i += skip
+	test := func(i int) {
 		p := Position{lon[i], lat[i]}
 		states[i] = bit(g.box.covers(p.box()) && g.contains(p))
+	}
+	const borders = 0x0101010101010101 * uint64(cellBorder)
+	i := 0
+	for ; i+8 <= len(states); i += 8 {
+		for eight := binary.LittleEndian.Uint64(states[i:]) & borders; eight != 0; eight &= eight - 1 {
+			test(i + bits.TrailingZeros64(eight)/8)
+		}
+	}
+	for ; i < len(states); i++ {
+		if states[i] == cellBorder {
+			test(i)
+		}
 	}
 }
 

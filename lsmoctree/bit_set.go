@@ -19,6 +19,13 @@ func (s *bitSet) add(n uint32) {
 
 func (s bitSet) has(n uint32) bool { return int(n/64) < len(s) && s[n/64]&(1<<(n%64)) != 0 }
 
+func (s bitSet) len() (n int) {
+	for _, word := range s {
+		n += bits.OnesCount64(word)
+	}
+	return n
+}
+
 // hasAny reports whether it has any of the numbers [from, to).
 func (s bitSet) hasAny(from, to uint32) bool {
 	for ; from < to && int(from/64) < len(s); from = from&^63 + 64 {

@@ -67,7 +67,7 @@ func (c *Checkpoint) Points(ctx context.Context, tree uint64) iter.Seq2[*point.B
 		return func(func(*point.Batch, error) bool) {}
 	}
 	held := c.trees[i]
-	return held.tree.search(ctx, func() (view, error) { return c.store.reopen(held.layers) }, query.Selection{}, query.Attrs{}, nil, new(Cursor))
+	return held.tree.search(ctx, func() (view, error) { return c.store.reopen(held.layers) }, query.Selection{}, query.Attrs{}, nil, new(Cursor), nil)
 }
 
 // Save makes the checkpoint durable in dir, for Engine.Open. It copies no data:

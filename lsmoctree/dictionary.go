@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/point"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/geo"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -56,6 +56,8 @@ type endFinder struct {
 	// Of the run that is being searched.
 	objects []objectEnd
 	leaves  []*octant
+	best    []int64 // by 1 + place in objects: the latest time seen. The first is for any other object, and beats all.
+	spare   []uint32
 }
 
 // objectEnd is the search for one object's end in one run.
@@ -127,7 +129,8 @@ func (f *endFinder) listObjects(r *reader, root *octant) (listBytes int64, err e
 	if len(f.want.ids) == 0 {
 		numbers = firstNumbers(len(ids))
 	}
-	f.objects = f.objects[:0]
+	f.objects, f.best = slices.Grow(f.objects[:0], numbers.len()), append(f.best[:0], math.MaxInt64)
+	f.best = slices.Grow(f.best, numbers.len())
 	r.found.reserve(len(ids))
 	for n := range numbers.all() {
 		within := wanted
@@ -138,7 +141,7 @@ func (f *endFinder) listObjects(r *reader, root *octant) (listBytes int64, err e
 		}
 		_, most := f.span(within)
 		if least := f.known(ids[n]); least <= most {
-			f.objects = append(f.objects, objectEnd{number: n, least: least, most: most})
+			f.objects, f.best = append(f.objects, objectEnd{number: n, least: least, most: most}), append(f.best, least)
 			if r.found.give(n, len(f.objects)); index != nil {
 				listBytes += int64(len(index.list(n)))
 			}
@@ -190,16 +193,16 @@ func (f *endFinder) narrow(r *reader, root *octant) {
 
 func (f *endFinder) scan(r *reader, leaf int) error {
 	p := part{reader: r, octant: f.leaves[leaf]}
-	if err := f.read(&p, codec.All); err != nil {
+	if err := f.read(&p, codec.Time|codec.ID); err != nil {
 		return err
 	}
 	b, places := &r.points, r.found.places
+	p.rows = f.keepBest(b, places, p.rows)
+	if err := f.read(&p, codec.All); err != nil {
+		return err
+	}
 	for _, row := range p.rows {
-		place := places[b.ID[row]]
-		if place == 0 {
-			continue
-		}
-		o, time := &f.objects[place-1], f.sign*b.Time[row]
+		o, time := &f.objects[places[b.ID[row]]-1], f.sign*b.Time[row]
 		if time < o.least || time == o.least && o.leaf > 0 && int(f.sign)*cmp.Or(cmp.Compare(b.Lon[row], o.lon), cmp.Compare(b.Lat[row], o.lat)) < 0 {
 			continue
 		}
@@ -209,18 +212,43 @@ func (f *endFinder) scan(r *reader, leaf int) error {
 	return nil
 }
 
+// keepBest returns those rows whose time is their object's best so far. They are few, and
+// finding them needs no position, nor a branch that would be taken at random.
+func (f *endFinder) keepBest(b *point.Batch, places, rows []uint32) []uint32 {
+	best, sign, ids, times := f.best, f.sign, b.ID, b.Time
+	f.spare = resize(f.spare, len(rows))
+	kept := 0
+	for i := range rows {
+		row := rows[i]
+		if sign > 0 { // a table's tracks go forward in time, and a C0's mostly do
+			row = rows[len(rows)-1-i]
+		}
+		place, time := places[ids[row]], sign*times[row]
+		known := best[place]
+		best[place], f.spare[kept] = max(known, time), row
+		if time >= known {
+			kept++
+		}
+	}
+	if rows = append(rows[:0], f.spare[:kept]...); sign > 0 {
+		slices.Reverse(rows)
+	}
+	return rows
+}
+
 // collect adds the points that were found to ends, reading the attributes of those alone.
 func (f *endFinder) collect(r *reader) error {
 	hasAttrs := func(leaf *octant) bool { return leaf.attrs.size > 0 || r.c0 != nil && len(r.c0.attrs) > 0 }
 	objects := slices.DeleteFunc(f.objects, func(o objectEnd) bool { return o.leaf == 0 })
-	if slices.ContainsFunc(f.leaves, hasAttrs) {
+	anyAttrs := slices.ContainsFunc(f.leaves, hasAttrs)
+	if anyAttrs {
 		slices.SortFunc(objects, func(a, b objectEnd) int { return a.leaf - b.leaf })
 	}
-	found, at := &point.Batch{IDs: r.points.IDs}, 0
+	n, at := len(objects), 0
+	found := &point.Batch{IDs: r.points.IDs, ID: make([]uint32, n), Time: make([]int64, n), Lon: make([]int32, n), Lat: make([]int32, n)}
 	for i, o := range objects {
-		found.ID, found.Time = append(found.ID, o.number), append(found.Time, f.sign*o.least)
-		found.Lon, found.Lat = append(found.Lon, o.lon), append(found.Lat, o.lat)
-		if !hasAttrs(f.leaves[o.leaf-1]) {
+		found.ID[i], found.Time[i], found.Lon[i], found.Lat[i] = o.number, f.sign*o.least, o.lon, o.lat
+		if !anyAttrs || !hasAttrs(f.leaves[o.leaf-1]) {
 			continue
 		}
 		if o.leaf != at {
@@ -233,6 +261,6 @@ func (f *endFinder) collect(r *reader) error {
 			found.AppendValues(i, &r.points.Attrs[j], []uint32{o.row})
 		}
 	}
-	f.ends.Add(found)
+	f.ends.Take(found)
 	return nil
 }

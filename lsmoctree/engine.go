@@ -14,7 +14,6 @@ import (
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
-	"github.com/octrail/octrail/point"
 )
 
 // Errors that callers may test for with errors.Is.
@@ -60,9 +59,10 @@ type Engine struct {
 	compressor       *zstd.Encoder
 	decompressor     *zstd.Decoder
 	leafBuffers      sync.Pool
-	batches          sync.Pool
+	stepBuffers      sync.Pool
 	c0Budget         int64
 	leafPoints       int // the constant, but for tests that want deep trees of few points
+	minRowsUnpacked  int // likewise
 
 	rollWanted, mergeWanted chan struct{}
 	stop                    context.CancelFunc
@@ -101,15 +101,17 @@ func newEngine(o Options) *Engine {
 		blocks:       newCache(o.Memory / 16 * 3),
 		searchBudget: o.Memory / 32,
 		leafBuffers:  sync.Pool{New: func() any { return new(leafBuffers) }},
-		batches:      sync.Pool{New: func() any { return new(point.Batch) }},
+		stepBuffers:  sync.Pool{New: func() any { return new(stepBuffers) }},
 		c0Budget:     o.Memory / 2,
 		leafPoints:   leafPoints,
-		rollWanted:   make(chan struct{}, 1),
-		mergeWanted:  make(chan struct{}, 1),
-		stop:         func() {},
-		stores:       make(map[*Store]struct{}),
-		c0s:          make(map[*run]struct{}),
-		untidy:       make(map[*Tree]struct{}),
+
+		minRowsUnpacked: minRowsUnpacked,
+		rollWanted:      make(chan struct{}, 1),
+		mergeWanted:     make(chan struct{}, 1),
+		stop:            func() {},
+		stores:          make(map[*Store]struct{}),
+		c0s:             make(map[*run]struct{}),
+		untidy:          make(map[*Tree]struct{}),
 	}
 	e.progress.L = &e.mu
 	// These fail only for invalid options. Sections gain from entropy coding more

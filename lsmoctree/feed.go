@@ -55,7 +55,7 @@ func (f *Feed) Next(ctx context.Context) iter.Seq2[*point.Batch, error] {
 		}
 		defer round.release()
 		look := func() (view, error) { return round.store.reopen(round.layers) }
-		f.tree.search(ctx, look, query.Selection{}, query.Attrs{}, nil, new(Cursor))(yield)
+		f.tree.search(ctx, look, query.Selection{}, query.Attrs{}, nil, new(Cursor), nil)(yield)
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/twin"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/internal/vfs/memfs"
@@ -69,7 +70,7 @@ func (h *harness) ok(err error) {
 
 func (h *harness) open(leafPoints int, checkpoint string) {
 	h.engine = newEngine(Options{FS: h.fs})
-	h.engine.leafPoints = leafPoints
+	h.engine.leafPoints, h.engine.minRowsUnpacked = leafPoints, 0
 	h.store = must(h.engine.Open(liveDir, checkpoint))
 	h.tree = h.store.Tree(treeID)
 }
@@ -144,6 +145,20 @@ func find(t *testing.T, tree *Tree, s query.Selection, stats *query.Stats) (foun
 	return found, nil
 }
 
+// findPacked also returns how many of the points came in packs.
+func findPacked(t *testing.T, tree *Tree, s query.Selection, attrs query.Attrs) (found []point.Point, packed int, err error) {
+	var pack []byte
+	for b, err := range tree.SearchPacked(t.Context(), s, attrs, nil, new(Cursor), &pack) {
+		if err != nil {
+			return nil, 0, err
+		}
+		if found = append(found, twin.Points(b)...); pack != nil {
+			found, packed = append(found, twin.Points(must(new(codec.Decoder).Unpack(pack)))...), packed+codec.PackRows(pack)
+		}
+	}
+	return found, packed, nil
+}
+
 // agree compares a tree's search and count with a twin's.
 func agree(t *testing.T, tree *Tree, want *twin.Store, s query.Selection) error {
 	found, err := find(t, tree, s, nil)
@@ -152,6 +167,11 @@ func agree(t *testing.T, tree *Tree, want *twin.Store, s query.Selection) error 
 	}
 	if err := want.Check(s, found); err != nil {
 		return fmt.Errorf("search of %+v: %w", s, err)
+	}
+	if found, _, err := findPacked(t, tree, s, query.Attrs{}); err != nil {
+		return err
+	} else if err := want.Check(s, found); err != nil {
+		return fmt.Errorf("packed search of %+v: %w", s, err)
 	}
 	if n, err := tree.Count(t.Context(), s, nil); err != nil || n != int64(len(found)) {
 		return fmt.Errorf("count of %+v is %d, want %d: %w", s, n, len(found), err)

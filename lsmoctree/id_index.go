@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 )
 
 // idIndex says, for each place in a table's dictionary, which leaves hold that

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/geo"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/query"
 )
 

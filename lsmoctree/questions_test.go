@@ -66,6 +66,51 @@ func TestEndsNearestAndTalliesAgreeWithTheTwin(t *testing.T) {
 	}
 }
 
+func TestDensePointsAreCountedByCellAndTileAsTheTwinDoes(t *testing.T) {
+	for seed := range 12 {
+		h, c := newHarness(t, 150), newChance(seed)
+		near := func(middle, limit int32) int32 { return min(max(middle+c.Int32N(2000)*1000-1e6, -limit), limit) }
+		middle := oneOf(c, geo.Position{}, geo.Position{Lon: geo.MaxLon, Lat: 85e7}, geo.Position{Lon: -74e7, Lat: -41e7})
+		for run := range 3 {
+			b := new(point.Batch)
+			for range 1000 {
+				b.AppendFixed(c.id(), c.time(), near(middle.Lon, geo.MaxLon), near(middle.Lat, geo.MaxLat))
+			}
+			if h.write(b); run < 2 {
+				h.compact()
+			}
+			box := geo.Box{West: near(middle.Lon, geo.MaxLon), East: near(middle.Lon, geo.MaxLon), South: near(middle.Lat, geo.MaxLat), North: geo.MaxLat}
+			for _, g := range []query.Grouping{
+				{By: query.ByCell, Degrees: oneOf(c, 0.001, 0.007, 0.01, 0.15)}, {By: query.ByTile, Zoom: 10 + c.IntN(9)},
+			} {
+				if err := errors.Join(h.tally(query.Selection{}, g, nil), h.tally(query.Selection{Box: &box}, g, nil)); err != nil {
+					t.Fatalf("seed %d: %v", seed, err)
+				}
+			}
+		}
+	}
+}
+
+func TestLeavesArePackedOnlyWithJustTheWantedAttributes(t *testing.T) {
+	h, b := newHarness(t, 8), new(point.Batch)
+	for row := range 100 {
+		b.AppendFixed("a", int64(row), int32(row)*1e6, 0)
+		b.AddAttr("x").Append(row, point.Int(1))
+		b.AddAttr("y").Append(row, point.Int(2))
+	}
+	h.write(b)
+	h.compact()
+	for _, c := range []struct {
+		attrs          query.Attrs
+		values, packed int
+	}{{query.Attrs{}, 2, 100}, {query.Attrs{Only: true}, 0, 100}, {query.Attrs{Only: true, Names: []string{"y"}}, 1, 0}} {
+		found, packed, err := findPacked(t, h.tree, query.Selection{}, c.attrs)
+		if err != nil || len(found) != 100 || packed != c.packed || slices.ContainsFunc(found, func(p point.Point) bool { return len(p.Attrs) != c.values }) {
+			t.Errorf("%+v: %d of %v were packed: %v", c.attrs, packed, found, err)
+		}
+	}
+}
+
 func TestQuestionsReadLittleMoreThanTheirAnswers(t *testing.T) {
 	h, c, b := newHarness(t, 16), newChance(1), new(point.Batch)
 	const points = 8000

@@ -5,8 +5,8 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/geo"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
+	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -28,6 +28,9 @@ type reader struct {
 	index *idIndex
 	*leafBuffers
 }
+
+// maxPickedIDs is the most objects for which a leaf is likely to hold only a few tracks.
+const maxPickedIDs = 64
 
 // leafBuffers is the memory that a reader decodes into. It is pooled, as it is
 // several times the size of a small query's answer.
@@ -164,6 +167,12 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 		return nil, err
 	}
 	rows, want := r.rows, &r.want
+	wantsAttrs, picked := r.wantAttr != nil && (r.c0 != nil || leaf.attrs.size > 0), false
+	if len(want.ids) > 0 && len(want.ids) <= maxPickedIDs && r.c0 == nil && !wantsAttrs {
+		if rows, picked, err = r.decoder.Pick(&r.points, want.numbers, rows); err != nil {
+			return nil, r.failLeaf(leaf, err)
+		}
+	}
 	has := func(columns codec.Columns) bool {
 		if err == nil && len(rows) > 0 {
 			err = r.need(columns)
@@ -182,7 +191,7 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 	if r.isWhole(rows) {
 		r.listRows(rows)
 	}
-	if len(want.ids) > 0 && has(codec.ID) {
+	if len(want.ids) > 0 && !picked && has(codec.ID) {
 		rows = want.numbers.keep(rows, r.points.ID)
 	}
 	if want.circleCuts(leaf.bounds) && has(codec.Lon|codec.Lat) {
@@ -196,7 +205,7 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 			rows = slices.DeleteFunc(rows, func(row uint32) bool { return deleted.matches(&r.points, row) })
 		}
 	}
-	if r.wantAttr != nil && (r.c0 != nil || leaf.attrs.size > 0) && has(codec.ID) {
+	if wantsAttrs && has(codec.ID) {
 		err = r.readAttrs()
 	}
 	return rows, err
@@ -228,6 +237,21 @@ func (r *reader) readAttrs() (err error) {
 		err = r.decoder.DecodeAttrs(r.attrChunk, &r.points, r.wantAttr)
 	}
 	return r.failLeaf(r.leaf, err)
+}
+
+// pack adds a leaf of a table to a pack, with all its attributes if any are wanted.
+func (r *reader) pack(leaf *octant, to *codec.Packer, source int) (err error) {
+	if err := r.loadIDs(); err != nil {
+		return err
+	}
+	r.attrChunk = r.attrChunk[:0]
+	if r.chunk, err = r.file.read(r.chunk, leaf.points); err == nil && r.wantAttr != nil {
+		r.attrChunk, err = r.file.read(r.attrChunk, leaf.attrs)
+	}
+	if err == nil {
+		err = to.Add(source, r.points.IDs, int(leaf.count), r.chunk, r.attrChunk)
+	}
+	return r.failLeaf(leaf, err)
 }
 
 // isWhole reports whether rows are all those of the leaf, and so 0, 1, 2 and so on.

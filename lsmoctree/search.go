@@ -6,7 +6,9 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -39,34 +41,49 @@ type Cursor struct {
 	Done bool
 }
 
+// minRowsUnpacked is how many points a search gives plainly before it packs any: an
+// answer as small as that is faster in one piece.
+const minRowsUnpacked = 4096
+
 // SearchFrom is Search for the points after a cursor, which it moves past each
 // batch before yielding that.
 func (t *Tree) SearchFrom(ctx context.Context, s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor) iter.Seq2[*point.Batch, error] {
-	return t.search(ctx, t.view, s, attrs, stats, at)
+	return t.search(ctx, t.view, s, attrs, stats, at, nil)
 }
 
-func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor) iter.Seq2[*point.Batch, error] {
+// SearchPacked is SearchFrom for a server whose client decodes leaves itself. Those that
+// are wholly in the answer are not in a batch, which may then be empty, but in what *pack
+// is set to along with it. Their format is not for others to rely on.
+func (t *Tree) SearchPacked(ctx context.Context, s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor, pack *[]byte) iter.Seq2[*point.Batch, error] {
+	return t.search(ctx, t.view, s, attrs, stats, at, pack)
+}
+
+func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor, pack *[]byte) iter.Seq2[*point.Batch, error] {
 	return func(yield func(*point.Batch, error) bool) {
 		if err := s.Validate(); err != nil {
 			yield(nil, err)
 			return
 		}
 		e := t.store.engine
-		found := e.batches.Get().(*point.Batch)
+		buffers := e.stepBuffers.Get().(*stepBuffers)
 		e.searches.Add(1)
 		defer func() {
 			e.searches.Add(-1)
-			found.Reset()
-			e.batches.Put(found)
+			buffers.found.Reset()
+			e.stepBuffers.Put(buffers)
 		}()
-		search := search{selector: newSelector(s, attrs), found: found, done: at.Path}
-		for ; !at.Done; found.Reset() {
+		search := search{selector: newSelector(s, attrs), stepBuffers: buffers, mayPack: pack != nil && len(s.Where) == 0, done: at.Path}
+		for found := &buffers.found; !at.Done; found.Reset() {
 			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
 			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, len(search.done) > 0) })
+			foundAny := found.Len()+buffers.packer.Rows() > 0
+			if pack != nil {
+				*pack = buffers.packer.Finish()
+			}
 			// What came before damage is given too, so that another copy need be sound only from there.
-			if err == nil || errors.Is(err, errPause) || errors.Is(err, ErrDamaged) && found.Len() > 0 {
+			if err == nil || errors.Is(err, errPause) || errors.Is(err, ErrDamaged) && foundAny {
 				search.done = slices.Clone(search.last)
-				if *at = (Cursor{Path: search.done, Done: err == nil || len(search.done) == 0}); found.Len() > 0 && !yield(found, nil) {
+				if *at = (Cursor{Path: search.done, Done: err == nil || len(search.done) == 0}); foundAny && !yield(found, nil) {
 					return
 				}
 			}
@@ -83,14 +100,22 @@ func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Se
 // a point nor repeats one.
 type search struct {
 	selector
-	found     *point.Batch
+	*stepBuffers
 	stepBytes int
+	mayPack   bool
+	unpacked  int // points, in all steps
 
 	path []uint8 // from the root to the current octant
 	last []uint8 // to the last octant that has been searched
 	done []uint8 // to the last octant of the step before; empty in the first step
 
 	idBytes, idsCounted int // of found's dictionary, so far
+}
+
+// stepBuffers is what a step has found. It is pooled.
+type stepBuffers struct {
+	found  point.Batch
+	packer codec.Packer
 }
 
 // visit searches an octant. Resuming says that it is on the path s.done.
@@ -114,6 +139,42 @@ func (s *search) visit(parts []part, resuming bool) error {
 }
 
 func (s *search) collect(parts []part) error {
+	take := s.decode
+	if s.canPack(parts) {
+		take = s.pack
+	}
+	if err := take(parts); err != nil {
+		return err
+	}
+	if s.last = append(s.last[:0], s.path...); s.foundBytes()+s.packer.Weight() < s.stepBytes {
+		return nil
+	}
+	s.idBytes, s.idsCounted = 0, 0
+	return errPause
+}
+
+// canPack reports whether all that an octant adds to the answer is one leaf of a table, as it lies there.
+func (s *search) canPack(parts []part) bool {
+	if !s.mayPack || s.unpacked < s.tree.store.engine.minRowsUnpacked || len(parts) != 1 {
+		return false
+	}
+	p := &parts[0]
+	return p.reader.c0 == nil && !p.read && p.relation == geo.Inside && (len(s.returned) == 0 || p.octant.attrs.size == 0)
+}
+
+func (s *search) pack(parts []part) error {
+	r, leaf := parts[0].reader, parts[0].octant
+	if err := s.stopped(); err != nil {
+		return err
+	}
+	if err := r.pack(leaf, &s.packer, slices.Index(s.readers, r)); err != nil {
+		return err
+	}
+	s.stats.Add(query.Stats{LeavesRead: 1, PointsRead: leaf.count, PointsReturned: leaf.count})
+	return nil
+}
+
+func (s *search) decode(parts []part) error {
 	if err := s.choose(parts); err != nil {
 		return err
 	}
@@ -128,15 +189,12 @@ func (s *search) collect(parts []part) error {
 			continue
 		}
 		first := s.found.Len()
-		p.appendTo(s.found, s.returned)
-		p.reader.found.renumber(s.found, first, p.reader.points.IDs)
+		p.appendTo(&s.found, s.returned)
+		p.reader.found.renumber(&s.found, first, p.reader.points.IDs)
 		s.stats.PointsReturned += int64(len(p.rows))
+		s.unpacked += len(p.rows)
 	}
-	if s.last = append(s.last[:0], s.path...); s.foundBytes() < s.stepBytes {
-		return nil
-	}
-	s.idBytes, s.idsCounted = 0, 0
-	return errPause
+	return nil
 }
 
 // foundBytes is s.found.Size(), without going through the whole dictionary each time.
@@ -156,13 +214,18 @@ type foundIDs struct {
 func (f *foundIDs) renumber(b *point.Batch, first int, dictionary []string) {
 	f.reserve(len(dictionary))
 	ids, places := b.ID[first:], f.places
+	// With no branch, which would be taken at random.
+	given, next := slices.Grow(f.given, len(ids))[:len(f.given)+len(ids)], uint32(len(b.IDs))
+	fresh := len(f.given)
 	for i, n := range ids {
-		if places[n] == 0 {
-			b.IDs = append(b.IDs, dictionary[n])
-			f.give(n, len(b.IDs))
-		}
-		ids[i] = places[n] - 1
+		place := places[n]
+		isFresh := (place - 1) >> 31
+		next += isFresh
+		place |= next & -isFresh
+		places[n], ids[i], given[fresh] = place, place-1, n
+		fresh += int(isFresh)
 	}
+	b.IDs, f.given = gather.Rows(b.IDs, dictionary, given[len(f.given):fresh]), given[:fresh]
 }
 
 func (f *foundIDs) reserve(numbers int) {

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"syscall"
 
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/internal/vfs"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
 )
 
 // A table file is:

@@ -5,7 +5,7 @@ import (
 	"math"
 
 	"github.com/octrail/octrail/geo"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 )
 
 // The octree section lists octants parent first. Each is a byte with a bit for

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )

@@ -9,9 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
 	"github.com/octrail/octrail/point"
 )
 

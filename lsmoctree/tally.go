@@ -6,8 +6,8 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/geo"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
+	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -51,6 +51,7 @@ type tally struct {
 	recent   [1 << 10]codeCount  // yet to be added to counts; a leaf's points fall in few buckets
 	pairs    map[pair]struct{}   // for a distinct count
 	byNumber map[*reader][]int64 // for a count by id
+	window   window              // for a count by cell or tile
 }
 
 type codeCount struct{ code, count int64 }
@@ -96,6 +97,38 @@ func (c *tally) visit(level int, parts []part) error {
 			parts = slices.Delete(parts, i, i+1)
 		}
 	}
+	if !c.openWindow(parts) {
+		return c.addParts(level, parts)
+	}
+	if err := c.addParts(level, parts); err != nil {
+		return err
+	}
+	return c.window.close(c.coder, c.into)
+}
+
+// openWindow reports whether it has opened the window on what some parts show.
+func (c *tally) openWindow(parts []part) bool {
+	if c.window.isOpen || !c.coder.isByPlace() || c.into.Distinct || len(parts) == 0 {
+		return false
+	}
+	box, points := parts[0].octant.box, int64(0)
+	for _, p := range parts {
+		box = geo.Box{
+			West: min(box.West, p.octant.box.West), South: min(box.South, p.octant.box.South),
+			East: max(box.East, p.octant.box.East), North: max(box.North, p.octant.box.North),
+		}
+		if points += p.octant.count; p.read {
+			points += int64(len(p.rows)) - p.octant.count
+		}
+	}
+	want := c.want.box
+	if box.South, box.North = max(box.South, want.South), min(box.North, want.North); want.West <= want.East {
+		box.West, box.East = max(box.West, want.West), min(box.East, want.East)
+	}
+	return c.window.open(c.coder, box, points)
+}
+
+func (c *tally) addParts(level int, parts []part) error {
 	if !allLeaves(parts) {
 		return c.descend(level, parts, func(_ int, parts []part) error { return c.visit(level+1, parts) })
 	}
@@ -128,6 +161,12 @@ func (c *tally) addRows(p *part) error {
 		counts, ids := c.byNumber[p.reader], b.ID
 		for _, row := range p.rows {
 			counts[ids[row]]++
+		}
+		return nil
+	}
+	if c.window.isOpen {
+		if !p.reader.isWhole(p.rows) || !c.window.addWhole(b.Lon, b.Lat, p.octant.box) {
+			c.window.add(b.Lon, b.Lat, p.rows)
 		}
 		return nil
 	}

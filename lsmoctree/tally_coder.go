@@ -6,13 +6,13 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/geo"
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
 // coder gives each bucket of a grouping a number, its code: that of an interval, the
-// column and row of a cell, a region's place in its list, or a place in values. What
+// column and row of a cell or tile, a region's place in its list, or a place in values. What
 // it returns is good until its next call.
 type coder struct {
 	query.Grouping
@@ -35,7 +35,7 @@ func (c *coder) columns() codec.Columns {
 	switch {
 	case c.By == query.ByTime:
 		return codec.Time
-	case c.By == query.ByCell, c.By == query.ByRegion && c.regions != nil:
+	case c.isByPlace(), c.By == query.ByRegion && c.regions != nil:
 		return codec.Lon | codec.Lat
 	}
 	return 0
@@ -49,7 +49,31 @@ func (c *coder) index(v int64) int64 {
 	return v / c.size
 }
 
-func (c *coder) cell(lon, lat int32) int64 { return c.index(int64(lon))<<32 + c.index(int64(lat)) }
+func (c *coder) isByPlace() bool { return c.By == query.ByCell || c.By == query.ByTile }
+
+// cell returns the code of the cell or tile in which a position lies.
+func (c *coder) cell(lon, lat int32) int64 {
+	if c.By == query.ByTile {
+		tile := geo.TileAt(c.Zoom, geo.Position{Lon: lon, Lat: lat})
+		return int64(tile.X)<<32 + int64(tile.Y)
+	}
+	return c.index(int64(lon))<<32 + c.index(int64(lat))
+}
+
+func splitCell(code int64) (column, row int64) {
+	row = int64(int32(code))
+	return (code - row) >> 32, row
+}
+
+// northEast returns that corner of the cell or tile in which a position lies.
+func (c *coder) northEast(lon, lat int32) geo.Position {
+	if c.By == query.ByTile {
+		box := geo.TileAt(c.Zoom, geo.Position{Lon: lon, Lat: lat}).Box()
+		return geo.Position{Lon: box.East, Lat: box.North}
+	}
+	end := func(v int32) int32 { return int32(min((c.index(int64(v))+1)*c.size-1, math.MaxInt32)) }
+	return geo.Position{Lon: end(lon), Lat: end(lat)}
+}
 
 // ofBounds returns the codes that every point within some bounds has, if they all have the same.
 func (c *coder) ofBounds(b bounds) (codes []int64, alike bool) {
@@ -59,7 +83,7 @@ func (c *coder) ofBounds(b bounds) (codes []int64, alike bool) {
 	case c.By == query.ByTime:
 		code = c.index(b.first)
 		alike = code == c.index(b.last)
-	case c.By == query.ByCell:
+	case c.isByPlace():
 		code = c.cell(b.box.West, b.box.South)
 		alike = code == c.cell(b.box.East, b.box.North)
 	case c.By == query.ByRegion && c.regions != nil:
@@ -87,6 +111,10 @@ func (c *coder) ofRows(b *point.Batch, rows []uint32, within bounds) ([]uint32, 
 	case c.By == query.ByCell:
 		addIndexes(c, b.Lon, rows, within.box.West, within.box.East, 32)
 		addIndexes(c, b.Lat, rows, within.box.South, within.box.North, 0)
+	case c.By == query.ByTile:
+		for i, row := range rows {
+			c.codes[i] = c.cell(b.Lon[row], b.Lat[row])
+		}
 	case c.By == query.ByAttr:
 		c.codeValues(b.Attr(c.Attr), rows)
 	case c.By == query.ByRegion && c.regions != nil:
@@ -150,8 +178,10 @@ func (c *coder) key(code int64) query.Key {
 	case c.By == query.ByTime:
 		return query.Key{Time: time.UnixMicro(code * c.size).UTC()}
 	case c.By == query.ByCell:
-		row := int64(int32(code))
-		return query.Key{Lon: float64((code-row)>>32*c.size) / geo.UnitsPerDegree, Lat: float64(row*c.size) / geo.UnitsPerDegree}
+		column, row := splitCell(code)
+		return query.Key{Lon: float64(column*c.size) / geo.UnitsPerDegree, Lat: float64(row*c.size) / geo.UnitsPerDegree}
+	case c.By == query.ByTile:
+		return query.Key{X: int32(code >> 32), Y: int32(code)}
 	case c.By == query.ByAttr:
 		return query.Key{Value: c.values[code]}
 	case c.By == query.ByRegion && c.regions != nil:

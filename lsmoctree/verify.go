@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/octrail/octrail/lsmoctree/internal/codec"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/point"
 )
 

@@ -186,6 +186,22 @@ func (b *Batch) AppendRows(from *Batch, rows []uint32) {
 	}
 }
 
+// AppendBatch adds all of another batch, and its whole dictionary. That is faster than
+// AppendRows, which keeps most ids once.
+func (b *Batch) AppendBatch(from *Batch) {
+	first, firstID := b.Len(), uint32(len(b.IDs))
+	b.IDs, b.ID = append(b.IDs, from.IDs...), append(b.ID, from.ID...)
+	b.Time, b.Lon, b.Lat = append(b.Time, from.Time...), append(b.Lon, from.Lon...), append(b.Lat, from.Lat...)
+	for i := range b.ID[first:] {
+		b.ID[first+i] += firstID
+	}
+	for i := range from.Attrs {
+		if column := &from.Attrs[i]; column.Len() > 0 {
+			b.AddAttr(column.Name).AppendColumn(first, column)
+		}
+	}
+}
+
 func isAscending(rows []uint32) bool {
 	for i := 1; i < len(rows); i++ {
 		if rows[i-1] >= rows[i] {

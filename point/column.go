@@ -58,6 +58,18 @@ func (c *Column) Append(row int, v Value) {
 	c.bits = append(c.bits, v.bits)
 }
 
+// AppendColumn gives the rows from first on the values that another column has from its row 0 on.
+func (c *Column) AppendColumn(first int, from *Column) {
+	old, oldTexts := len(c.rows), uint64(len(c.texts))
+	c.rows, c.kinds, c.bits = append(c.rows, from.rows...), append(c.kinds, from.kinds...), append(c.bits, from.bits...)
+	c.texts, c.textBytes = append(c.texts, from.texts...), c.textBytes+from.textBytes
+	for i := old; i < len(c.rows); i++ {
+		if c.rows[i] += uint32(first); c.kinds[i] == KindText {
+			c.bits[i] += oldTexts
+		}
+	}
+}
+
 func (c *Column) size() int {
 	const valueBytes = 4 + 1 + 8
 	return len(c.Name) + len(c.rows)*valueBytes + len(c.texts)*stringBytes + c.textBytes

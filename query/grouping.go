@@ -21,6 +21,7 @@ const (
 	ByTime
 	ByCell
 	ByAttr
+	ByTile // of the Web Mercator map
 )
 
 // Grouping asks for the selected points to be counted in buckets. Empty ones are left out.
@@ -31,6 +32,7 @@ type Grouping struct {
 	Interval time.Duration // for ByTime
 	Degrees  float64       // for ByCell
 	Attr     string        // for ByAttr
+	Zoom     int           // for ByTile
 
 	Distinct bool // count objects, not points
 	Top      int  // only so many of the largest buckets, largest first; 0: all, by key
@@ -40,12 +42,14 @@ type Grouping struct {
 func (g Grouping) Validate() error {
 	const unit = 1.0 / geo.UnitsPerDegree
 	switch {
-	case g.By > ByAttr:
+	case g.By > ByTile:
 		return errors.New("there is no such way to break a count down")
 	case g.Top < 0:
 		return fmt.Errorf("top is %d, which is negative", g.Top)
-	case g.By != ByTime && g.Interval != 0, g.By != ByCell && g.Degrees != 0, g.By != ByAttr && g.Attr != "":
-		return errors.New("an interval is for a count by time, degrees for one by cell, and a name for one by attribute")
+	case g.By != ByTime && g.Interval != 0, g.By != ByCell && g.Degrees != 0, g.By != ByAttr && g.Attr != "", g.By != ByTile && g.Zoom != 0:
+		return errors.New("an interval is for a count by time, degrees for one by cell, a name for one by attribute, and a zoom for one by tile")
+	case g.By == ByTile:
+		return geo.Tile{Zoom: g.Zoom}.Validate()
 	case g.By == ByTime && (g.Interval <= 0 || g.Interval%time.Microsecond != 0):
 		return fmt.Errorf("the interval %v is not a whole number of microseconds, from 1 up", g.Interval)
 	case g.By == ByCell && !(g.Degrees >= unit && g.Degrees <= 360):
@@ -73,6 +77,7 @@ type Key struct {
 	Value    point.Value
 	Time     time.Time
 	Lon, Lat float64
+	X, Y     int32 // of a geo.Tile
 }
 
 // Bucket is one row of a count.

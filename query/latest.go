@@ -40,8 +40,8 @@ func (l Latest) Validate(s Selection) error {
 type Ends struct {
 	First bool
 
-	held  point.Batch // with points that have been beaten since
-	known map[string]end
+	held  point.Batch    // with points that have been beaten since
+	known map[string]end // nil while held has one point for each of its objects, and no other
 }
 
 type end struct {
@@ -52,15 +52,38 @@ type end struct {
 
 // Time returns that of the point which is kept for an object.
 func (e *Ends) Time(id string) (micros int64, found bool) {
-	kept, found := e.known[id]
+	if e.held.Len() == 0 {
+		return 0, false
+	}
+	kept, found := e.index()[id]
 	return kept.time, found
+}
+
+// index is put off because many answers come from one table, and never need it.
+func (e *Ends) index() map[string]end {
+	if e.known == nil {
+		e.known = make(map[string]end, e.held.Len())
+		for row, micros := range e.held.Time {
+			e.known[e.held.IDs[e.held.ID[row]]] = end{micros, e.held.Lon[row], e.held.Lat[row], uint32(row)}
+		}
+	}
+	return e.known
+}
+
+// Take is Add for a batch with one point for each of its objects. It keeps the batch,
+// whose dictionary it does not change.
+func (e *Ends) Take(b *point.Batch) {
+	if e.held.Len() > 0 {
+		e.Add(b)
+		return
+	}
+	e.held, e.known = *b, nil
+	e.held.IDs = slices.Clip(b.IDs)
 }
 
 // Add takes what it needs of a batch. Of two points with one identity it keeps the first that it was given.
 func (e *Ends) Add(b *point.Batch) {
-	if e.known == nil {
-		e.known = make(map[string]end, b.Len())
-	}
+	e.index()
 	var rows []uint32
 	for row, micros := range b.Time {
 		id, next := b.IDs[b.ID[row]], end{micros, b.Lon[row], b.Lat[row], uint32(e.held.Len() + len(rows))}
@@ -75,8 +98,7 @@ func (e *Ends) Add(b *point.Batch) {
 		}
 		current := new(point.Batch)
 		current.AppendRows(&e.held, rows)
-		*e = Ends{First: e.First}
-		e.Add(current)
+		e.held, e.known = *current, nil
 	}
 }
 
@@ -88,7 +110,7 @@ func (e *Ends) beats(a, b end) bool {
 // Selected returns, by id, those of the kept points that a selection picks.
 func (e *Ends) Selected(s Selection) *point.Batch {
 	id := func(row uint32) string { return e.held.IDs[e.held.ID[row]] }
-	rows := slices.DeleteFunc(s.Rows(&e.held), func(row uint32) bool { return e.known[id(row)].row != row })
+	rows := slices.DeleteFunc(s.Rows(&e.held), func(row uint32) bool { return e.known != nil && e.known[id(row)].row != row })
 	slices.SortFunc(rows, func(a, b uint32) int { return strings.Compare(id(a), id(b)) })
 	selected := new(point.Batch)
 	selected.AppendRows(&e.held, rows)

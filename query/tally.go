@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"iter"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ type Tally struct {
 	Grouping
 
 	mu      sync.Mutex
-	places  map[slot]int32
+	places  [point.KindText + 1]map[int64]int32 // by a slot's kind and bits
 	slots   []slot
 	counts  []int64    // by place, unless Distinct
 	objects [][]uint32 // by place, if Distinct: numbers of texts, in no order and with repeats
@@ -37,12 +38,16 @@ type Tally struct {
 // slot is a Key in a quarter of the room.
 type slot struct {
 	kind point.Kind
-	bits int64 // an integer or bool; a float's bits; a text's number; microseconds; or a cell's column and row
+	bits int64 // an integer or bool; a float's bits; a text's number; microseconds; or a column and row
 }
 
 // NewTally returns an empty tally for a valid grouping.
 func NewTally(g Grouping) *Tally {
-	return &Tally{Grouping: g, places: make(map[slot]int32), numbers: make(map[string]uint32)}
+	t := &Tally{Grouping: g, numbers: make(map[string]uint32)}
+	for kind := range t.places {
+		t.places[kind] = make(map[int64]int32)
+	}
+	return t
 }
 
 // Add counts some points or, in a Distinct tally, some objects.
@@ -50,13 +55,13 @@ func (t *Tally) Add(b Bucket, objects ...string) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s := t.slotOf(b.Key)
-	place, found := t.places[s]
+	place, found := t.places[s.kind][s.bits]
 	if !found {
 		if len(t.slots) == MaxBuckets {
 			return ErrTooManyBuckets
 		}
 		place = int32(len(t.slots))
-		if t.places[s], t.slots, t.counts = place, append(t.slots, s), append(t.counts, 0); t.Distinct {
+		if t.places[s.kind][s.bits], t.slots, t.counts = place, append(t.slots, s), append(t.counts, 0); t.Distinct {
 			t.objects = append(t.objects, nil)
 		}
 	}
@@ -93,6 +98,8 @@ func (t *Tally) slotOf(k Key) slot {
 	case t.By == ByCell:
 		index := func(degrees float64) int64 { return int64(math.Round(degrees*geo.UnitsPerDegree)) / t.Size() }
 		return slot{point.KindInt, index(k.Lon)<<32 + index(k.Lat)}
+	case t.By == ByTile:
+		return slot{point.KindInt, int64(k.X)<<32 + int64(k.Y)}
 	case v.Kind() == point.KindText:
 		return slot{point.KindText, int64(t.number(v.Text()))}
 	case v.Kind() == point.KindFloat && (v.Float() != math.Trunc(v.Float()) || v.Float() < -1<<63 || v.Float() >= 1<<63):
@@ -113,6 +120,8 @@ func (t *Tally) keyOf(s slot) Key {
 	case t.By == ByCell:
 		row := int64(int32(s.bits))
 		return Key{Lon: float64((s.bits-row)>>32*t.Size()) / geo.UnitsPerDegree, Lat: float64(row*t.Size()) / geo.UnitsPerDegree}
+	case t.By == ByTile:
+		return Key{X: int32(s.bits >> 32), Y: int32(s.bits)}
 	case s.kind == point.KindText:
 		return Key{Value: point.Text(t.texts[s.bits])}
 	case s.kind == point.KindFloat:
@@ -181,6 +190,12 @@ func (t *Tally) order() []int32 {
 		if count >= least {
 			places = append(places, int32(place))
 		}
+	}
+	if ints := t.places[point.KindInt]; t.Top == 0 && len(ints) == len(places) { // several times as fast
+		for i, bits := range slices.Sorted(maps.Keys(ints)) {
+			places[i] = ints[bits]
+		}
+		return places
 	}
 	slices.SortFunc(places, func(a, b int32) int {
 		if t.Top > 0 && t.counts[a] != t.counts[b] {

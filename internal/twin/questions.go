@@ -247,7 +247,8 @@ func (s *Store) CountBy(sel query.Selection, g query.Grouping) (buckets []query.
 		buckets = append(buckets, query.Bucket{Key: key, Count: int64(len(ids))})
 	}
 	slices.SortFunc(buckets, func(a, b query.Bucket) int {
-		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Lon, b.Lon), cmp.Compare(a.Lat, b.Lat), compareValues(a.Value, b.Value))
+		return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.Lon, b.Lon), cmp.Compare(a.Lat, b.Lat),
+			cmp.Compare(a.X, b.X), cmp.Compare(a.Y, b.Y), compareValues(a.Value, b.Value))
 	})
 	if g.Top == 0 {
 		return buckets
@@ -267,6 +268,9 @@ func keysOf(sel query.Selection, g query.Grouping, p point.Point) (keys []query.
 	case query.ByCell:
 		size, position := int64(math.Round(g.Degrees*1e7)), positionOf(p)
 		key.Lon, key.Lat = float64(lowerEdge(int64(position.Lon), size))/1e7, float64(lowerEdge(int64(position.Lat), size))/1e7
+	case query.ByTile:
+		tile := geo.TileAt(g.Zoom, positionOf(p))
+		key.X, key.Y = tile.X, tile.Y
 	case query.ByAttr:
 		if key.Value = p.Attrs[g.Attr]; key.Value.Kind() == point.KindFloat && key.Value.Float() == math.Round(key.Value.Float()) {
 			key.Value = point.Int(int64(key.Value.Float()))

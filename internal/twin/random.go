@@ -112,12 +112,14 @@ func RandomRegions(r *rand.Rand, position func() geo.Position) *geo.Regions {
 
 // RandomGrouping counts by any key, and by attr if that is an attribute.
 func RandomGrouping(r *rand.Rand, attr string) query.Grouping {
-	g := query.Grouping{By: query.By(r.IntN(int(query.ByAttr) + 1)), Distinct: r.IntN(3) == 0, Top: r.IntN(2) * r.IntN(6)}
+	g := query.Grouping{By: query.By(r.IntN(int(query.ByTile) + 1)), Distinct: r.IntN(3) == 0, Top: r.IntN(2) * r.IntN(6)}
 	switch g.By {
 	case query.ByTime:
 		g.Interval = oneOf(r, time.Microsecond, 7*time.Second, 1000*time.Second, time.Hour, 200*365*24*time.Hour)
 	case query.ByCell:
 		g.Degrees = oneOf(r, 1e-7, 0.01, 0.03, 7, 360)
+	case query.ByTile:
+		g.Zoom = oneOf(r, 0, 2, 5, 12, 15, 18, geo.MaxZoom)
 	case query.ByAttr:
 		g.Attr = attr
 	case query.ByNothing, query.ByID, query.ByRegion:

@@ -19,6 +19,7 @@ const RowsBytes = 128 << 10
 func EncodeGrouping(g query.Grouping) *pb.Grouping {
 	return &pb.Grouping{
 		By: pb.By(g.By), Interval: durationpb.New(g.Interval), Degrees: g.Degrees, Attr: g.Attr, Distinct: g.Distinct, Top: uint64(g.Top),
+		Zoom: uint32(g.Zoom),
 	}
 }
 
@@ -26,7 +27,7 @@ func EncodeGrouping(g query.Grouping) *pb.Grouping {
 func DecodeGrouping(m *pb.Grouping) query.Grouping {
 	return query.Grouping{
 		By: query.By(min(uint32(m.GetBy()), math.MaxUint8)), Interval: m.GetInterval().AsDuration(), Degrees: m.GetDegrees(),
-		Attr: m.GetAttr(), Distinct: m.GetDistinct(), Top: int(min(m.GetTop(), query.MaxBuckets)),
+		Attr: m.GetAttr(), Distinct: m.GetDistinct(), Top: int(min(m.GetTop(), query.MaxBuckets)), Zoom: int(m.GetZoom()),
 	}
 }
 
@@ -49,7 +50,7 @@ func DecodeLatest(m *pb.LatestOptions) query.Latest {
 
 // EncodeBucket returns the message for a bucket of a grouping.
 func EncodeBucket(g query.Grouping, b query.Bucket) *pb.Bucket {
-	m := &pb.Bucket{Lon: b.Lon, Lat: b.Lat, Count: b.Count}
+	m := &pb.Bucket{Lon: b.Lon, Lat: b.Lat, X: b.X, Y: b.Y, Count: b.Count}
 	if g.By == query.ByTime {
 		m.Time = timestamppb.New(b.Time)
 	}
@@ -61,7 +62,7 @@ func EncodeBucket(g query.Grouping, b query.Bucket) *pb.Bucket {
 
 // DecodeBucket undoes EncodeBucket.
 func DecodeBucket(m *pb.Bucket) query.Bucket {
-	b := query.Bucket{Key: query.Key{Value: DecodeValue(m.GetValue()), Lon: m.GetLon(), Lat: m.GetLat()}, Count: m.GetCount()}
+	b := query.Bucket{Key: query.Key{Value: DecodeValue(m.GetValue()), Lon: m.GetLon(), Lat: m.GetLat(), X: m.GetX(), Y: m.GetY()}, Count: m.GetCount()}
 	if m.GetTime() != nil {
 		b.Time = m.GetTime().AsTime()
 	}

@@ -27,7 +27,6 @@ type answer struct {
 
 	attrs    *pb.AttrNames // until the first response has taken it
 	gathered point.Batch
-	counting []uint32 // 0, 1, 2, …
 }
 
 func (a *answer) begin(attrs []string) { a.attrs = &pb.AttrNames{Names: attrs} }
@@ -39,14 +38,16 @@ func (a *answer) add(b *point.Batch) error {
 		}
 		return a.sendBatch(b, nil)
 	}
-	for row := len(a.counting); row < b.Len(); row++ {
-		a.counting = append(a.counting, uint32(row))
-	}
-	a.gathered.AppendRows(b, a.counting[:b.Len()])
-	if a.gathered.Size() >= gatherBytes {
+	if a.gathered.AppendBatch(b); a.gathered.Size() >= gatherBytes {
 		return a.flush()
 	}
 	return nil
+}
+
+func (a *answer) addPack(pack []byte) error {
+	resp := &pb.QueryResponse{Attrs: a.attrs, Pack: pack}
+	a.attrs = nil
+	return a.send(wire.Carrier{Message: resp})
 }
 
 func (a *answer) flush() error {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
@@ -25,6 +26,9 @@ func (s pointService) Query(req *pb.QueryRequest, call pb.PointService_QueryServ
 		return badRequest(err)
 	}
 	a := answer{send: call.SendMsg, columnar: req.GetColumnar()}
+	if req.GetPackVersion() == codec.PackVersion {
+		q.EmitPack = a.addPack
+	}
 	return a.end(s.Coordinator.Query(call.Context(), q, a.begin, a.add))
 }
 

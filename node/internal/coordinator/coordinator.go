@@ -48,6 +48,8 @@ type Coordinator struct {
 	Groups   Groups
 	Replicas Replicas
 	Sorting  *sorter.Space
+
+	slicePoints int // 0 but in tests
 }
 
 // ReadOptions weakens an answer.
@@ -72,6 +74,8 @@ type reading struct {
 	stream  string
 	view    *catalog.View
 	refresh func(context.Context) (*catalog.View, error)
+
+	takePack func([]byte) error // for a scan that asks for packs
 
 	mu      sync.Mutex // for what the groups' calls add up
 	outcome Outcome

@@ -1,12 +1,14 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"slices"
 	"sort"
 
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -20,6 +22,18 @@ const NoLimit = math.MaxInt64
 // sort too. Past it, that costs more than sending what is not wanted.
 const maxPushedLimit = 100_000
 
+// A shard is sorted in slices of time, since some points read twice cost far less than
+// a sort that outgrows the processor's cache, or spills. Slices are cut only so often:
+// where points are sparse, each reads the same leaves again.
+const (
+	slicePoints = 1 << 18
+	sliceParts  = 4
+	sliceCuts   = 2
+)
+
+// errCrowded stops the groups once a slice has more than slicePoints.
+var errCrowded = errors.New("too many points for one slice")
+
 // errEnough stops the groups once a query has reached its limit.
 var errEnough = errors.New("limit reached")
 
@@ -32,6 +46,9 @@ type Query struct {
 	Limit     int64
 	After     *point.Batch // if Ordered: only what follows its one point
 	ReadOptions
+
+	// EmitPack, if set, may be given some of an answer that has no order or limit, as a codec pack.
+	EmitPack func([]byte) error
 }
 
 // Query calls begin with the names of the answer's attributes, and then emit
@@ -50,7 +67,9 @@ func (c *Coordinator) Query(ctx context.Context, q Query, begin func(attrs []str
 		if q.Limit > 0 && q.Ordered {
 			err = s.inOrder(ctx)
 		} else if q.Limit > 0 {
-			err = s.scan(ctx, tasks, group.SearchRequest{Selection: q.Selection, Attrs: q.Attrs, Limit: q.Limit}, s.pass)
+			req := group.SearchRequest{Selection: q.Selection, Attrs: q.Attrs, Limit: q.Limit, Packed: q.EmitPack != nil && q.Limit == NoLimit}
+			r.takePack = s.passPack
+			err = s.scan(ctx, tasks, req, s.pass)
 		}
 		switch r.finish(tasks, s.returned); {
 		case errors.Is(err, errEnough):
@@ -109,6 +128,11 @@ func (s *search) pass(b *point.Batch) error {
 	return nil
 }
 
+func (s *search) passPack(pack []byte) error {
+	s.returned += int64(codec.PackRows(pack))
+	return s.q.EmitPack(pack)
+}
+
 func rowsOf(b *point.Batch, from, to int) *point.Batch {
 	rows := make([]uint32, to-from)
 	for i := range rows {
@@ -160,13 +184,38 @@ func (r *reading) eachShard(sel query.Selection, visit func(catalog.Shard) error
 
 // sortShard gives take the first points of a shard, up to the request's limit, in order.
 func (r *reading) sortShard(ctx context.Context, shard catalog.Shard, req group.SearchRequest, take func(*point.Batch) error) error {
-	sorted := r.Sorting.NewSorter(req.Limit)
-	defer sorted.Close()
-	if req.Earliest = req.Limit <= maxPushedLimit; !req.Earliest {
-		req.Limit = NoLimit
+	if req.Earliest = req.Limit <= maxPushedLimit; req.Earliest {
+		return r.sortSlice(ctx, shard, req, 0, take)
 	}
-	if err := r.scan(ctx, byGroup(shard), req, sorted.Add); err != nil {
+	req.Limit = NoLimit // take stops it
+	return r.sortSlice(ctx, shard, req, sliceCuts, take)
+}
+
+// sortSlice sorts the selected times of a shard. If they hold too many points, and it
+// may cut them again, it gives up and takes their parts in turn.
+func (r *reading) sortSlice(ctx context.Context, shard catalog.Shard, req group.SearchRequest, cuts int, take func(*point.Batch) error) error {
+	sorted, planned, points := r.Sorting.NewSorter(req.Limit), r.view, 0
+	defer sorted.Close()
+	err := r.scan(ctx, byGroup(shard), req, func(b *point.Batch) error {
+		if points += b.Len(); points > cmp.Or(r.slicePoints, slicePoints) && cuts > 0 {
+			return errCrowded
+		}
+		return sorted.Add(b)
+	})
+	if err == nil {
+		return sorted.Drain(ctx, take)
+	}
+	if !errors.Is(err, errCrowded) {
 		return err
 	}
-	return sorted.Drain(ctx, take)
+	sorted.Close()
+	whole := during(req.Selection, shard.From, shard.To)
+	from, to := whole.Span()
+	for length := (to-from)/sliceParts + 1; from < to; from += length {
+		r.view, req.Selection = planned, during(whole, from, from+length)
+		if err := r.sortSlice(ctx, shard, req, cuts-1, take); err != nil {
+			return err
+		}
+	}
+	return nil
 }

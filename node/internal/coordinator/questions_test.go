@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/twin"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -71,5 +72,21 @@ func TestNearestAsksOnlyTheGroupsWithinReach(t *testing.T) {
 	outcome, err := f.Nearest(t.Context(), "s", query.Selection{}, want, ReadOptions{}, func([]string) {}, discard)
 	if err != nil || outcome.Groups != 1 || outcome.PointsReturned != 1 {
 		t.Errorf("got %+v and %v", outcome, err)
+	}
+}
+
+func TestACrowdedShardIsSortedInSlicesToTheSameOrder(t *testing.T) {
+	f := newFixture(t)
+	var read []int64
+	for _, f.slicePoints = range []int{0, 200, 1} {
+		sel := query.Selection{From: new(time.UnixMicro(1)), To: new(time.UnixMicro(3*shardMicros + shardMicros/2))}
+		_, got, outcome, err := f.query(t.Context(), Query{Stream: "s", Selection: sel, Ordered: true, Limit: NoLimit})
+		if err := errors.Join(err, twin.Same(got, f.twin.Select(sel))); err != nil {
+			t.Errorf("in slices of %d: %v", f.slicePoints, err)
+		}
+		read = append(read, outcome.PointsRead)
+	}
+	if read[1] <= read[0] {
+		t.Errorf("no shard was cut: %v points were read", read)
 	}
 }

@@ -50,18 +50,23 @@ func (r *reading) scanOnce(ctx context.Context, tasks []task, req group.SearchRe
 ) (gone []scheduler.Extent, err error) {
 	req.Selection = r.live(req.Selection)
 	if only != nil { // a group's limit would count points that are not wanted
-		req.Limit, req.Earliest = NoLimit, false
+		req.Limit, req.Earliest, req.Packed = NoLimit, false, false
 	}
 	err = r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
 		var reached group.Progress
 		req := req
 		req.Read = read
 		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, p group.Progress) error {
-			if reached, b = p, clip(b, only); b.Len() == 0 {
+			if reached, b = p, clip(b, only); b.Len()+len(p.Pack) == 0 {
 				return nil
 			}
 			r.mu.Lock()
 			defer r.mu.Unlock()
+			if len(p.Pack) > 0 {
+				if err := r.takePack(p.Pack); err != nil || b.Len() == 0 {
+					return err
+				}
+			}
 			return take(b)
 		})
 		if errors.Is(err, group.ErrStale) && len(reached.Path) > 0 {

@@ -35,6 +35,7 @@ type SearchRequest struct {
 	Limit     int64 // the search ends with the batch that reaches it
 	Earliest  bool  // the limit keeps the first points by time, rather than any
 	From      Progress
+	Packed    bool // whole leaves may come in a pack. There must be no limit.
 
 	// With one of these, the answer is only the best points, and Attrs, Limit and From
 	// mean nothing. A search that is made again gives some of them twice.
@@ -48,6 +49,7 @@ type SearchRequest struct {
 type Progress struct {
 	Done int     // so many of its subdomains
 	Path []uint8 // of a lsmoctree.Cursor in the next; empty if that is not begun
+	Pack []byte
 }
 
 // Emit takes a search's batches, each good until it returns.
@@ -102,7 +104,12 @@ func (g *Group) Search(ctx context.Context, req SearchRequest, emit Emit) (stats
 			at.Path = req.From.Path
 		}
 		defer sub.charge(&stats)()
-		for b, err := range sub.tree.SearchFrom(ctx, req.Selection, req.Attrs, &stats, &at) {
+		var pack []byte
+		steps := sub.tree.SearchFrom(ctx, req.Selection, req.Attrs, &stats, &at)
+		if req.Packed {
+			steps = sub.tree.SearchPacked(ctx, req.Selection, req.Attrs, &stats, &at, &pack)
+		}
+		for b, err := range steps {
 			if err != nil {
 				return err
 			}
@@ -110,6 +117,7 @@ func (g *Group) Search(ctx context.Context, req SearchRequest, emit Emit) (stats
 			if left -= int64(b.Len()); at.Done {
 				progress = Progress{Done: done + i + 1}
 			}
+			progress.Pack = pack
 			if err := emit(b, progress); err != nil || left <= 0 {
 				return err
 			}
@@ -123,17 +131,6 @@ func (g *Group) Search(ctx context.Context, req SearchRequest, emit Emit) (stats
 func (s *subdomain) charge(stats *query.Stats) func() {
 	before := stats.PointsRead
 	return func() { s.read.Add(queryPoints + stats.PointsRead - before) }
-}
-
-// Count returns the number of selected points.
-func (g *Group) Count(ctx context.Context, read Read, sel query.Selection) (count int64, stats query.Stats, err error) {
-	err = g.each(ctx, read, func(_ int, sub *subdomain) error {
-		defer sub.charge(&stats)()
-		n, err := sub.tree.Count(ctx, sel, &stats)
-		count += n
-		return err
-	})
-	return count, stats, err
 }
 
 // AttrNames returns the names of the attributes in some subdomains, sorted.

@@ -3,6 +3,7 @@ package group
 import (
 	"context"
 	"runtime"
+	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -22,29 +23,54 @@ type Tallied struct {
 	Stats query.Stats
 }
 
-// Tally reads several trees at a time: its answer is small, and no caller sets its pace.
+// Tally counts the selected points in buckets.
 func (g *Group) Tally(ctx context.Context, req TallyRequest) (Tallied, error) {
-	subs, release, err := g.hold(ctx, req.Read)
+	tally := query.NewTally(req.Grouping)
+	stats, err := g.eachAtOnce(ctx, req.Read, func(ctx context.Context, sub *subdomain, stats *query.Stats) error {
+		return sub.tree.Tally(ctx, req.Selection, tally, stats)
+	})
+	return Tallied{Tally: tally, Stats: stats}, err
+}
+
+// Count returns the number of selected points.
+func (g *Group) Count(ctx context.Context, read Read, sel query.Selection) (int64, query.Stats, error) {
+	var count atomic.Int64
+	stats, err := g.eachAtOnce(ctx, read, func(ctx context.Context, sub *subdomain, stats *query.Stats) error {
+		n, err := sub.tree.Count(ctx, sel, stats)
+		count.Add(n)
+		return err
+	})
+	return count.Load(), stats, err
+}
+
+// eachAtOnce is each for several trees at a time. It is for small answers, whose pace no caller sets.
+func (g *Group) eachAtOnce(ctx context.Context, read Read, visit func(context.Context, *subdomain, *query.Stats) error) (total query.Stats, err error) {
+	subs, release, err := g.hold(ctx, read)
 	if err != nil {
-		return Tallied{}, err
+		return total, err
 	}
 	defer release()
-	result, stats := Tallied{Tally: query.NewTally(req.Grouping)}, make([]query.Stats, len(subs))
+	stats := make([]query.Stats, len(subs))
+	one := func(ctx context.Context, i int) (err error) {
+		if subs[i] == nil {
+			return nil
+		}
+		defer Guard(&err)
+		defer subs[i].charge(&stats[i])()
+		return g.readError(ctx, read.Subdomains[i], visit(ctx, subs[i], &stats[i]))
+	}
+	if len(subs) == 1 { // a small count would notice the cost of a goroutine
+		err = one(ctx, 0)
+		return stats[0], err
+	}
 	running, ctx := errgroup.WithContext(ctx)
 	running.SetLimit(runtime.GOMAXPROCS(0))
-	for i, sub := range subs {
-		if sub == nil {
-			continue
-		}
-		running.Go(func() (err error) {
-			defer Guard(&err)
-			defer sub.charge(&stats[i])()
-			return g.readError(ctx, req.Subdomains[i], sub.tree.Tally(ctx, req.Selection, result.Tally, &stats[i]))
-		})
+	for i := range subs {
+		running.Go(func() error { return one(ctx, i) })
 	}
 	err = running.Wait()
 	for _, part := range stats {
-		result.Stats.Add(part)
+		total.Add(part)
 	}
-	return result, err
+	return total, err
 }

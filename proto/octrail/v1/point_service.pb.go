@@ -84,6 +84,8 @@ const (
 	By_BY_TIME   By = 3
 	By_BY_CELL   By = 4
 	By_BY_ATTR   By = 5
+	// The tiles of the Web Mercator map. Its first and last rows reach the poles.
+	By_BY_TILE By = 6
 )
 
 // Enum value maps for By.
@@ -95,6 +97,7 @@ var (
 		3: "BY_TIME",
 		4: "BY_CELL",
 		5: "BY_ATTR",
+		6: "BY_TILE",
 	}
 	By_value = map[string]int32{
 		"BY_UNSPECIFIED": 0,
@@ -103,6 +106,7 @@ var (
 		"BY_TIME":        3,
 		"BY_CELL":        4,
 		"BY_ATTR":        5,
+		"BY_TILE":        6,
 	}
 )
 
@@ -484,7 +488,9 @@ type QueryRequest struct {
 	Columnar bool         `protobuf:"varint,6,opt,name=columnar,proto3" json:"columnar,omitempty"`
 	Read     *ReadOptions `protobuf:"bytes,7,opt,name=read,proto3" json:"read,omitempty"`
 	// With ORDER_TIME: only the points after those of the answer that gave this as its next.
-	After         string `protobuf:"bytes,8,opt,name=after,proto3" json:"after,omitempty"`
+	After string `protobuf:"bytes,8,opt,name=after,proto3" json:"after,omitempty"`
+	// For the Go client; others leave it out. The version of the server's own encoding that the caller can decode.
+	PackVersion   uint32 `protobuf:"varint,9,opt,name=pack_version,json=packVersion,proto3" json:"pack_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -573,6 +579,13 @@ func (x *QueryRequest) GetAfter() string {
 		return x.After
 	}
 	return ""
+}
+
+func (x *QueryRequest) GetPackVersion() uint32 {
+	if x != nil {
+		return x.PackVersion
+	}
+	return 0
 }
 
 // ReadOptions weakens an answer, which otherwise holds every write acknowledged
@@ -690,7 +703,9 @@ type QueryResponse struct {
 	// In the last response only, if the limit has cut an ordered answer short: a token for after.
 	Next string `protobuf:"bytes,6,opt,name=next,proto3" json:"next,omitempty"`
 	// From Nearest only: each point's distance.
-	Metres        []float64 `protobuf:"fixed64,7,rep,packed,name=metres,proto3" json:"metres,omitempty"`
+	Metres []float64 `protobuf:"fixed64,7,rep,packed,name=metres,proto3" json:"metres,omitempty"`
+	// Only if the request's pack_version is the server's: more points, as they are stored.
+	Pack          []byte `protobuf:"bytes,8,opt,name=pack,proto3" json:"pack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -770,6 +785,13 @@ func (x *QueryResponse) GetNext() string {
 func (x *QueryResponse) GetMetres() []float64 {
 	if x != nil {
 		return x.Metres
+	}
+	return nil
+}
+
+func (x *QueryResponse) GetPack() []byte {
+	if x != nil {
+		return x.Pack
 	}
 	return nil
 }
@@ -979,7 +1001,9 @@ type Grouping struct {
 	// Count objects, not points.
 	Distinct bool `protobuf:"varint,5,opt,name=distinct,proto3" json:"distinct,omitempty"`
 	// Only so many of the largest buckets. 0: all.
-	Top           uint64 `protobuf:"varint,6,opt,name=top,proto3" json:"top,omitempty"`
+	Top uint64 `protobuf:"varint,6,opt,name=top,proto3" json:"top,omitempty"`
+	// From 0 to 30, for a count by tile.
+	Zoom          uint32 `protobuf:"varint,7,opt,name=zoom,proto3" json:"zoom,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1056,6 +1080,13 @@ func (x *Grouping) GetTop() uint64 {
 	return 0
 }
 
+func (x *Grouping) GetZoom() uint32 {
+	if x != nil {
+		return x.Zoom
+	}
+	return 0
+}
+
 // CountByResponse is one part of an answer.
 type CountByResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1123,11 +1154,14 @@ type Bucket struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The id or the region's name, as text, or the attribute's value. That is left out
 	// for the points that lack it, and a whole float counts as its integer.
-	Value         *Value                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
-	Time          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
-	Lon           float64                `protobuf:"fixed64,3,opt,name=lon,proto3" json:"lon,omitempty"`
-	Lat           float64                `protobuf:"fixed64,4,opt,name=lat,proto3" json:"lat,omitempty"`
-	Count         int64                  `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	Value *Value                 `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Time  *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	Lon   float64                `protobuf:"fixed64,3,opt,name=lon,proto3" json:"lon,omitempty"`
+	Lat   float64                `protobuf:"fixed64,4,opt,name=lat,proto3" json:"lat,omitempty"`
+	Count int64                  `protobuf:"varint,5,opt,name=count,proto3" json:"count,omitempty"`
+	// A tile's column, from the west, and row, from the north.
+	X             int32 `protobuf:"varint,6,opt,name=x,proto3" json:"x,omitempty"`
+	Y             int32 `protobuf:"varint,7,opt,name=y,proto3" json:"y,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1193,6 +1227,20 @@ func (x *Bucket) GetLat() float64 {
 func (x *Bucket) GetCount() int64 {
 	if x != nil {
 		return x.Count
+	}
+	return 0
+}
+
+func (x *Bucket) GetX() int32 {
+	if x != nil {
+		return x.X
+	}
+	return 0
+}
+
+func (x *Bucket) GetY() int32 {
+	if x != nil {
+		return x.Y
 	}
 	return 0
 }
@@ -1307,7 +1355,7 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\rDeleteRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\"\x10\n" +
-	"\x0eDeleteResponse\"\xb5\x02\n" +
+	"\x0eDeleteResponse\"\xd8\x02\n" +
 	"\fQueryRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -1316,13 +1364,14 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x05limit\x18\x05 \x01(\x04H\x00R\x05limit\x88\x01\x01\x12\x1a\n" +
 	"\bcolumnar\x18\x06 \x01(\bR\bcolumnar\x12+\n" +
 	"\x04read\x18\a \x01(\v2\x17.octrail.v1.ReadOptionsR\x04read\x12\x14\n" +
-	"\x05after\x18\b \x01(\tR\x05afterB\b\n" +
+	"\x05after\x18\b \x01(\tR\x05after\x12!\n" +
+	"\fpack_version\x18\t \x01(\rR\vpackVersionB\b\n" +
 	"\x06_limit\"=\n" +
 	"\vReadOptions\x12\x14\n" +
 	"\x05stale\x18\x01 \x01(\bR\x05stale\x12\x18\n" +
 	"\apartial\x18\x02 \x01(\bR\apartial\"!\n" +
 	"\tAttrNames\x12\x14\n" +
-	"\x05names\x18\x01 \x03(\tR\x05names\"\x85\x02\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x99\x02\n" +
 	"\rQueryResponse\x12+\n" +
 	"\x05attrs\x18\x01 \x01(\v2\x15.octrail.v1.AttrNamesR\x05attrs\x12)\n" +
 	"\x06points\x18\x02 \x03(\v2\x11.octrail.v1.PointR\x06points\x12-\n" +
@@ -1330,7 +1379,8 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x05stats\x18\x04 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
 	"\amissing\x18\x05 \x03(\tR\amissing\x12\x12\n" +
 	"\x04next\x18\x06 \x01(\tR\x04next\x12\x16\n" +
-	"\x06metres\x18\a \x03(\x01R\x06metres\"\x88\x01\n" +
+	"\x06metres\x18\a \x03(\x01R\x06metres\x12\x12\n" +
+	"\x04pack\x18\b \x01(\fR\x04pack\"\x88\x01\n" +
 	"\fCountRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -1343,24 +1393,27 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
 	"\x04read\x18\x03 \x01(\v2\x17.octrail.v1.ReadOptionsR\x04read\x120\n" +
-	"\bgrouping\x18\x04 \x01(\v2\x14.octrail.v1.GroupingR\bgrouping\"\xbd\x01\n" +
+	"\bgrouping\x18\x04 \x01(\v2\x14.octrail.v1.GroupingR\bgrouping\"\xd1\x01\n" +
 	"\bGrouping\x12\x1e\n" +
 	"\x02by\x18\x01 \x01(\x0e2\x0e.octrail.v1.ByR\x02by\x125\n" +
 	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\x18\n" +
 	"\adegrees\x18\x03 \x01(\x01R\adegrees\x12\x12\n" +
 	"\x04attr\x18\x04 \x01(\tR\x04attr\x12\x1a\n" +
 	"\bdistinct\x18\x05 \x01(\bR\bdistinct\x12\x10\n" +
-	"\x03top\x18\x06 \x01(\x04R\x03top\"|\n" +
+	"\x03top\x18\x06 \x01(\x04R\x03top\x12\x12\n" +
+	"\x04zoom\x18\a \x01(\rR\x04zoom\"|\n" +
 	"\x0fCountByResponse\x12&\n" +
 	"\x04rows\x18\x01 \x03(\v2\x12.octrail.v1.BucketR\x04rows\x12'\n" +
 	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
-	"\amissing\x18\x03 \x03(\tR\amissing\"\x9b\x01\n" +
+	"\amissing\x18\x03 \x03(\tR\amissing\"\xb7\x01\n" +
 	"\x06Bucket\x12'\n" +
 	"\x05value\x18\x01 \x01(\v2\x11.octrail.v1.ValueR\x05value\x12.\n" +
 	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x10\n" +
 	"\x03lon\x18\x03 \x01(\x01R\x03lon\x12\x10\n" +
 	"\x03lat\x18\x04 \x01(\x01R\x03lat\x12\x14\n" +
-	"\x05count\x18\x05 \x01(\x03R\x05count\"\xd1\x01\n" +
+	"\x05count\x18\x05 \x01(\x03R\x05count\x12\f\n" +
+	"\x01x\x18\x06 \x01(\x05R\x01x\x12\f\n" +
+	"\x01y\x18\a \x01(\x05R\x01y\"\xd1\x01\n" +
 	"\x05Stats\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x01 \x01(\x03R\n" +
@@ -1375,14 +1428,15 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x05Order\x12\x15\n" +
 	"\x11ORDER_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
-	"ORDER_TIME\x10\x01*Y\n" +
+	"ORDER_TIME\x10\x01*f\n" +
 	"\x02By\x12\x12\n" +
 	"\x0eBY_UNSPECIFIED\x10\x00\x12\t\n" +
 	"\x05BY_ID\x10\x01\x12\r\n" +
 	"\tBY_REGION\x10\x02\x12\v\n" +
 	"\aBY_TIME\x10\x03\x12\v\n" +
 	"\aBY_CELL\x10\x04\x12\v\n" +
-	"\aBY_ATTR\x10\x052\xd5\x02\n" +
+	"\aBY_ATTR\x10\x05\x12\v\n" +
+	"\aBY_TILE\x10\x062\xd5\x02\n" +
 	"\fPointService\x12@\n" +
 	"\x05Write\x12\x18.octrail.v1.WriteRequest\x1a\x19.octrail.v1.WriteResponse(\x010\x01\x12?\n" +
 	"\x06Delete\x12\x19.octrail.v1.DeleteRequest\x1a\x1a.octrail.v1.DeleteResponse\x12>\n" +

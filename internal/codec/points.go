@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -170,7 +170,9 @@ func (d *Decoder) Decode(b *point.Batch, want Columns) (err error) {
 		b.Lat, err = decodeColumn(d, d.lat, b.Lat)
 	}
 	if want&ID != 0 && err == nil {
-		err = d.decodeIDs(b)
+		if _, err = d.trackIDs(len(b.IDs)); err == nil {
+			d.spreadIDs(b)
+		}
 	}
 	return err
 }
@@ -182,14 +184,17 @@ func decodeColumn[T int32 | int64](d *Decoder, column []byte, values []T) ([]T, 
 	return values, r.End()
 }
 
-// decodeIDs treats them as a column whose every step is 0.
-func (d *Decoder) decodeIDs(b *point.Batch) error {
-	stored := padded(d.narrow.stored, d.rows)
-	d.narrow.stored, b.ID = stored, padded(b.ID, d.rows)
-	if err := readIDs(d.ids, stored[:d.tracks.count], len(b.IDs)); err != nil {
-		return err
-	}
-	clear(stored[d.tracks.count:])
-	kernel.Accumulate(b.ID, stored, d.tracks.starts, d.tracks.count)
-	return nil
+// trackIDs returns each track's id number, which must be below known. They are good until
+// another column is decoded.
+func (d *Decoder) trackIDs(known int) ([]uint32, error) {
+	d.narrow.stored = padded(d.narrow.stored, d.rows)
+	ids := d.narrow.stored[:d.tracks.count]
+	return ids, readIDs(d.ids, ids, known)
+}
+
+// spreadIDs gives each row what trackIDs returned for its track, as a column whose every step is 0.
+func (d *Decoder) spreadIDs(b *point.Batch) {
+	b.ID = padded(b.ID, d.rows)
+	clear(d.narrow.stored[d.tracks.count:])
+	kernel.Accumulate(b.ID, d.narrow.stored, d.tracks.starts, d.tracks.count)
 }

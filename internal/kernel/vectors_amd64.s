@@ -267,3 +267,27 @@ test:
 	MOVQ BX, kept+72(FP)
 	VZEROUPPER
 	RET
+
+TEXT ·aboveAVX2(SB), NOSPLIT, $0-52
+	MOVQ mask_base+0(FP), DI
+	MOVQ column_base+24(FP), SI
+	MOVQ column_len+32(FP), CX
+	MOVL limit+48(FP), AX
+	BROADCAST32(AX, X1, Y1)
+	SHRQ $3, CX
+	XORL AX, AX
+	JMP  test
+
+eight:
+	VMOVDQU   (SI), Y0
+	VPCMPGTD  Y1, Y0, Y0
+	VMOVMSKPS Y0, DX
+	MOVB      DX, (DI)(AX*1)
+	ADDQ      $32, SI
+	INCQ      AX
+
+test:
+	CMPQ AX, CX
+	JLT  eight
+	VZEROUPPER
+	RET

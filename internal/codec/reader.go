@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/octrail/octrail/internal/envelope"
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
+	"github.com/octrail/octrail/internal/kernel"
 )
 
 // Reader takes values off the front of some bytes. After its first failure it

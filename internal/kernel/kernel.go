@@ -83,3 +83,13 @@ func KeepWithin[T int32 | int64](rows []uint32, column []T, low, high T) []uint3
 	}
 	return rows[:kept]
 }
+
+// Above sets a bit of mask for each value of a column that is above a limit, and clears
+// the others. The mask must have a word for every 64 values.
+func Above(mask []uint64, column []int32, limit int32) {
+	mask = mask[:(len(column)+63)/64]
+	clear(mask)
+	for row := aboveVectors(mask, column, limit); row < len(column); row++ {
+		mask[row/64] |= uint64(int64(limit)-int64(column[row])) >> 63 << (row % 64)
+	}
+}

@@ -74,6 +74,23 @@ func testScaleAndWithin[T int32 | int64](t *testing.T) {
 	}
 }
 
+func TestAboveMarksJustTheGreaterValues(t *testing.T) {
+	r := rand.New(rand.NewPCG(4, 1))
+	for range 500 {
+		column, mask := make([]int32, 1+r.IntN(200)), []uint64{r.Uint64(), r.Uint64(), r.Uint64(), r.Uint64()}
+		for i := range column {
+			column[i] = int32(r.Uint32()) >> r.IntN(32)
+		}
+		limit := column[r.IntN(len(column))]
+		Above(mask, column, limit)
+		for row := range (len(column) + 63) &^ 63 {
+			if set := mask[row/64]>>(row%64)&1 == 1; set != (row < len(column) && column[row] > limit) {
+				t.Fatalf("above %d, row %d of %v is %v", limit, row, column, set)
+			}
+		}
+	}
+}
+
 // Run it with -tags purego too.
 func BenchmarkKernels(b *testing.B) {
 	const n = 1000

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/octrail/octrail/internal/envelope"
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -136,6 +136,94 @@ func TestLeafComesBackExactlyAlsoWhenRenumbered(t *testing.T) {
 	}
 }
 
+func TestPickedTracksAreThoseOfTheWholeLeaf(t *testing.T) {
+	var e Encoder
+	var d Decoder
+	picks := 0
+	for seed := range uint64(400) {
+		r := rand.New(rand.NewPCG(seed, 2))
+		want, rows := randomLeaf(r, 1+r.IntN(600))
+		points, _ := e.AppendPoints(nil, want, rows)
+		objects := make([]uint64, 5)
+		for range 1 + r.IntN(5) {
+			n := want.ID[r.IntN(len(rows))]
+			objects[n/64] |= 1 << (n % 64)
+		}
+		got := &point.Batch{IDs: want.IDs}
+		err := d.Open(points, len(rows))
+		found, picked, pickErr := d.Pick(got, objects, nil)
+		if err := errors.Join(err, pickErr); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		if !picked {
+			continue
+		}
+		picks++
+		rows = slices.DeleteFunc(rows, func(row uint32) bool { return objects[want.ID[row]/64]>>(want.ID[row]%64)&1 == 0 })
+		if !slices.Equal(found, rows) || slices.ContainsFunc(rows, func(row uint32) bool { return point.Compare(got, int(row), want, int(row)) != 0 }) {
+			t.Fatalf("seed %d: the rows %v are not the rows %v of the leaf", seed, found, rows)
+		}
+	}
+	if picks < 200 {
+		t.Errorf("only %d leaves were picked from", picks)
+	}
+}
+
+// randomPack returns a pack of leaves from up to three tables, and its points.
+func randomPack(t testing.TB, p *Packer, r *rand.Rand) (pack []byte, want []point.Point) {
+	var e Encoder
+	for range 1 + r.IntN(4) {
+		leaf, rows := randomLeaf(r, 1+r.IntN(100))
+		source := r.IntN(3)
+		for i := range leaf.IDs {
+			leaf.IDs[i] += fmt.Sprint(" of ", source)
+		}
+		points, _ := e.AppendPoints(nil, leaf, rows)
+		if err := p.Add(source, leaf.IDs, len(rows), points, e.AppendAttrs(nil, leaf, rows)); err != nil {
+			t.Fatal(err)
+		}
+		for row := range rows {
+			want = append(want, leaf.Point(row))
+		}
+	}
+	return p.Finish(), want
+}
+
+func TestAPackGivesItsLeavesPointsAndNoOtherID(t *testing.T) {
+	var p Packer
+	var d Decoder
+	for seed := range uint64(100) {
+		pack, want := randomPack(t, &p, rand.New(rand.NewPCG(seed, 3)))
+		got, err := d.Unpack(pack)
+		if err != nil || got.Len() != len(want) || PackRows(pack) != len(want) {
+			t.Fatalf("seed %d: %d of %d points: %v", seed, PackRows(pack), len(want), err)
+		}
+		ids := make(map[string]bool)
+		for row := range want {
+			if ids[want[row].ID] = true; !reflect.DeepEqual(got.Point(row), want[row]) {
+				t.Fatalf("seed %d: %v came back as %v", seed, want[row], got.Point(row))
+			}
+		}
+		if len(got.IDs) != len(ids) {
+			t.Fatalf("seed %d: %d ids came with the points of %d", seed, len(got.IDs), len(ids))
+		}
+	}
+}
+
+func FuzzPack(f *testing.F) {
+	pack, _ := randomPack(f, new(Packer), rand.New(rand.NewPCG(1, 1)))
+	f.Add(pack)
+	f.Fuzz(func(t *testing.T, pack []byte) {
+		got, err := new(Decoder).Unpack(pack)
+		if err == nil {
+			err = got.Validate()
+		}
+		if err != nil && !errors.Is(err, envelope.ErrDamaged) {
+			t.Errorf("an error that is not damage: %v", err)
+		}
+	})
+}
+
 func TestSteadyCoarseTrackTakesUnderAByteAPoint(t *testing.T) {
 	var b point.Batch
 	var rows []uint32
@@ -162,7 +250,12 @@ func FuzzLeaf(f *testing.F) {
 			err = got.Validate()
 		}
 		_, _, renumberErr := e.Renumber(nil, points, make([]uint32, len(b.IDs)))
-		for _, err := range []error{err, renumberErr} {
+		var d Decoder
+		pickErr := d.Open(points, int(rows))
+		if pickErr == nil {
+			_, _, pickErr = d.Pick(&point.Batch{IDs: b.IDs}, []uint64{1 << 3}, nil)
+		}
+		for _, err := range []error{err, renumberErr, pickErr} {
 			if err != nil && !errors.Is(err, envelope.ErrDamaged) {
 				t.Errorf("an error that is not damage: %v", err)
 			}

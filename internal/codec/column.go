@@ -5,7 +5,7 @@ import (
 	"math"
 	"math/bits"
 
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
+	"github.com/octrail/octrail/internal/kernel"
 )
 
 // A column holds one number for each row:

@@ -67,6 +67,15 @@ func withinVectors[T int32 | int64](into []uint32, column []T, low, high T) (row
 	return len(column), kept
 }
 
+func aboveVectors(mask []uint64, column []int32, limit int32) int {
+	if !hasVectors {
+		return 0
+	}
+	column = column[:len(column)&^(lanes-1)]
+	aboveAVX2(mask, column, limit)
+	return len(column)
+}
+
 // unpacking takes eight members of one width out of two 16-byte loads, the second
 // from the byte in which the fifth member begins.
 type unpacking struct {
@@ -145,3 +154,6 @@ func within32AVX2(rows []uint32, column []int32, low, width int64, table *[256][
 
 //go:noescape
 func within64AVX2(rows []uint32, column []int64, low, width int64, table *[256][lanes]byte) (kept int)
+
+//go:noescape
+func aboveAVX2(mask []uint64, column []int32, limit int32)

@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
-	"github.com/octrail/octrail/lsmoctree/internal/kernel"
+	"github.com/octrail/octrail/internal/kernel"
 )
 
 // A packed list holds integers, whose number the reader knows, in groups that
@@ -70,7 +70,7 @@ func zeroOf(form byte, base int64, width int) int64 {
 	return base
 }
 
-func groupBytes(members, width int) int { return (members*width + 7) / 8 }
+func groupBytes(members, width int) int { return (members*width + 7) >> 3 }
 
 // packing is how a list will be packed. It keeps its buffer.
 type packing struct {
@@ -159,7 +159,7 @@ func readPacked[T uint32 | uint64 | int64](r *Reader, values []T) {
 	var padded [groupBufferBytes]byte
 	for data := r.data; len(values) > 0; r.data = data {
 		group := values[:min(len(values), groupValues)]
-		if len(data) == 0 || data[0] > maxLoadWidth && data[0] != 64 || len(data) <= groupBytes(len(group), int(data[0])) {
+		if !holdsGroup(data, len(group)) {
 			r.Fail("bad group in a packed list")
 			clear(values)
 			return
@@ -173,6 +173,11 @@ func readPacked[T uint32 | uint64 | int64](r *Reader, values []T) {
 		unpack(group, members, uint(width), zeroOf(form, base, width))
 		data, values = data[1+groupBytes(len(group), width):], values[len(group):]
 	}
+}
+
+// holdsGroup reports whether data begins with a valid width, and so many members of it.
+func holdsGroup(data []byte, members int) bool {
+	return len(data) > 0 && (data[0] <= maxLoadWidth || data[0] == 64) && len(data) > groupBytes(members, int(data[0]))
 }
 
 // The fixed-size array and the mask on its index let the compiler drop all bounds checks.

@@ -1,0 +1,151 @@
+package codec
+
+import (
+	"encoding/binary"
+	"math/bits"
+
+	"github.com/octrail/octrail/point"
+)
+
+// Picking a track out of a leaf takes a pass over the groups' widths, and then a few
+// times as long a row as decoding a whole column does.
+const (
+	maxPickedTracks = 4
+	minRowsPerPick  = 6
+)
+
+// span is the rows [from, to) of a leaf's track-th track.
+type span struct{ track, from, to int }
+
+// Pick decodes only the rows of some objects, and returns them in the memory of rows.
+// All columns of b then count as decoded, though they hold nothing of use at any other
+// row. The objects are a bit for each id number. If they have so much of the leaf that
+// decoding it all is faster, Pick does nothing, and reports false.
+func (d *Decoder) Pick(b *point.Batch, objects []uint64, rows []uint32) (_ []uint32, picked bool, err error) {
+	ids, err := d.trackIDs(len(b.IDs))
+	if err != nil {
+		return nil, false, err
+	}
+	spans, total := make([]span, 0, maxPickedTracks), 0
+	for track, id := range ids {
+		if int(id/64) >= len(objects) || objects[id/64]>>(id%64)&1 == 0 {
+			continue
+		}
+		s := span{track, d.startOf(track), d.startOf(track + 1)}
+		if total += s.to - s.from; len(spans) == maxPickedTracks || total*minRowsPerPick > d.rows {
+			return rows, false, nil
+		}
+		spans = append(spans, s)
+	}
+	b.ID, b.Time, b.Lon, b.Lat = padded(b.ID, d.rows), padded(b.Time, d.rows), padded(b.Lon, d.rows), padded(b.Lat, d.rows)
+	rows, d.missing = rows[:0], 0
+	for _, s := range spans {
+		for row := s.from; row < s.to; row++ {
+			rows, b.ID[row] = append(rows, uint32(row)), ids[s.track]
+		}
+		if err = pickColumn(d, d.time, b.Time, s); err == nil {
+			err = pickColumn(d, d.lon, b.Lon, s)
+		}
+		if err == nil {
+			err = pickColumn(d, d.lat, b.Lat, s)
+		}
+		if err != nil {
+			return nil, false, err
+		}
+	}
+	return rows, true, nil
+}
+
+// startOf returns a track's first row, or the number of rows for the track after the last.
+func (d *Decoder) startOf(track int) int {
+	starts, at := d.tracks.starts, 0
+	for ; at+8 <= len(starts); at += 8 {
+		set := bits.OnesCount64(binary.LittleEndian.Uint64(starts[at:]))
+		if set > track {
+			break
+		}
+		track -= set
+	}
+	for ; at < len(starts); at++ {
+		for eight := starts[at]; eight != 0; eight &= eight - 1 {
+			if track--; track < 0 {
+				return 8*at + bits.TrailingZeros8(eight)
+			}
+		}
+	}
+	return d.rows
+}
+
+// pickColumn is readColumn for one track.
+func pickColumn[T int32 | int64](d *Decoder, column []byte, values []T, s span) error {
+	r := NewReader(column)
+	layout, least, unit := r.Byte(), r.Varint(), r.Uvarint()
+	offsets := padded(d.wide.offsets, s.to-s.from)
+	switch d.wide.offsets = offsets; {
+	case layout > layoutSteps|layoutWide:
+		r.Fail("unknown layout of column")
+	case layout&layoutSteps == 0:
+		pickPacked(&r, offsets, s.from, s.to)
+	default:
+		pickPacked(&r, offsets[:1], s.track, d.tracks.count)
+		if steps := offsets[1:]; len(steps) > 0 {
+			pickPacked(&r, steps, s.from-s.track, s.to-s.track-1)
+		}
+		for i := 1; i < len(offsets); i++ {
+			offsets[i] += offsets[i-1]
+		}
+	}
+	for i, offset := range offsets {
+		values[s.from+i] = T(least + int64(offset*unit))
+	}
+	return r.Err()
+}
+
+// pickPacked fills values with the members of a packed list from the given one on. It
+// leaves the reader after the list's first end members, which must include those.
+func pickPacked(r *Reader, values []uint64, from, end int) {
+	form, base := r.Byte(), r.Varint()
+	if form > formSigned {
+		r.Fail("unknown form of packed list")
+	}
+	if form == formConstant {
+		for i := range values {
+			values[i] = uint64(base)
+		}
+		return
+	}
+	skipGroups(r, from/groupValues)
+	for first := from &^ (groupValues - 1); first < end && r.err == nil; first += groupValues {
+		if len(values) == 0 && end-first >= groupValues {
+			skipGroups(r, (end-first)/groupValues)
+			if first = end &^ (groupValues - 1); first == end {
+				return
+			}
+		}
+		members := min(end-first, groupValues)
+		if !holdsGroup(r.data, members) {
+			r.Fail("bad group in a packed list")
+			return
+		}
+		width := int(r.data[0])
+		if len(values) > 0 {
+			var buffer [groupBufferBytes]byte
+			var group [groupValues]uint64
+			copy(buffer[:], r.data[1:1+groupBytes(members, width)])
+			unpack(group[:members], &buffer, uint(width), zeroOf(form, base, width))
+			values = values[copy(values, group[max(from-first, 0):members]):]
+		}
+		r.data = r.data[1+groupBytes(members, width):]
+	}
+}
+
+// skipGroups passes over so many full groups.
+func skipGroups(r *Reader, groups int) {
+	data, at := r.data, 0
+	for ; groups > 0 && at < len(data); groups-- {
+		at += 1 + groupValues/8*int(data[at])
+	}
+	if r.Bytes(at); groups > 0 {
+		r.Fail("ends too soon")
+	}
+}
