@@ -26,6 +26,7 @@ type Replicas interface {
 	Verify(ctx context.Context, group uint64) (map[string]group.Report, error)
 	VerifyFiles(ctx context.Context, node string) []error
 	Warnings(ctx context.Context, node string) []error
+	Versions(ctx context.Context, group uint64, of group.Read) ([]group.Version, error)
 }
 
 // Compact merges each tree of a stream, or of all streams if it is "", to one

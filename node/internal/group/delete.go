@@ -58,11 +58,11 @@ func (m *machine) delete(index uint64, d *storedpb.Delete) (outcome, error) {
 			result.Refused = append(result.Refused, i)
 			continue
 		}
-		// Whether or not it matches: that depends on a replica's merges, and all must agree on changed.
-		m.held[id].changed = index
 		if err := m.held[id].tree.DeleteAlong(clip(sel, part.GetOnly())); err != nil {
 			return outcome{}, fmt.Errorf("subdomain %d: %w", id, err)
 		}
+		// Whether or not it matched: that depends on a replica's merges, and all must agree on changed.
+		m.held[id].changed.Store(index)
 	}
 	return outcome{Result: result}, nil
 }
@@ -84,10 +84,10 @@ func (m *machine) expire(index uint64, e *storedpb.ExpirePoints) (refusal, err e
 			refusal = fmt.Errorf("subdomain %d is frozen or %w", id, ErrStale)
 			continue
 		}
-		m.held[id].changed = index
 		if err := m.held[id].tree.Expire(e.GetBefore()); err != nil {
 			return nil, fmt.Errorf("subdomain %d: %w", id, err)
 		}
+		m.held[id].changed.Store(index)
 	}
 	return refusal, nil
 }

@@ -74,8 +74,8 @@ func TestADeleteKeepsToItsExtent(t *testing.T) {
 func TestDeletesAndExpiryCountAsChanges(t *testing.T) {
 	g := open(t, memfs.New())
 	for _, entry := range []Entry{deleteOf("nobody", DeletePart{Subdomain: 1}), must(ExpireEntry([]uint64{1}, 0))} {
-		if index := apply(t, g, entry); g.machine.held[1].changed != index {
-			t.Errorf("entry %d left it changed at %d", index, g.machine.held[1].changed)
+		if index := apply(t, g, entry); g.machine.held[1].changed.Load() != index {
+			t.Errorf("entry %d left it changed at %d", index, g.machine.held[1].changed.Load())
 		}
 	}
 }

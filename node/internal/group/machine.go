@@ -120,7 +120,7 @@ func (m *machine) write(index uint64, req WriteRequest) (outcome, error) {
 
 func (s *subdomain) store(index uint64, b *point.Batch) ([]point.Rejection, error) {
 	rejected, err := s.tree.Write(b)
-	s.changed = index
+	s.changed.Store(index)
 	s.written.Add(int64(b.Len() - len(rejected)))
 	return rejected, err
 }

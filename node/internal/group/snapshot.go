@@ -87,7 +87,7 @@ func (m *machine) Copy(ctx context.Context, to, own raftnode.Saved, fetch func(s
 	}
 	damaged := m.currentStore().Damaged()
 	return m.engine.Copy(ctx, to.Dir, lsmoctree.Source{Fetch: fetch, Local: own.Dir, Damaged: damaged, Same: func(id uint64) bool {
-		return theirs.held[id] != nil && ours.held[id] != nil && theirs.held[id].changed == ours.held[id].changed
+		return theirs.held[id] != nil && ours.held[id] != nil && theirs.held[id].changed.Load() == ours.held[id].changed.Load()
 	}})
 }
 

@@ -35,7 +35,7 @@ func encodeOwnership(o ownership) *storedpb.GroupState {
 	for _, id := range slices.Sorted(maps.Keys(o.held)) {
 		sub := o.held[id]
 		held := &storedpb.HeldSubdomain{
-			Id: id, Written: sub.written.Load(), Changed: sub.changed,
+			Id: id, Written: sub.written.Load(), Changed: sub.changed.Load(),
 			Receiving: sub.chunks != nil, Chunks: sub.chunks, Frozen: sub.frozen, Thawed: sub.thawed, LeastTurn: sub.leastTurn,
 		}
 		for _, w := range sub.writers.oldestFirst() {
@@ -50,14 +50,15 @@ func decodeOwnership(m *storedpb.GroupState) ownership {
 	o := ownership{held: make(map[uint64]*subdomain), dropped: make(map[uint64]bool)}
 	for _, held := range m.GetHeld() {
 		sub := &subdomain{
-			writers: make(writers, len(held.GetWriters())), changed: held.GetChanged(),
-			frozen: held.GetFrozen(), thawed: held.GetThawed(), leastTurn: held.GetLeastTurn(),
+			writers: make(writers, len(held.GetWriters())),
+			frozen:  held.GetFrozen(), thawed: held.GetThawed(), leastTurn: held.GetLeastTurn(),
 		}
 		if held.GetReceiving() {
 			sub.chunks = make(map[uint64]uint64)
 			maps.Copy(sub.chunks, held.GetChunks())
 		}
 		sub.written.Store(held.GetWritten())
+		sub.changed.Store(held.GetChanged())
 		for _, w := range held.GetWriters() {
 			sub.writers.record(decodeFence(w.GetFence()), w.GetIndex())
 		}

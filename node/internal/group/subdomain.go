@@ -20,8 +20,8 @@ type ownership struct {
 type subdomain struct {
 	tree    *lsmoctree.Tree
 	writers writers
-	written atomic.Int64 // points stored, repeats included
-	changed uint64       // the index of the last entry that changed its points
+	written atomic.Int64  // points stored, repeats included
+	changed atomic.Uint64 // the index of the last entry that changed its points, once it has
 
 	// chunks has the number of the last from each source, while the subdomain is a
 	// transfer's target. Once it is active, and not before, chunks is nil.

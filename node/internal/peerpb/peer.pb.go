@@ -1798,6 +1798,149 @@ func (x *Load) GetBytes() int64 {
 	return 0
 }
 
+// VersionsRequest names subdomains.
+type VersionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Read          *Read                  `protobuf:"bytes,1,opt,name=read,proto3" json:"read,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VersionsRequest) Reset() {
+	*x = VersionsRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VersionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VersionsRequest) ProtoMessage() {}
+
+func (x *VersionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VersionsRequest.ProtoReflect.Descriptor instead.
+func (*VersionsRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *VersionsRequest) GetRead() *Read {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+// VersionsResponse gives the version of each, in order.
+type VersionsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Subdomains    []*Version             `protobuf:"bytes,1,rep,name=subdomains,proto3" json:"subdomains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *VersionsResponse) Reset() {
+	*x = VersionsResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *VersionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*VersionsResponse) ProtoMessage() {}
+
+func (x *VersionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use VersionsResponse.ProtoReflect.Descriptor instead.
+func (*VersionsResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *VersionsResponse) GetSubdomains() []*Version {
+	if x != nil {
+		return x.Subdomains
+	}
+	return nil
+}
+
+// Version is a group.Version.
+type Version struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Changed       uint64                 `protobuf:"varint,1,opt,name=changed,proto3" json:"changed,omitempty"`
+	Written       int64                  `protobuf:"varint,2,opt,name=written,proto3" json:"written,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Version) Reset() {
+	*x = Version{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Version) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Version) ProtoMessage() {}
+
+func (x *Version) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Version.ProtoReflect.Descriptor instead.
+func (*Version) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *Version) GetChanged() uint64 {
+	if x != nil {
+		return x.Changed
+	}
+	return 0
+}
+
+func (x *Version) GetWritten() int64 {
+	if x != nil {
+		return x.Written
+	}
+	return 0
+}
+
 // SampleStoredRequest names one subdomain.
 type SampleStoredRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1810,7 +1953,7 @@ type SampleStoredRequest struct {
 
 func (x *SampleStoredRequest) Reset() {
 	*x = SampleStoredRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1822,7 +1965,7 @@ func (x *SampleStoredRequest) String() string {
 func (*SampleStoredRequest) ProtoMessage() {}
 
 func (x *SampleStoredRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[30]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1835,7 +1978,7 @@ func (x *SampleStoredRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleStoredRequest.ProtoReflect.Descriptor instead.
 func (*SampleStoredRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{30}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *SampleStoredRequest) GetRead() *Read {
@@ -1862,7 +2005,7 @@ type SampleStoredResponse struct {
 
 func (x *SampleStoredResponse) Reset() {
 	*x = SampleStoredResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1874,7 +2017,7 @@ func (x *SampleStoredResponse) String() string {
 func (*SampleStoredResponse) ProtoMessage() {}
 
 func (x *SampleStoredResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[31]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1887,7 +2030,7 @@ func (x *SampleStoredResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleStoredResponse.ProtoReflect.Descriptor instead.
 func (*SampleStoredResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{31}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SampleStoredResponse) GetSample() *Sample {
@@ -1914,7 +2057,7 @@ type CopyRequest struct {
 
 func (x *CopyRequest) Reset() {
 	*x = CopyRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1926,7 +2069,7 @@ func (x *CopyRequest) String() string {
 func (*CopyRequest) ProtoMessage() {}
 
 func (x *CopyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[32]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1939,7 +2082,7 @@ func (x *CopyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyRequest.ProtoReflect.Descriptor instead.
 func (*CopyRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{32}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *CopyRequest) GetTransfer() uint64 {
@@ -1994,7 +2137,7 @@ type CopyResponse struct {
 
 func (x *CopyResponse) Reset() {
 	*x = CopyResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2006,7 +2149,7 @@ func (x *CopyResponse) String() string {
 func (*CopyResponse) ProtoMessage() {}
 
 func (x *CopyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[33]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2019,7 +2162,7 @@ func (x *CopyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopyResponse.ProtoReflect.Descriptor instead.
 func (*CopyResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{33}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *CopyResponse) GetPoints() int64 {
@@ -2041,7 +2184,7 @@ type CompactRequest struct {
 
 func (x *CompactRequest) Reset() {
 	*x = CompactRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2053,7 +2196,7 @@ func (x *CompactRequest) String() string {
 func (*CompactRequest) ProtoMessage() {}
 
 func (x *CompactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[34]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2066,7 +2209,7 @@ func (x *CompactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactRequest.ProtoReflect.Descriptor instead.
 func (*CompactRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{34}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *CompactRequest) GetGroup() uint64 {
@@ -2100,7 +2243,7 @@ type CompactResponse struct {
 
 func (x *CompactResponse) Reset() {
 	*x = CompactResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2112,7 +2255,7 @@ func (x *CompactResponse) String() string {
 func (*CompactResponse) ProtoMessage() {}
 
 func (x *CompactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[35]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2125,7 +2268,7 @@ func (x *CompactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CompactResponse.ProtoReflect.Descriptor instead.
 func (*CompactResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{35}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *CompactResponse) GetBytes() int64 {
@@ -2148,7 +2291,7 @@ type ScourRequest struct {
 
 func (x *ScourRequest) Reset() {
 	*x = ScourRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2303,7 @@ func (x *ScourRequest) String() string {
 func (*ScourRequest) ProtoMessage() {}
 
 func (x *ScourRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[36]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2316,7 @@ func (x *ScourRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScourRequest.ProtoReflect.Descriptor instead.
 func (*ScourRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{36}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ScourRequest) GetGroup() uint64 {
@@ -2206,7 +2349,7 @@ type ScourResponse struct {
 
 func (x *ScourResponse) Reset() {
 	*x = ScourResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2218,7 +2361,7 @@ func (x *ScourResponse) String() string {
 func (*ScourResponse) ProtoMessage() {}
 
 func (x *ScourResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[37]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2231,7 +2374,7 @@ func (x *ScourResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScourResponse.ProtoReflect.Descriptor instead.
 func (*ScourResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{37}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{40}
 }
 
 // ClockRequest names an entry of the catalog that the node must first have applied, or 0.
@@ -2244,7 +2387,7 @@ type ClockRequest struct {
 
 func (x *ClockRequest) Reset() {
 	*x = ClockRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2256,7 +2399,7 @@ func (x *ClockRequest) String() string {
 func (*ClockRequest) ProtoMessage() {}
 
 func (x *ClockRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[38]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2269,7 +2412,7 @@ func (x *ClockRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockRequest.ProtoReflect.Descriptor instead.
 func (*ClockRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{38}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ClockRequest) GetAfter() uint64 {
@@ -2289,7 +2432,7 @@ type ClockResponse struct {
 
 func (x *ClockResponse) Reset() {
 	*x = ClockResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2301,7 +2444,7 @@ func (x *ClockResponse) String() string {
 func (*ClockResponse) ProtoMessage() {}
 
 func (x *ClockResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[39]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2314,7 +2457,7 @@ func (x *ClockResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClockResponse.ProtoReflect.Descriptor instead.
 func (*ClockResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{39}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ClockResponse) GetNow() int64 {
@@ -2335,7 +2478,7 @@ type VerifyRequest struct {
 
 func (x *VerifyRequest) Reset() {
 	*x = VerifyRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2347,7 +2490,7 @@ func (x *VerifyRequest) String() string {
 func (*VerifyRequest) ProtoMessage() {}
 
 func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[40]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2360,7 +2503,7 @@ func (x *VerifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyRequest.ProtoReflect.Descriptor instead.
 func (*VerifyRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{40}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *VerifyRequest) GetGroup() uint64 {
@@ -2391,7 +2534,7 @@ type VerifyResponse struct {
 
 func (x *VerifyResponse) Reset() {
 	*x = VerifyResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2403,7 +2546,7 @@ func (x *VerifyResponse) String() string {
 func (*VerifyResponse) ProtoMessage() {}
 
 func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[41]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2416,7 +2559,7 @@ func (x *VerifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyResponse.ProtoReflect.Descriptor instead.
 func (*VerifyResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{41}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *VerifyResponse) GetTables() int64 {
@@ -2458,7 +2601,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2470,7 +2613,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[42]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2483,7 +2626,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{42}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Digest) GetPoints() int64 {
@@ -2509,7 +2652,7 @@ type VerifyFilesRequest struct {
 
 func (x *VerifyFilesRequest) Reset() {
 	*x = VerifyFilesRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2521,7 +2664,7 @@ func (x *VerifyFilesRequest) String() string {
 func (*VerifyFilesRequest) ProtoMessage() {}
 
 func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[43]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2534,7 +2677,7 @@ func (x *VerifyFilesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesRequest.ProtoReflect.Descriptor instead.
 func (*VerifyFilesRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{43}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{46}
 }
 
 // VerifyFilesResponse has a line for each damaged file.
@@ -2547,7 +2690,7 @@ type VerifyFilesResponse struct {
 
 func (x *VerifyFilesResponse) Reset() {
 	*x = VerifyFilesResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[44]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2559,7 +2702,7 @@ func (x *VerifyFilesResponse) String() string {
 func (*VerifyFilesResponse) ProtoMessage() {}
 
 func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[44]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2572,7 +2715,7 @@ func (x *VerifyFilesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VerifyFilesResponse.ProtoReflect.Descriptor instead.
 func (*VerifyFilesResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{44}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *VerifyFilesResponse) GetProblems() []string {
@@ -2591,7 +2734,7 @@ type WarningsRequest struct {
 
 func (x *WarningsRequest) Reset() {
 	*x = WarningsRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2603,7 +2746,7 @@ func (x *WarningsRequest) String() string {
 func (*WarningsRequest) ProtoMessage() {}
 
 func (x *WarningsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[45]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2616,7 +2759,7 @@ func (x *WarningsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WarningsRequest.ProtoReflect.Descriptor instead.
 func (*WarningsRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{45}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{48}
 }
 
 // WarningsResponse has a line for each.
@@ -2629,7 +2772,7 @@ type WarningsResponse struct {
 
 func (x *WarningsResponse) Reset() {
 	*x = WarningsResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2641,7 +2784,7 @@ func (x *WarningsResponse) String() string {
 func (*WarningsResponse) ProtoMessage() {}
 
 func (x *WarningsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[46]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2654,7 +2797,7 @@ func (x *WarningsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WarningsResponse.ProtoReflect.Descriptor instead.
 func (*WarningsResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{46}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *WarningsResponse) GetWarnings() []string {
@@ -2674,7 +2817,7 @@ type HeadRequest struct {
 
 func (x *HeadRequest) Reset() {
 	*x = HeadRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2686,7 +2829,7 @@ func (x *HeadRequest) String() string {
 func (*HeadRequest) ProtoMessage() {}
 
 func (x *HeadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[47]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2699,7 +2842,7 @@ func (x *HeadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeadRequest.ProtoReflect.Descriptor instead.
 func (*HeadRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{47}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *HeadRequest) GetGroup() uint64 {
@@ -2721,7 +2864,7 @@ type HeadResponse struct {
 
 func (x *HeadResponse) Reset() {
 	*x = HeadResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2733,7 +2876,7 @@ func (x *HeadResponse) String() string {
 func (*HeadResponse) ProtoMessage() {}
 
 func (x *HeadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[48]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2746,7 +2889,7 @@ func (x *HeadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeadResponse.ProtoReflect.Descriptor instead.
 func (*HeadResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{48}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *HeadResponse) GetIndex() uint64 {
@@ -2776,7 +2919,7 @@ type FollowRequest struct {
 
 func (x *FollowRequest) Reset() {
 	*x = FollowRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2788,7 +2931,7 @@ func (x *FollowRequest) String() string {
 func (*FollowRequest) ProtoMessage() {}
 
 func (x *FollowRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[49]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2801,7 +2944,7 @@ func (x *FollowRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowRequest.ProtoReflect.Descriptor instead.
 func (*FollowRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{49}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *FollowRequest) GetGroup() uint64 {
@@ -2844,7 +2987,7 @@ type FollowResponse struct {
 
 func (x *FollowResponse) Reset() {
 	*x = FollowResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[50]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2856,7 +2999,7 @@ func (x *FollowResponse) String() string {
 func (*FollowResponse) ProtoMessage() {}
 
 func (x *FollowResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[50]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2869,7 +3012,7 @@ func (x *FollowResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FollowResponse.ProtoReflect.Descriptor instead.
 func (*FollowResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{50}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *FollowResponse) GetWrites() []*storedpb.TailWrite {
@@ -2903,7 +3046,7 @@ type SampleRequest struct {
 
 func (x *SampleRequest) Reset() {
 	*x = SampleRequest{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[51]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2915,7 +3058,7 @@ func (x *SampleRequest) String() string {
 func (*SampleRequest) ProtoMessage() {}
 
 func (x *SampleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[51]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2928,7 +3071,7 @@ func (x *SampleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleRequest.ProtoReflect.Descriptor instead.
 func (*SampleRequest) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{51}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *SampleRequest) GetShard() uint64 {
@@ -2948,7 +3091,7 @@ type SampleResponse struct {
 
 func (x *SampleResponse) Reset() {
 	*x = SampleResponse{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[52]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2960,7 +3103,7 @@ func (x *SampleResponse) String() string {
 func (*SampleResponse) ProtoMessage() {}
 
 func (x *SampleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[52]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2973,7 +3116,7 @@ func (x *SampleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SampleResponse.ProtoReflect.Descriptor instead.
 func (*SampleResponse) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{52}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SampleResponse) GetSamples() []*Sample {
@@ -2994,7 +3137,7 @@ type Sample struct {
 
 func (x *Sample) Reset() {
 	*x = Sample{}
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[53]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3006,7 +3149,7 @@ func (x *Sample) String() string {
 func (*Sample) ProtoMessage() {}
 
 func (x *Sample) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_peer_v1_peer_proto_msgTypes[53]
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3019,7 +3162,7 @@ func (x *Sample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sample.ProtoReflect.Descriptor instead.
 func (*Sample) Descriptor() ([]byte, []int) {
-	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{53}
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Sample) GetSeen() int64 {
@@ -3158,7 +3301,16 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x12\n" +
 	"\x04read\x18\x04 \x01(\x03R\x04read\x12\x16\n" +
 	"\x06points\x18\x05 \x01(\x03R\x06points\x12\x14\n" +
-	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"V\n" +
+	"\x05bytes\x18\x06 \x01(\x03R\x05bytes\"<\n" +
+	"\x0fVersionsRequest\x12)\n" +
+	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\"L\n" +
+	"\x10VersionsResponse\x128\n" +
+	"\n" +
+	"subdomains\x18\x01 \x03(\v2\x18.octrail.peer.v1.VersionR\n" +
+	"subdomains\"=\n" +
+	"\aVersion\x12\x18\n" +
+	"\achanged\x18\x01 \x01(\x04R\achanged\x12\x18\n" +
+	"\awritten\x18\x02 \x01(\x03R\awritten\"V\n" +
 	"\x13SampleStoredRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x12\x14\n" +
 	"\x05times\x18\x02 \x01(\bR\x05times\"G\n" +
@@ -3232,7 +3384,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
 	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xc3\r\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\x94\x0e\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
 	"\x0eCaughtUpVoters\x12&.octrail.peer.v1.CaughtUpVotersRequest\x1a'.octrail.peer.v1.CaughtUpVotersResponse\x12L\n" +
@@ -3244,7 +3396,8 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Tally\x12\x1d.octrail.peer.v1.TallyRequest\x1a\x1e.octrail.peer.v1.TallyResponse0\x01\x12R\n" +
 	"\tAttrNames\x12!.octrail.peer.v1.AttrNamesRequest\x1a\".octrail.peer.v1.AttrNamesResponse\x12O\n" +
 	"\bDescribe\x12 .octrail.peer.v1.DescribeRequest\x1a!.octrail.peer.v1.DescribeResponse\x12F\n" +
-	"\x05Loads\x12\x1d.octrail.peer.v1.LoadsRequest\x1a\x1e.octrail.peer.v1.LoadsResponse\x12[\n" +
+	"\x05Loads\x12\x1d.octrail.peer.v1.LoadsRequest\x1a\x1e.octrail.peer.v1.LoadsResponse\x12O\n" +
+	"\bVersions\x12 .octrail.peer.v1.VersionsRequest\x1a!.octrail.peer.v1.VersionsResponse\x12[\n" +
 	"\fSampleStored\x12$.octrail.peer.v1.SampleStoredRequest\x1a%.octrail.peer.v1.SampleStoredResponse\x12C\n" +
 	"\x04Copy\x12\x1c.octrail.peer.v1.CopyRequest\x1a\x1d.octrail.peer.v1.CopyResponse\x12L\n" +
 	"\aCompact\x12\x1f.octrail.peer.v1.CompactRequest\x1a .octrail.peer.v1.CompactResponse\x12F\n" +
@@ -3269,7 +3422,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 55)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -3301,127 +3454,134 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*LoadsRequest)(nil),           // 27: octrail.peer.v1.LoadsRequest
 	(*LoadsResponse)(nil),          // 28: octrail.peer.v1.LoadsResponse
 	(*Load)(nil),                   // 29: octrail.peer.v1.Load
-	(*SampleStoredRequest)(nil),    // 30: octrail.peer.v1.SampleStoredRequest
-	(*SampleStoredResponse)(nil),   // 31: octrail.peer.v1.SampleStoredResponse
-	(*CopyRequest)(nil),            // 32: octrail.peer.v1.CopyRequest
-	(*CopyResponse)(nil),           // 33: octrail.peer.v1.CopyResponse
-	(*CompactRequest)(nil),         // 34: octrail.peer.v1.CompactRequest
-	(*CompactResponse)(nil),        // 35: octrail.peer.v1.CompactResponse
-	(*ScourRequest)(nil),           // 36: octrail.peer.v1.ScourRequest
-	(*ScourResponse)(nil),          // 37: octrail.peer.v1.ScourResponse
-	(*ClockRequest)(nil),           // 38: octrail.peer.v1.ClockRequest
-	(*ClockResponse)(nil),          // 39: octrail.peer.v1.ClockResponse
-	(*VerifyRequest)(nil),          // 40: octrail.peer.v1.VerifyRequest
-	(*VerifyResponse)(nil),         // 41: octrail.peer.v1.VerifyResponse
-	(*Digest)(nil),                 // 42: octrail.peer.v1.Digest
-	(*VerifyFilesRequest)(nil),     // 43: octrail.peer.v1.VerifyFilesRequest
-	(*VerifyFilesResponse)(nil),    // 44: octrail.peer.v1.VerifyFilesResponse
-	(*WarningsRequest)(nil),        // 45: octrail.peer.v1.WarningsRequest
-	(*WarningsResponse)(nil),       // 46: octrail.peer.v1.WarningsResponse
-	(*HeadRequest)(nil),            // 47: octrail.peer.v1.HeadRequest
-	(*HeadResponse)(nil),           // 48: octrail.peer.v1.HeadResponse
-	(*FollowRequest)(nil),          // 49: octrail.peer.v1.FollowRequest
-	(*FollowResponse)(nil),         // 50: octrail.peer.v1.FollowResponse
-	(*SampleRequest)(nil),          // 51: octrail.peer.v1.SampleRequest
-	(*SampleResponse)(nil),         // 52: octrail.peer.v1.SampleResponse
-	(*Sample)(nil),                 // 53: octrail.peer.v1.Sample
-	nil,                            // 54: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 55: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 56: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 57: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 58: octrail.v1.AttrNames
-	(*v1.Grouping)(nil),            // 59: octrail.v1.Grouping
-	(*v1.Stats)(nil),               // 60: octrail.v1.Stats
-	(*v1.Bucket)(nil),              // 61: octrail.v1.Bucket
-	(*v1.Columns)(nil),             // 62: octrail.v1.Columns
-	(*v1.Box)(nil),                 // 63: octrail.v1.Box
-	(*storedpb.Subdomain)(nil),     // 64: octrail.stored.v1.Subdomain
-	(*storedpb.TailWrite)(nil),     // 65: octrail.stored.v1.TailWrite
+	(*VersionsRequest)(nil),        // 30: octrail.peer.v1.VersionsRequest
+	(*VersionsResponse)(nil),       // 31: octrail.peer.v1.VersionsResponse
+	(*Version)(nil),                // 32: octrail.peer.v1.Version
+	(*SampleStoredRequest)(nil),    // 33: octrail.peer.v1.SampleStoredRequest
+	(*SampleStoredResponse)(nil),   // 34: octrail.peer.v1.SampleStoredResponse
+	(*CopyRequest)(nil),            // 35: octrail.peer.v1.CopyRequest
+	(*CopyResponse)(nil),           // 36: octrail.peer.v1.CopyResponse
+	(*CompactRequest)(nil),         // 37: octrail.peer.v1.CompactRequest
+	(*CompactResponse)(nil),        // 38: octrail.peer.v1.CompactResponse
+	(*ScourRequest)(nil),           // 39: octrail.peer.v1.ScourRequest
+	(*ScourResponse)(nil),          // 40: octrail.peer.v1.ScourResponse
+	(*ClockRequest)(nil),           // 41: octrail.peer.v1.ClockRequest
+	(*ClockResponse)(nil),          // 42: octrail.peer.v1.ClockResponse
+	(*VerifyRequest)(nil),          // 43: octrail.peer.v1.VerifyRequest
+	(*VerifyResponse)(nil),         // 44: octrail.peer.v1.VerifyResponse
+	(*Digest)(nil),                 // 45: octrail.peer.v1.Digest
+	(*VerifyFilesRequest)(nil),     // 46: octrail.peer.v1.VerifyFilesRequest
+	(*VerifyFilesResponse)(nil),    // 47: octrail.peer.v1.VerifyFilesResponse
+	(*WarningsRequest)(nil),        // 48: octrail.peer.v1.WarningsRequest
+	(*WarningsResponse)(nil),       // 49: octrail.peer.v1.WarningsResponse
+	(*HeadRequest)(nil),            // 50: octrail.peer.v1.HeadRequest
+	(*HeadResponse)(nil),           // 51: octrail.peer.v1.HeadResponse
+	(*FollowRequest)(nil),          // 52: octrail.peer.v1.FollowRequest
+	(*FollowResponse)(nil),         // 53: octrail.peer.v1.FollowResponse
+	(*SampleRequest)(nil),          // 54: octrail.peer.v1.SampleRequest
+	(*SampleResponse)(nil),         // 55: octrail.peer.v1.SampleResponse
+	(*Sample)(nil),                 // 56: octrail.peer.v1.Sample
+	nil,                            // 57: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 58: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 59: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 60: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 61: octrail.v1.AttrNames
+	(*v1.Grouping)(nil),            // 62: octrail.v1.Grouping
+	(*v1.Stats)(nil),               // 63: octrail.v1.Stats
+	(*v1.Bucket)(nil),              // 64: octrail.v1.Bucket
+	(*v1.Columns)(nil),             // 65: octrail.v1.Columns
+	(*v1.Box)(nil),                 // 66: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 67: octrail.stored.v1.Subdomain
+	(*storedpb.TailWrite)(nil),     // 68: octrail.stored.v1.TailWrite
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	55, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	56, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	58, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	59, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	57, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	58, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	60, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	61, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
 	18, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
 	14, // 6: octrail.peer.v1.SearchRequest.nearest:type_name -> octrail.peer.v1.Nearest
 	12, // 7: octrail.peer.v1.TallyRequest.read:type_name -> octrail.peer.v1.Read
-	57, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
-	59, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
+	60, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
+	62, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
 	17, // 10: octrail.peer.v1.TallyResponse.parts:type_name -> octrail.peer.v1.TallyPart
-	60, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
-	61, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
-	62, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	60, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	63, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
+	64, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
+	65, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	63, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
 	18, // 15: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
 	12, // 16: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	57, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	60, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	60, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	63, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
 	12, // 19: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
 	12, // 20: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
 	26, // 21: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	63, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	66, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
 	12, // 23: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
 	29, // 24: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
-	12, // 25: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
-	53, // 26: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
-	64, // 27: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
-	54, // 28: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	65, // 29: octrail.peer.v1.FollowResponse.writes:type_name -> octrail.stored.v1.TailWrite
-	53, // 30: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
-	42, // 31: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
-	0,  // 32: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
-	2,  // 33: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
-	4,  // 34: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
-	6,  // 35: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
-	8,  // 36: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
-	10, // 37: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
-	13, // 38: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
-	20, // 39: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
-	15, // 40: octrail.peer.v1.PeerService.Tally:input_type -> octrail.peer.v1.TallyRequest
-	22, // 41: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
-	24, // 42: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
-	27, // 43: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
-	30, // 44: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
-	32, // 45: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
-	34, // 46: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
-	36, // 47: octrail.peer.v1.PeerService.Scour:input_type -> octrail.peer.v1.ScourRequest
-	38, // 48: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
-	40, // 49: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
-	43, // 50: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	45, // 51: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
-	51, // 52: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	47, // 53: octrail.peer.v1.PeerService.Head:input_type -> octrail.peer.v1.HeadRequest
-	49, // 54: octrail.peer.v1.PeerService.Follow:input_type -> octrail.peer.v1.FollowRequest
-	1,  // 55: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 56: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 57: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 58: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 59: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 60: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	19, // 61: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	21, // 62: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	16, // 63: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
-	23, // 64: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	25, // 65: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	28, // 66: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	31, // 67: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
-	33, // 68: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
-	35, // 69: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	37, // 70: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
-	39, // 71: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
-	41, // 72: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	44, // 73: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	46, // 74: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
-	52, // 75: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	48, // 76: octrail.peer.v1.PeerService.Head:output_type -> octrail.peer.v1.HeadResponse
-	50, // 77: octrail.peer.v1.PeerService.Follow:output_type -> octrail.peer.v1.FollowResponse
-	55, // [55:78] is the sub-list for method output_type
-	32, // [32:55] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	12, // 25: octrail.peer.v1.VersionsRequest.read:type_name -> octrail.peer.v1.Read
+	32, // 26: octrail.peer.v1.VersionsResponse.subdomains:type_name -> octrail.peer.v1.Version
+	12, // 27: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
+	56, // 28: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
+	67, // 29: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	57, // 30: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	68, // 31: octrail.peer.v1.FollowResponse.writes:type_name -> octrail.stored.v1.TailWrite
+	56, // 32: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
+	45, // 33: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
+	0,  // 34: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
+	2,  // 35: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
+	4,  // 36: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
+	6,  // 37: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
+	8,  // 38: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
+	10, // 39: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
+	13, // 40: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
+	20, // 41: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
+	15, // 42: octrail.peer.v1.PeerService.Tally:input_type -> octrail.peer.v1.TallyRequest
+	22, // 43: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
+	24, // 44: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
+	27, // 45: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
+	30, // 46: octrail.peer.v1.PeerService.Versions:input_type -> octrail.peer.v1.VersionsRequest
+	33, // 47: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
+	35, // 48: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
+	37, // 49: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
+	39, // 50: octrail.peer.v1.PeerService.Scour:input_type -> octrail.peer.v1.ScourRequest
+	41, // 51: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
+	43, // 52: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
+	46, // 53: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
+	48, // 54: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
+	54, // 55: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	50, // 56: octrail.peer.v1.PeerService.Head:input_type -> octrail.peer.v1.HeadRequest
+	52, // 57: octrail.peer.v1.PeerService.Follow:input_type -> octrail.peer.v1.FollowRequest
+	1,  // 58: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 59: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 60: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 61: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 62: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 63: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	19, // 64: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	21, // 65: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	16, // 66: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
+	23, // 67: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	25, // 68: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	28, // 69: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	31, // 70: octrail.peer.v1.PeerService.Versions:output_type -> octrail.peer.v1.VersionsResponse
+	34, // 71: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	36, // 72: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	38, // 73: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	40, // 74: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
+	42, // 75: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
+	44, // 76: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	47, // 77: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	49, // 78: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
+	55, // 79: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	51, // 80: octrail.peer.v1.PeerService.Head:output_type -> octrail.peer.v1.HeadResponse
+	53, // 81: octrail.peer.v1.PeerService.Follow:output_type -> octrail.peer.v1.FollowResponse
+	58, // [58:82] is the sub-list for method output_type
+	34, // [34:58] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_octrail_peer_v1_peer_proto_init() }
@@ -3435,7 +3595,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   55,
+			NumMessages:   58,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

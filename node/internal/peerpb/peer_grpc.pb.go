@@ -140,6 +140,7 @@ const (
 	PeerService_AttrNames_FullMethodName      = "/octrail.peer.v1.PeerService/AttrNames"
 	PeerService_Describe_FullMethodName       = "/octrail.peer.v1.PeerService/Describe"
 	PeerService_Loads_FullMethodName          = "/octrail.peer.v1.PeerService/Loads"
+	PeerService_Versions_FullMethodName       = "/octrail.peer.v1.PeerService/Versions"
 	PeerService_SampleStored_FullMethodName   = "/octrail.peer.v1.PeerService/SampleStored"
 	PeerService_Copy_FullMethodName           = "/octrail.peer.v1.PeerService/Copy"
 	PeerService_Compact_FullMethodName        = "/octrail.peer.v1.PeerService/Compact"
@@ -182,6 +183,8 @@ type PeerServiceClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
 	// Loads says what some subdomains hold, and how much they and their group have been used.
 	Loads(ctx context.Context, in *LoadsRequest, opts ...grpc.CallOption) (*LoadsResponse, error)
+	// Versions says when some subdomains last changed.
+	Versions(ctx context.Context, in *VersionsRequest, opts ...grpc.CallOption) (*VersionsResponse, error)
 	// SampleStored draws from the points of one subdomain.
 	SampleStored(ctx context.Context, in *SampleStoredRequest, opts ...grpc.CallOption) (*SampleStoredResponse, error)
 	// Copy has a replica send one round of a transfer's source to its targets.
@@ -345,6 +348,16 @@ func (c *peerServiceClient) Loads(ctx context.Context, in *LoadsRequest, opts ..
 	return out, nil
 }
 
+func (c *peerServiceClient) Versions(ctx context.Context, in *VersionsRequest, opts ...grpc.CallOption) (*VersionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(VersionsResponse)
+	err := c.cc.Invoke(ctx, PeerService_Versions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) SampleStored(ctx context.Context, in *SampleStoredRequest, opts ...grpc.CallOption) (*SampleStoredResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SampleStoredResponse)
@@ -484,6 +497,8 @@ type PeerServiceServer interface {
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
 	// Loads says what some subdomains hold, and how much they and their group have been used.
 	Loads(context.Context, *LoadsRequest) (*LoadsResponse, error)
+	// Versions says when some subdomains last changed.
+	Versions(context.Context, *VersionsRequest) (*VersionsResponse, error)
 	// SampleStored draws from the points of one subdomain.
 	SampleStored(context.Context, *SampleStoredRequest) (*SampleStoredResponse, error)
 	// Copy has a replica send one round of a transfer's source to its targets.
@@ -548,6 +563,9 @@ func (UnimplementedPeerServiceServer) Describe(context.Context, *DescribeRequest
 }
 func (UnimplementedPeerServiceServer) Loads(context.Context, *LoadsRequest) (*LoadsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Loads not implemented")
+}
+func (UnimplementedPeerServiceServer) Versions(context.Context, *VersionsRequest) (*VersionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Versions not implemented")
 }
 func (UnimplementedPeerServiceServer) SampleStored(context.Context, *SampleStoredRequest) (*SampleStoredResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method SampleStored not implemented")
@@ -772,6 +790,24 @@ func _PeerService_Loads_Handler(srv interface{}, ctx context.Context, dec func(i
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(PeerServiceServer).Loads(ctx, req.(*LoadsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _PeerService_Versions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(VersionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Versions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Versions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Versions(ctx, req.(*VersionsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -1012,6 +1048,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Loads",
 			Handler:    _PeerService_Loads_Handler,
+		},
+		{
+			MethodName: "Versions",
+			Handler:    _PeerService_Versions_Handler,
 		},
 		{
 			MethodName: "SampleStored",

@@ -178,6 +178,19 @@ func (s server) Loads(ctx context.Context, req *peerpb.LoadsRequest) (*peerpb.Lo
 	return resp, err
 }
 
+func (s server) Versions(ctx context.Context, req *peerpb.VersionsRequest) (*peerpb.VersionsResponse, error) {
+	g, err := s.group(req.GetRead().GetGroup())
+	if err != nil {
+		return nil, err
+	}
+	versions, err := g.Versions(ctx, decodeRead(req.GetRead()))
+	resp := new(peerpb.VersionsResponse)
+	for _, v := range versions {
+		resp.Subdomains = append(resp.Subdomains, &peerpb.Version{Changed: v.Changed, Written: v.Written})
+	}
+	return resp, err
+}
+
 func (s server) Compact(ctx context.Context, req *peerpb.CompactRequest) (*peerpb.CompactResponse, error) {
 	g, err := s.group(req.GetGroup())
 	if err != nil {

@@ -126,6 +126,17 @@ func (r *Router) Describe(ctx context.Context, id uint64, of group.Read) (descri
 	return described, err
 }
 
+// Versions returns the version of each subdomain, in the order given.
+func (r *Router) Versions(ctx context.Context, id uint64, of group.Read) (versions []group.Version, err error) {
+	resp, err := ask(ctx, r, id, of, func(ctx context.Context, node remote.Node, of *peerpb.Read) (*peerpb.VersionsResponse, error) {
+		return node.Versions(ctx, &peerpb.VersionsRequest{Read: of})
+	})
+	for _, m := range resp.GetSubdomains() {
+		versions = append(versions, group.Version{Changed: m.GetChanged(), Written: m.GetWritten()})
+	}
+	return versions, err
+}
+
 // Loads asks the leader, so it fails for a group that could not take a write.
 func (r *Router) Loads(ctx context.Context, id uint64, subdomains []uint64) (group.Loads, error) {
 	resp, err := onLeader(ctx, r, id, func(node string) (*peerpb.LoadsResponse, error) {

@@ -40,6 +40,8 @@ type Identity struct {
 	Roles uint32 `protobuf:"varint,8,opt,name=roles,proto3" json:"roles,omitempty"`
 	// The number of its replica of the catalog: how often that has been rebuilt.
 	CatalogReplica uint64 `protobuf:"varint,9,opt,name=catalog_replica,json=catalogReplica,proto3" json:"catalog_replica,omitempty"`
+	// While a recovery has not finished: the cluster that it is from. The directory is not served.
+	RecoveringFrom string `protobuf:"bytes,10,opt,name=recovering_from,json=recoveringFrom,proto3" json:"recovering_from,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -137,11 +139,18 @@ func (x *Identity) GetCatalogReplica() uint64 {
 	return 0
 }
 
+func (x *Identity) GetRecoveringFrom() string {
+	if x != nil {
+		return x.RecoveringFrom
+	}
+	return ""
+}
+
 var File_octrail_stored_v1_identity_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_identity_proto_rawDesc = "" +
 	"\n" +
-	" octrail/stored/v1/identity.proto\x12\x11octrail.stored.v1\"\xe4\x02\n" +
+	" octrail/stored/v1/identity.proto\x12\x11octrail.stored.v1\"\x8d\x03\n" +
 	"\bIdentity\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x1d\n" +
 	"\n" +
@@ -152,7 +161,9 @@ const file_octrail_stored_v1_identity_proto_rawDesc = "" +
 	"\flast_replica\x18\x06 \x01(\x04R\vlastReplica\x12\x12\n" +
 	"\x04addr\x18\a \x01(\tR\x04addr\x12\x14\n" +
 	"\x05roles\x18\b \x01(\rR\x05roles\x12'\n" +
-	"\x0fcatalog_replica\x18\t \x01(\x04R\x0ecatalogReplica\x1a;\n" +
+	"\x0fcatalog_replica\x18\t \x01(\x04R\x0ecatalogReplica\x12'\n" +
+	"\x0frecovering_from\x18\n" +
+	" \x01(\tR\x0erecoveringFrom\x1a;\n" +
 	"\rReplicasEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x04R\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x04R\x05value:\x028\x01B3Z1github.com/octrail/octrail/node/internal/storedpbb\x06proto3"

@@ -1337,7 +1337,7 @@ var File_octrail_v1_admin_service_proto protoreflect.FileDescriptor
 const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoctrail/v1/admin_service.proto\x12\n" +
-	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x0f\n" +
+	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17octrail/v1/backup.proto\"\x0f\n" +
 	"\rStatusRequest\"\x80\x02\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12&\n" +
@@ -1416,7 +1416,7 @@ const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rNODE_STATE_UP\x10\x01\x12\x13\n" +
 	"\x0fNODE_STATE_DOWN\x10\x02\x12\x17\n" +
-	"\x13NODE_STATE_DRAINING\x10\x032\xb9\x05\n" +
+	"\x13NODE_STATE_DRAINING\x10\x032\x9b\t\n" +
 	"\fAdminService\x12?\n" +
 	"\x06Status\x12\x19.octrail.v1.StatusRequest\x1a\x1a.octrail.v1.StatusResponse\x12W\n" +
 	"\x0eListSubdomains\x12!.octrail.v1.ListSubdomainsRequest\x1a\".octrail.v1.ListSubdomainsResponse\x12B\n" +
@@ -1427,7 +1427,14 @@ const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\x05Merge\x12\x18.octrail.v1.MergeRequest\x1a\x19.octrail.v1.MergeResponse0\x01\x12J\n" +
 	"\tRebalance\x12\x1c.octrail.v1.RebalanceRequest\x1a\x1d.octrail.v1.RebalanceResponse0\x01\x12>\n" +
 	"\x05Drain\x12\x18.octrail.v1.DrainRequest\x1a\x19.octrail.v1.DrainResponse0\x01\x12A\n" +
-	"\x06Remove\x12\x19.octrail.v1.RemoveRequest\x1a\x1a.octrail.v1.RemoveResponse0\x01B7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
+	"\x06Remove\x12\x19.octrail.v1.RemoveRequest\x1a\x1a.octrail.v1.RemoveResponse0\x01\x12K\n" +
+	"\n" +
+	"ListShards\x12\x1d.octrail.v1.ListShardsRequest\x1a\x1e.octrail.v1.ListShardsResponse\x12N\n" +
+	"\vDigestShard\x12\x1e.octrail.v1.DigestShardRequest\x1a\x1f.octrail.v1.DigestShardResponse\x12G\n" +
+	"\bReadPart\x12\x1b.octrail.v1.ReadPartRequest\x1a\x1c.octrail.v1.ReadPartResponse0\x01\x12Q\n" +
+	"\fBeginRestore\x12\x1f.octrail.v1.BeginRestoreRequest\x1a .octrail.v1.BeginRestoreResponse\x12Q\n" +
+	"\fRestoreShard\x12\x1f.octrail.v1.RestoreShardRequest\x1a .octrail.v1.RestoreShardResponse\x12T\n" +
+	"\rFinishRestore\x12 .octrail.v1.FinishRestoreRequest\x1a!.octrail.v1.FinishRestoreResponseB7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
 
 var (
 	file_octrail_v1_admin_service_proto_rawDescOnce sync.Once
@@ -1469,6 +1476,18 @@ var file_octrail_v1_admin_service_proto_goTypes = []any{
 	(*RemoveRequest)(nil),          // 22: octrail.v1.RemoveRequest
 	(*RemoveResponse)(nil),         // 23: octrail.v1.RemoveResponse
 	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
+	(*ListShardsRequest)(nil),      // 25: octrail.v1.ListShardsRequest
+	(*DigestShardRequest)(nil),     // 26: octrail.v1.DigestShardRequest
+	(*ReadPartRequest)(nil),        // 27: octrail.v1.ReadPartRequest
+	(*BeginRestoreRequest)(nil),    // 28: octrail.v1.BeginRestoreRequest
+	(*RestoreShardRequest)(nil),    // 29: octrail.v1.RestoreShardRequest
+	(*FinishRestoreRequest)(nil),   // 30: octrail.v1.FinishRestoreRequest
+	(*ListShardsResponse)(nil),     // 31: octrail.v1.ListShardsResponse
+	(*DigestShardResponse)(nil),    // 32: octrail.v1.DigestShardResponse
+	(*ReadPartResponse)(nil),       // 33: octrail.v1.ReadPartResponse
+	(*BeginRestoreResponse)(nil),   // 34: octrail.v1.BeginRestoreResponse
+	(*RestoreShardResponse)(nil),   // 35: octrail.v1.RestoreShardResponse
+	(*FinishRestoreResponse)(nil),  // 36: octrail.v1.FinishRestoreResponse
 }
 var file_octrail_v1_admin_service_proto_depIdxs = []int32{
 	3,  // 0: octrail.v1.StatusResponse.nodes:type_name -> octrail.v1.Node
@@ -1488,18 +1507,30 @@ var file_octrail_v1_admin_service_proto_depIdxs = []int32{
 	18, // 14: octrail.v1.AdminService.Rebalance:input_type -> octrail.v1.RebalanceRequest
 	20, // 15: octrail.v1.AdminService.Drain:input_type -> octrail.v1.DrainRequest
 	22, // 16: octrail.v1.AdminService.Remove:input_type -> octrail.v1.RemoveRequest
-	2,  // 17: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
-	6,  // 18: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
-	9,  // 19: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
-	11, // 20: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
-	13, // 21: octrail.v1.AdminService.Split:output_type -> octrail.v1.SplitResponse
-	15, // 22: octrail.v1.AdminService.Move:output_type -> octrail.v1.MoveResponse
-	17, // 23: octrail.v1.AdminService.Merge:output_type -> octrail.v1.MergeResponse
-	19, // 24: octrail.v1.AdminService.Rebalance:output_type -> octrail.v1.RebalanceResponse
-	21, // 25: octrail.v1.AdminService.Drain:output_type -> octrail.v1.DrainResponse
-	23, // 26: octrail.v1.AdminService.Remove:output_type -> octrail.v1.RemoveResponse
-	17, // [17:27] is the sub-list for method output_type
-	7,  // [7:17] is the sub-list for method input_type
+	25, // 17: octrail.v1.AdminService.ListShards:input_type -> octrail.v1.ListShardsRequest
+	26, // 18: octrail.v1.AdminService.DigestShard:input_type -> octrail.v1.DigestShardRequest
+	27, // 19: octrail.v1.AdminService.ReadPart:input_type -> octrail.v1.ReadPartRequest
+	28, // 20: octrail.v1.AdminService.BeginRestore:input_type -> octrail.v1.BeginRestoreRequest
+	29, // 21: octrail.v1.AdminService.RestoreShard:input_type -> octrail.v1.RestoreShardRequest
+	30, // 22: octrail.v1.AdminService.FinishRestore:input_type -> octrail.v1.FinishRestoreRequest
+	2,  // 23: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
+	6,  // 24: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
+	9,  // 25: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
+	11, // 26: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
+	13, // 27: octrail.v1.AdminService.Split:output_type -> octrail.v1.SplitResponse
+	15, // 28: octrail.v1.AdminService.Move:output_type -> octrail.v1.MoveResponse
+	17, // 29: octrail.v1.AdminService.Merge:output_type -> octrail.v1.MergeResponse
+	19, // 30: octrail.v1.AdminService.Rebalance:output_type -> octrail.v1.RebalanceResponse
+	21, // 31: octrail.v1.AdminService.Drain:output_type -> octrail.v1.DrainResponse
+	23, // 32: octrail.v1.AdminService.Remove:output_type -> octrail.v1.RemoveResponse
+	31, // 33: octrail.v1.AdminService.ListShards:output_type -> octrail.v1.ListShardsResponse
+	32, // 34: octrail.v1.AdminService.DigestShard:output_type -> octrail.v1.DigestShardResponse
+	33, // 35: octrail.v1.AdminService.ReadPart:output_type -> octrail.v1.ReadPartResponse
+	34, // 36: octrail.v1.AdminService.BeginRestore:output_type -> octrail.v1.BeginRestoreResponse
+	35, // 37: octrail.v1.AdminService.RestoreShard:output_type -> octrail.v1.RestoreShardResponse
+	36, // 38: octrail.v1.AdminService.FinishRestore:output_type -> octrail.v1.FinishRestoreResponse
+	23, // [23:39] is the sub-list for method output_type
+	7,  // [7:23] is the sub-list for method input_type
 	7,  // [7:7] is the sub-list for extension type_name
 	7,  // [7:7] is the sub-list for extension extendee
 	0,  // [0:7] is the sub-list for field type_name
@@ -1510,6 +1541,7 @@ func file_octrail_v1_admin_service_proto_init() {
 	if File_octrail_v1_admin_service_proto != nil {
 		return
 	}
+	file_octrail_v1_backup_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -29,6 +29,12 @@ const (
 	AdminService_Rebalance_FullMethodName      = "/octrail.v1.AdminService/Rebalance"
 	AdminService_Drain_FullMethodName          = "/octrail.v1.AdminService/Drain"
 	AdminService_Remove_FullMethodName         = "/octrail.v1.AdminService/Remove"
+	AdminService_ListShards_FullMethodName     = "/octrail.v1.AdminService/ListShards"
+	AdminService_DigestShard_FullMethodName    = "/octrail.v1.AdminService/DigestShard"
+	AdminService_ReadPart_FullMethodName       = "/octrail.v1.AdminService/ReadPart"
+	AdminService_BeginRestore_FullMethodName   = "/octrail.v1.AdminService/BeginRestore"
+	AdminService_RestoreShard_FullMethodName   = "/octrail.v1.AdminService/RestoreShard"
+	AdminService_FinishRestore_FullMethodName  = "/octrail.v1.AdminService/FinishRestore"
 )
 
 // AdminServiceClient is the client API for AdminService service.
@@ -59,6 +65,19 @@ type AdminServiceClient interface {
 	Drain(ctx context.Context, in *DrainRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[DrainResponse], error)
 	// Remove takes a node that is drained or down out of the cluster, for good.
 	Remove(ctx context.Context, in *RemoveRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RemoveResponse], error)
+	// ListShards gives every stream's settings, and a version of each of its shards.
+	ListShards(ctx context.Context, in *ListShardsRequest, opts ...grpc.CallOption) (*ListShardsResponse, error)
+	// DigestShard cuts a shard into parts, and sums up the points of each.
+	DigestShard(ctx context.Context, in *DigestShardRequest, opts ...grpc.CallOption) (*DigestShardResponse, error)
+	// ReadPart streams the points of a part, in no set order.
+	ReadPart(ctx context.Context, in *ReadPartRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadPartResponse], error)
+	// BeginRestore creates streams that take points of any time. It is refused with
+	// INVALID_ARGUMENT unless the cluster is empty, or has begun to restore the same backup.
+	BeginRestore(ctx context.Context, in *BeginRestoreRequest, opts ...grpc.CallOption) (*BeginRestoreResponse, error)
+	// RestoreShard creates an empty shard, cut to suit this cluster.
+	RestoreShard(ctx context.Context, in *RestoreShardRequest, opts ...grpc.CallOption) (*RestoreShardResponse, error)
+	// FinishRestore gives the streams their settings, and ends the restore.
+	FinishRestore(ctx context.Context, in *FinishRestoreRequest, opts ...grpc.CallOption) (*FinishRestoreResponse, error)
 }
 
 type adminServiceClient struct {
@@ -223,6 +242,75 @@ func (c *adminServiceClient) Remove(ctx context.Context, in *RemoveRequest, opts
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_RemoveClient = grpc.ServerStreamingClient[RemoveResponse]
 
+func (c *adminServiceClient) ListShards(ctx context.Context, in *ListShardsRequest, opts ...grpc.CallOption) (*ListShardsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListShardsResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListShards_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) DigestShard(ctx context.Context, in *DigestShardRequest, opts ...grpc.CallOption) (*DigestShardResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DigestShardResponse)
+	err := c.cc.Invoke(ctx, AdminService_DigestShard_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ReadPart(ctx context.Context, in *ReadPartRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadPartResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &AdminService_ServiceDesc.Streams[6], AdminService_ReadPart_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ReadPartRequest, ReadPartResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ReadPartClient = grpc.ServerStreamingClient[ReadPartResponse]
+
+func (c *adminServiceClient) BeginRestore(ctx context.Context, in *BeginRestoreRequest, opts ...grpc.CallOption) (*BeginRestoreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(BeginRestoreResponse)
+	err := c.cc.Invoke(ctx, AdminService_BeginRestore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) RestoreShard(ctx context.Context, in *RestoreShardRequest, opts ...grpc.CallOption) (*RestoreShardResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(RestoreShardResponse)
+	err := c.cc.Invoke(ctx, AdminService_RestoreShard_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) FinishRestore(ctx context.Context, in *FinishRestoreRequest, opts ...grpc.CallOption) (*FinishRestoreResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(FinishRestoreResponse)
+	err := c.cc.Invoke(ctx, AdminService_FinishRestore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServiceServer is the server API for AdminService service.
 // All implementations must embed UnimplementedAdminServiceServer
 // for forward compatibility.
@@ -251,6 +339,19 @@ type AdminServiceServer interface {
 	Drain(*DrainRequest, grpc.ServerStreamingServer[DrainResponse]) error
 	// Remove takes a node that is drained or down out of the cluster, for good.
 	Remove(*RemoveRequest, grpc.ServerStreamingServer[RemoveResponse]) error
+	// ListShards gives every stream's settings, and a version of each of its shards.
+	ListShards(context.Context, *ListShardsRequest) (*ListShardsResponse, error)
+	// DigestShard cuts a shard into parts, and sums up the points of each.
+	DigestShard(context.Context, *DigestShardRequest) (*DigestShardResponse, error)
+	// ReadPart streams the points of a part, in no set order.
+	ReadPart(*ReadPartRequest, grpc.ServerStreamingServer[ReadPartResponse]) error
+	// BeginRestore creates streams that take points of any time. It is refused with
+	// INVALID_ARGUMENT unless the cluster is empty, or has begun to restore the same backup.
+	BeginRestore(context.Context, *BeginRestoreRequest) (*BeginRestoreResponse, error)
+	// RestoreShard creates an empty shard, cut to suit this cluster.
+	RestoreShard(context.Context, *RestoreShardRequest) (*RestoreShardResponse, error)
+	// FinishRestore gives the streams their settings, and ends the restore.
+	FinishRestore(context.Context, *FinishRestoreRequest) (*FinishRestoreResponse, error)
 	mustEmbedUnimplementedAdminServiceServer()
 }
 
@@ -290,6 +391,24 @@ func (UnimplementedAdminServiceServer) Drain(*DrainRequest, grpc.ServerStreaming
 }
 func (UnimplementedAdminServiceServer) Remove(*RemoveRequest, grpc.ServerStreamingServer[RemoveResponse]) error {
 	return status.Error(codes.Unimplemented, "method Remove not implemented")
+}
+func (UnimplementedAdminServiceServer) ListShards(context.Context, *ListShardsRequest) (*ListShardsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListShards not implemented")
+}
+func (UnimplementedAdminServiceServer) DigestShard(context.Context, *DigestShardRequest) (*DigestShardResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DigestShard not implemented")
+}
+func (UnimplementedAdminServiceServer) ReadPart(*ReadPartRequest, grpc.ServerStreamingServer[ReadPartResponse]) error {
+	return status.Error(codes.Unimplemented, "method ReadPart not implemented")
+}
+func (UnimplementedAdminServiceServer) BeginRestore(context.Context, *BeginRestoreRequest) (*BeginRestoreResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method BeginRestore not implemented")
+}
+func (UnimplementedAdminServiceServer) RestoreShard(context.Context, *RestoreShardRequest) (*RestoreShardResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method RestoreShard not implemented")
+}
+func (UnimplementedAdminServiceServer) FinishRestore(context.Context, *FinishRestoreRequest) (*FinishRestoreResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinishRestore not implemented")
 }
 func (UnimplementedAdminServiceServer) mustEmbedUnimplementedAdminServiceServer() {}
 func (UnimplementedAdminServiceServer) testEmbeddedByValue()                      {}
@@ -450,6 +569,107 @@ func _AdminService_Remove_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type AdminService_RemoveServer = grpc.ServerStreamingServer[RemoveResponse]
 
+func _AdminService_ListShards_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListShardsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListShards(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListShards_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListShards(ctx, req.(*ListShardsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_DigestShard_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DigestShardRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).DigestShard(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_DigestShard_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).DigestShard(ctx, req.(*DigestShardRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ReadPart_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ReadPartRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServiceServer).ReadPart(m, &grpc.GenericServerStream[ReadPartRequest, ReadPartResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type AdminService_ReadPartServer = grpc.ServerStreamingServer[ReadPartResponse]
+
+func _AdminService_BeginRestore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(BeginRestoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).BeginRestore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_BeginRestore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).BeginRestore(ctx, req.(*BeginRestoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_RestoreShard_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RestoreShardRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).RestoreShard(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_RestoreShard_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).RestoreShard(ctx, req.(*RestoreShardRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_FinishRestore_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(FinishRestoreRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).FinishRestore(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_FinishRestore_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).FinishRestore(ctx, req.(*FinishRestoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // AdminService_ServiceDesc is the grpc.ServiceDesc for AdminService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -472,6 +692,26 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Verify",
 			Handler:    _AdminService_Verify_Handler,
+		},
+		{
+			MethodName: "ListShards",
+			Handler:    _AdminService_ListShards_Handler,
+		},
+		{
+			MethodName: "DigestShard",
+			Handler:    _AdminService_DigestShard_Handler,
+		},
+		{
+			MethodName: "BeginRestore",
+			Handler:    _AdminService_BeginRestore_Handler,
+		},
+		{
+			MethodName: "RestoreShard",
+			Handler:    _AdminService_RestoreShard_Handler,
+		},
+		{
+			MethodName: "FinishRestore",
+			Handler:    _AdminService_FinishRestore_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
@@ -503,6 +743,11 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Remove",
 			Handler:       _AdminService_Remove_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "ReadPart",
+			Handler:       _AdminService_ReadPart_Handler,
 			ServerStreams: true,
 		},
 	},
