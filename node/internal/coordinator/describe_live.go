@@ -50,7 +50,7 @@ func (c *Coordinator) measure(ctx context.Context, sub *Subdomain, sel query.Sel
 	d.Points, d.First, d.Last = 0, point.MaxTime, point.MinTime
 	d.Extent = geo.Box{West: geo.MaxLon, South: geo.MaxLat, East: -geo.MaxLon, North: -geo.MaxLat}
 	req := group.SearchRequest{Read: group.Read{Subdomains: []uint64{sub.ID}}, Selection: sel, Attrs: query.Attrs{Only: true}, Limit: NoLimit}
-	_, err := c.Groups.Search(ctx, sub.Group, req, func(b *point.Batch, _ group.Progress) error {
+	_, err := c.Groups.Search(ctx, sub.Group, req, func(b *point.Batch, _ group.Step) error {
 		if e := &d.Extent; b.Len() > 0 {
 			d.Points += int64(b.Len())
 			d.First, d.Last = min(d.First, slices.Min(b.Time)), max(d.Last, slices.Max(b.Time))

@@ -87,7 +87,7 @@ func (r *reading) gather(ctx context.Context, tasks []task, req group.SearchRequ
 	return r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
 		req := req
 		req.Read, req.Selection = read, r.live(req.Selection)
-		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, _ group.Progress) error {
+		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, _ group.Step) error {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			add(b)

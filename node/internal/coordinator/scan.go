@@ -56,8 +56,8 @@ func (r *reading) scanOnce(ctx context.Context, tasks []task, req group.SearchRe
 		var reached group.Progress
 		req := req
 		req.Read = read
-		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, p group.Progress) error {
-			if reached, b = p, clip(b, only); b.Len()+len(p.Pack) == 0 {
+		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, p group.Step) error {
+			if reached, b = p.Progress, clip(b, only); b.Len()+len(p.Pack) == 0 {
 				return nil
 			}
 			r.mu.Lock()

@@ -49,7 +49,7 @@ func (f *fixture) without(t *testing.T, fromShard int) []point.Point {
 	var lost twin.Store
 	for _, shard := range slices.Collect(f.catalog.View().AllShards("s"))[fromShard:] {
 		req := group.SearchRequest{Read: group.Read{Subdomains: []uint64{shard.Subdomains[1].ID}}, Limit: NoLimit}
-		must(f.Groups.Search(t.Context(), 2, req, func(b *point.Batch, _ group.Progress) error {
+		must(f.Groups.Search(t.Context(), 2, req, func(b *point.Batch, _ group.Step) error {
 			lost.Write(b)
 			return nil
 		}))

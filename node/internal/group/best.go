@@ -23,7 +23,7 @@ func (g *Group) searchBest(ctx context.Context, req SearchRequest, emit Emit) (s
 		return stats, err
 	}
 	for piece := range wire.Cut(best, wire.MessageBytes) {
-		if err := emit(piece, Progress{}); err != nil {
+		if err := emit(piece, Step{}); err != nil {
 			return stats, err
 		}
 	}

@@ -98,7 +98,7 @@ func TestScouringAStreamEndsTheReadsOfOnlyItsRetirees(t *testing.T) {
 	for stream, want := range map[string]error{"other": nil, "s": ErrStale, "": ErrStale} {
 		g := open(t, memfs.New())
 		check(t, write(t, g, Fence{}, 1, 1, 2))
-		_, err := g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: math.MaxInt64}, func(*point.Batch, Progress) error {
+		_, err := g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: math.MaxInt64}, func(*point.Batch, Step) error {
 			return errors.Join(try(t, g, must(RetireEntry("s", 2))), g.Scour(t.Context(), stream))
 		})
 		if !errors.Is(err, want) {

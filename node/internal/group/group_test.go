@@ -96,7 +96,7 @@ func writeAs(t *testing.T, g *Group, req WriteRequest, n int64, subdomains ...ui
 
 // stored returns the version of the point in a subdomain, or 0 if it has none.
 func stored(t *testing.T, g *Group, subdomain uint64) (n int64) {
-	must(g.Search(t.Context(), SearchRequest{Read: of(subdomain), Limit: math.MaxInt64}, func(b *point.Batch, _ Progress) error {
+	must(g.Search(t.Context(), SearchRequest{Read: of(subdomain), Limit: math.MaxInt64}, func(b *point.Batch, _ Step) error {
 		n = b.Point(0).Attrs["v"].Int()
 		return nil
 	}))

@@ -49,11 +49,16 @@ type SearchRequest struct {
 type Progress struct {
 	Done int     // so many of its subdomains
 	Path []uint8 // of a lsmoctree.Cursor in the next; empty if that is not begun
-	Pack []byte
+}
+
+// Step is what comes with a batch.
+type Step struct {
+	Progress        // once the batch and the pack are taken
+	Pack     []byte // more points, if the search is Packed
 }
 
 // Emit takes a search's batches, each good until it returns.
-type Emit func(*point.Batch, Progress) error
+type Emit func(*point.Batch, Step) error
 
 // Description is what one subdomain holds.
 type Description struct {
@@ -88,10 +93,10 @@ func (g *Group) Search(ctx context.Context, req SearchRequest, emit Emit) (stats
 		sorted := g.sorting.NewSorter(req.Limit)
 		defer sorted.Close()
 		req.Limit, req.Earliest = math.MaxInt64, false
-		if stats, err = g.Search(ctx, req, func(b *point.Batch, _ Progress) error { return sorted.Add(b) }); err != nil {
+		if stats, err = g.Search(ctx, req, func(b *point.Batch, _ Step) error { return sorted.Add(b) }); err != nil {
 			return stats, err
 		}
-		return stats, sorted.Drain(ctx, func(b *point.Batch) error { return emit(b, Progress{}) })
+		return stats, sorted.Drain(ctx, func(b *point.Batch) error { return emit(b, Step{}) })
 	}
 	left, done := req.Limit, min(req.From.Done, len(req.Subdomains))
 	req.Subdomains = req.Subdomains[done:]
@@ -117,8 +122,7 @@ func (g *Group) Search(ctx context.Context, req SearchRequest, emit Emit) (stats
 			if left -= int64(b.Len()); at.Done {
 				progress = Progress{Done: done + i + 1}
 			}
-			progress.Pack = pack
-			if err := emit(b, progress); err != nil || left <= 0 {
+			if err := emit(b, Step{progress, pack}); err != nil || left <= 0 {
 				return err
 			}
 		}

@@ -189,7 +189,7 @@ func TestEarliestKeepsTheFirstPointsOfAllSubdomains(t *testing.T) {
 	apply(t, g, writing(2, points[:5]...))
 	for _, limit := range []int{0, 1, 8, 100, 101} {
 		var got []int64
-		must(g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: int64(limit), Earliest: true}, func(b *point.Batch, _ Progress) error {
+		must(g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: int64(limit), Earliest: true}, func(b *point.Batch, _ Step) error {
 			got = append(got, b.Time...)
 			return nil
 		}))

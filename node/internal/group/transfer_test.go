@@ -115,7 +115,7 @@ func TestASearchThatHasBegunOutlivesATransferButNotADrop(t *testing.T) {
 		t.Run(fmt.Sprint(transferred), func(t *testing.T) {
 			g, points := open(t, memfs.New()), 0
 			check(t, write(t, g, Fence{}, 1, 1, 2))
-			_, err := g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: math.MaxInt64}, func(b *point.Batch, _ Progress) error {
+			_, err := g.Search(t.Context(), SearchRequest{Read: of(1, 2), Limit: math.MaxInt64}, func(b *point.Batch, _ Step) error {
 				points += b.Len()
 				if transferred {
 					return try(t, g, must(RetireEntry("s", 2)))

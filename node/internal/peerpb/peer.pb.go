@@ -754,7 +754,9 @@ type SearchRequest struct {
 	Last  bool `protobuf:"varint,7,opt,name=last,proto3" json:"last,omitempty"`
 	First bool `protobuf:"varint,8,opt,name=first,proto3" json:"first,omitempty"`
 	// Give only the nearest points.
-	Nearest       *Nearest `protobuf:"bytes,9,opt,name=nearest,proto3" json:"nearest,omitempty"`
+	Nearest *Nearest `protobuf:"bytes,9,opt,name=nearest,proto3" json:"nearest,omitempty"`
+	// The version of pack that the caller can take, if any.
+	PackVersion   uint32 `protobuf:"varint,10,opt,name=pack_version,json=packVersion,proto3" json:"pack_version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -850,6 +852,13 @@ func (x *SearchRequest) GetNearest() *Nearest {
 		return x.Nearest
 	}
 	return nil
+}
+
+func (x *SearchRequest) GetPackVersion() uint32 {
+	if x != nil {
+		return x.PackVersion
+	}
+	return 0
 }
 
 // Nearest asks for the k points that are nearest to a position.
@@ -1162,7 +1171,9 @@ type SearchResponse struct {
 	// In the last only.
 	Stats *v1.Stats `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
 	// With these columns.
-	Progress      *Progress `protobuf:"bytes,3,opt,name=progress,proto3" json:"progress,omitempty"`
+	Progress *Progress `protobuf:"bytes,3,opt,name=progress,proto3" json:"progress,omitempty"`
+	// More points, as they are stored.
+	Pack          []byte `protobuf:"bytes,4,opt,name=pack,proto3" json:"pack,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1214,6 +1225,13 @@ func (x *SearchResponse) GetStats() *v1.Stats {
 func (x *SearchResponse) GetProgress() *Progress {
 	if x != nil {
 		return x.Progress
+	}
+	return nil
+}
+
+func (x *SearchResponse) GetPack() []byte {
+	if x != nil {
+		return x.Pack
 	}
 	return nil
 }
@@ -3228,7 +3246,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"subdomains\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x12\x14\n" +
 	"\x05after\x18\x04 \x01(\x04R\x05after\x12 \n" +
-	"\vtransferred\x18\x05 \x01(\bR\vtransferred\"\xdb\x02\n" +
+	"\vtransferred\x18\x05 \x01(\bR\vtransferred\"\xfe\x02\n" +
 	"\rSearchRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -3238,7 +3256,9 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x04from\x18\x06 \x01(\v2\x19.octrail.peer.v1.ProgressR\x04from\x12\x12\n" +
 	"\x04last\x18\a \x01(\bR\x04last\x12\x14\n" +
 	"\x05first\x18\b \x01(\bR\x05first\x122\n" +
-	"\anearest\x18\t \x01(\v2\x18.octrail.peer.v1.NearestR\anearest\"m\n" +
+	"\anearest\x18\t \x01(\v2\x18.octrail.peer.v1.NearestR\anearest\x12!\n" +
+	"\fpack_version\x18\n" +
+	" \x01(\rR\vpackVersion\"m\n" +
 	"\aNearest\x12\x10\n" +
 	"\x03lon\x18\x01 \x01(\x11R\x03lon\x12\x10\n" +
 	"\x03lat\x18\x02 \x01(\x11R\x03lat\x12\f\n" +
@@ -3257,11 +3277,12 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\aobjects\x18\x02 \x03(\tR\aobjects\"2\n" +
 	"\bProgress\x12\x12\n" +
 	"\x04done\x18\x01 \x01(\rR\x04done\x12\x12\n" +
-	"\x04path\x18\x02 \x01(\fR\x04path\"\x9f\x01\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\"\xb3\x01\n" +
 	"\x0eSearchResponse\x12-\n" +
 	"\acolumns\x18\x01 \x01(\v2\x13.octrail.v1.ColumnsR\acolumns\x12'\n" +
 	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x125\n" +
-	"\bprogress\x18\x03 \x01(\v2\x19.octrail.peer.v1.ProgressR\bprogress\"n\n" +
+	"\bprogress\x18\x03 \x01(\v2\x19.octrail.peer.v1.ProgressR\bprogress\x12\x12\n" +
+	"\x04pack\x18\x04 \x01(\fR\x04pack\"n\n" +
 	"\fCountRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\"N\n" +

@@ -104,7 +104,7 @@ func writing(subdomain uint64, n int) group.Entry {
 }
 
 func search(t *testing.T, n Node, id uint64, req group.SearchRequest) (points []point.Point, stats query.Stats, err error) {
-	stats, err = n.Search(t.Context(), id, req, func(b *point.Batch, _ group.Progress) error {
+	stats, err = n.Search(t.Context(), id, req, func(b *point.Batch, _ group.Step) error {
 		for row := range b.Len() {
 			points = append(points, b.Point(row))
 		}
@@ -243,7 +243,7 @@ func TestSearchesAnswerAlikeNearAndFar(t *testing.T) {
 	}
 	enough := errors.New("enough")
 	req := group.SearchRequest{Read: group.Read{Subdomains: []uint64{1}}, Limit: 1}
-	if _, err := p.far.Search(t.Context(), 1, req, func(*point.Batch, group.Progress) error { return enough }); !errors.Is(err, enough) {
+	if _, err := p.far.Search(t.Context(), 1, req, func(*point.Batch, group.Step) error { return enough }); !errors.Is(err, enough) {
 		t.Errorf("the caller's own error became %v", err)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peerpb"
@@ -22,14 +23,15 @@ func (s server) Search(m *peerpb.SearchRequest, call peerpb.PeerService_SearchSe
 	req := group.SearchRequest{
 		Read: decodeRead(m.GetRead()), Selection: sel, Limit: m.GetLimit(), Earliest: m.GetEarliest(),
 		Attrs: query.Attrs{Only: m.GetAttrs() != nil, Names: m.GetAttrs().GetNames()}, From: decodeProgress(m.GetFrom()),
-		Last: m.GetLast(), First: m.GetFirst(),
+		Last: m.GetLast(), First: m.GetFirst(), Packed: m.GetPackVersion() == codec.PackVersion,
 	}
 	if n := m.GetNearest(); n != nil {
 		req.Nearest = &query.Nearest{Near: geo.Position{Lon: n.GetLon(), Lat: n.GetLat()}, K: int(n.GetK()), Objects: n.GetObjects()}
 		req.Metres = n.GetMetres()
 	}
-	stats, err := s.search(call.Context(), m.GetRead().GetGroup(), req, func(b *point.Batch, p group.Progress) error {
-		return call.SendMsg(wire.Carrier{Message: &peerpb.SearchResponse{Progress: encodeProgress(p)}, Batches: []*point.Batch{b}})
+	stats, err := s.search(call.Context(), m.GetRead().GetGroup(), req, func(b *point.Batch, p group.Step) error {
+		resp := &peerpb.SearchResponse{Progress: encodeProgress(p.Progress), Pack: p.Pack}
+		return call.SendMsg(wire.Carrier{Message: resp, Batches: []*point.Batch{b}})
 	})
 	if err != nil {
 		return err
@@ -42,6 +44,9 @@ func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequ
 	m := &peerpb.SearchRequest{Read: EncodeRead(id, req.Read), Selection: wire.EncodeSelection(req.Selection), Limit: req.Limit, Earliest: req.Earliest}
 	if m.From = encodeProgress(req.From); req.Attrs.Only {
 		m.Attrs = &pb.AttrNames{Names: req.Attrs.Names}
+	}
+	if req.Packed {
+		m.PackVersion = codec.PackVersion
 	}
 	if m.Last, m.First = req.Last, req.First; req.Nearest != nil {
 		m.Nearest = &peerpb.Nearest{
@@ -58,7 +63,7 @@ func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequ
 			break
 		}
 		for _, b := range message.Batches {
-			if err := emit(b, decodeProgress(resp.GetProgress())); err != nil {
+			if err := emit(b, group.Step{Progress: decodeProgress(resp.GetProgress()), Pack: resp.GetPack()}); err != nil {
 				return stats, err
 			}
 		}

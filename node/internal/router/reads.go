@@ -36,12 +36,12 @@ func (r *Router) Search(ctx context.Context, id uint64, req group.SearchRequest,
 			rest := req
 			rest.Read = of
 			return func(ctx context.Context, node string, claim func() error) (query.Stats, error) {
-				return r.Nodes.Node(node).Search(ctx, id, rest, func(b *point.Batch, p group.Progress) error {
+				return r.Nodes.Node(node).Search(ctx, id, rest, func(b *point.Batch, p group.Step) error {
 					if err := claim(); err != nil {
 						return err
 					}
 					left -= int64(b.Len())
-					reached, emitErr = &p, emit(b, p)
+					reached, emitErr = &p.Progress, emit(b, p)
 					return emitErr
 				})
 			}
@@ -49,7 +49,7 @@ func (r *Router) Search(ctx context.Context, id uint64, req group.SearchRequest,
 		total.Add(stats)
 		if err == nil && left > 0 && len(asked.Subdomains) < len(req.Subdomains) {
 			req.From = group.Progress{Done: len(asked.Subdomains)}
-			if err := emit(new(point.Batch), req.From); err != nil {
+			if err := emit(new(point.Batch), group.Step{Progress: req.From}); err != nil {
 				return total, err
 			}
 			continue
@@ -67,7 +67,7 @@ func (r *Router) Fetch(ctx context.Context, id, subdomain uint64, write func(*po
 	if req.After, err = r.mark(ctx, id, false); err != nil {
 		return 0, err
 	}
-	if _, err := r.Search(ctx, id, req, func(b *point.Batch, _ group.Progress) error { return write(b) }); err != nil {
+	if _, err := r.Search(ctx, id, req, func(b *point.Batch, _ group.Step) error { return write(b) }); err != nil {
 		return 0, err
 	}
 	return r.mark(ctx, id, false)

@@ -127,7 +127,7 @@ func TestASearchGoesOnFromWhereItBrokeOff(t *testing.T) {
 	} {
 		var got []int64
 		req := group.SearchRequest{Limit: math.MaxInt64, Earliest: c.earliest}
-		_, err := (&flaky{midway: c.midway}).start(t).Search(t.Context(), 1, req, func(b *point.Batch, _ group.Progress) error {
+		_, err := (&flaky{midway: c.midway}).start(t).Search(t.Context(), 1, req, func(b *point.Batch, _ group.Step) error {
 			got = append(got, b.Time...)
 			return c.taking
 		})
@@ -157,8 +157,8 @@ func TestASearchFinishesAHalfReadSubdomainThoughALaterOneWasTransferred(t *testi
 	var got []int64
 	var reached group.Progress
 	req := group.SearchRequest{Read: group.Read{Subdomains: []uint64{1, 2}}, Limit: math.MaxInt64}
-	_, err := startAsB(t, new(bereft)).Search(t.Context(), 1, req, func(b *point.Batch, p group.Progress) error {
-		got, reached = append(got, b.Time...), p
+	_, err := startAsB(t, new(bereft)).Search(t.Context(), 1, req, func(b *point.Batch, p group.Step) error {
+		got, reached = append(got, b.Time...), p.Progress
 		return nil
 	})
 	if !strings.Contains(fmt.Sprint(err), "was transferred") || !slices.Equal(got, []int64{0, 1}) || reached.Done != 1 || len(reached.Path) > 0 {

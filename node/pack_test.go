@@ -1,0 +1,66 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/twin"
+	"github.com/octrail/octrail/internal/vfs/memfs"
+	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/point"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
+	"github.com/octrail/octrail/query"
+)
+
+// queryPacked returns all of stream "s", and how many of its points came in packs.
+func (n *testNode) queryPacked(t *testing.T, version uint32) (points []point.Point, packed int, err error) {
+	call, err := n.Query(t.Context(), &pb.QueryRequest{Stream: "s", Columnar: true, PackVersion: version})
+	for err == nil {
+		var resp *pb.QueryResponse
+		if resp, err = call.Recv(); resp.GetColumns() != nil {
+			points = append(points, twin.Points(must(wire.DecodeColumns(resp.Columns)))...)
+		}
+		if len(resp.GetPack()) > 0 {
+			b := must(new(codec.Decoder).Unpack(resp.Pack))
+			points, packed = append(points, twin.Points(b)...), packed+b.Len()
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return points, packed, err
+}
+
+func TestWholeLeavesComePackedFromAnyNodeOnlyToThoseWhoCanReadThem(t *testing.T) {
+	var model twin.Store
+	r, b := rand.New(rand.NewPCG(1, 0)), new(point.Batch)
+	for range 20_000 {
+		b.AppendFixed(fmt.Sprint(r.IntN(100)), 1e15+r.Int64N(1e6), r.Int32N(1e6), r.Int32N(1e6))
+	}
+	holder := startOn(t, memfs.New(), member("a"))
+	check(t, holder.write("s", b))
+	check(t, holder.compact())
+	model.Write(b)
+	c := member("b", holder)
+	c.Roles = []string{"coordinator"}
+	other := startOn(t, memfs.New(), c)
+
+	for _, n := range []*testNode{holder, other} {
+		for _, version := range []uint32{0, codec.PackVersion, codec.PackVersion + 1} {
+			retry(t, func() error {
+				points, packed, err := n.queryPacked(t, version)
+				if err != nil {
+					return err
+				}
+				if (packed > 0) != (version == codec.PackVersion) {
+					t.Errorf("asking for version %d gives %d points in packs", version, packed)
+				}
+				return model.Check(query.Selection{}, points)
+			})
+		}
+	}
+}
