@@ -13,6 +13,7 @@ import (
 
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/internal/view"
 	"github.com/octrail/octrail/node"
 )
 
@@ -23,17 +24,6 @@ func newAdminCommand() *cobra.Command {
 	admin.AddCommand(accessCommands()...)
 	admin.AddCommand(backupCommands()...)
 	return admin
-}
-
-type subdomainView struct {
-	ID          uint64 `json:"id"`
-	From        string `json:"from"`
-	To          string `json:"to"`
-	HilbertFrom uint64 `json:"hilbert_from"`
-	HilbertTo   uint64 `json:"hilbert_to"`
-	Group       uint64 `json:"group"`
-	Points      int64  `json:"points"`
-	Bytes       int64  `json:"bytes"`
 }
 
 func newSubdomainsCommand() *cobra.Command {
@@ -50,12 +40,7 @@ func newSubdomainsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			views := []subdomainView{}
-			for _, s := range subdomains {
-				views = append(views, subdomainView{
-					s.ID, output.Time(s.From), output.Time(s.To), s.HilbertFrom, s.HilbertTo, s.Group, s.Points, s.Bytes,
-				})
-			}
+			views := view.OfSubdomains(subdomains)
 			if *asJSON {
 				return printJSON(cmd.OutOrStdout(), views)
 			}

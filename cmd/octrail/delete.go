@@ -9,6 +9,7 @@ import (
 
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/params"
+	"github.com/octrail/octrail/internal/question"
 	"github.com/octrail/octrail/query"
 )
 
@@ -26,12 +27,12 @@ They leave answers at once, and every replica's files within a day or by the end
 	}
 	values := make(params.Values)
 	cmd.Flags().SortFlags = false
-	addSelection(cmd, values)
+	addParams(cmd, values, question.SelectionParams())
 	cmd.Flags().Lookup("where").Hidden = true // it is known only to be refused with a reason
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		sel, err := readSelection(cmd, values)
+		sel, err := values.Selection(environment(cmd))
 		if err == nil {
 			err = sel.ValidateDelete()
 		}

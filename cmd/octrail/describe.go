@@ -1,14 +1,13 @@
 package main
 
 import (
-	"encoding/json"
 	"io"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
-	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/internal/view"
 )
 
 // addJSONFlag adds --json to a command that is not a query.
@@ -17,14 +16,7 @@ func addJSONFlag(cmd *cobra.Command) *bool {
 }
 
 // printJSON prints one value on one line.
-func printJSON(w io.Writer, value any) error {
-	text, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	_, err = w.Write(append(output.EscapeJSON(text), '\n'))
-	return err
-}
+func printJSON(w io.Writer, value any) error { return view.Write(w, value) }
 
 // list keeps an empty list from being null in JSON.
 func list[T any](items []T) []T { return append([]T{}, items...) }

@@ -1,57 +1,42 @@
 package main
 
 import (
-	"cmp"
 	"errors"
-	"fmt"
 	"io"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/internal/question"
 )
 
-// destination is the flags that say where points go, and in what format.
+// destination is the flag that says where an answer goes.
 type destination struct {
-	cmd          *cobra.Command
-	format, path string
-	raw          bool
-	geoJSON      bool // the command writes nothing else
+	cmd  *cobra.Command
+	path string
 }
 
-// newDestination adds the output flags to a command.
-func newDestination(cmd *cobra.Command) *destination {
+// newDestination adds that flag to a command that has --format.
+func newDestination(cmd *cobra.Command, usage string) *destination {
 	d := &destination{cmd: cmd}
 	flags := cmd.Flags()
-	flags.StringVar(&d.format, "format", "", "write `F`: table, csv or ndjson (default by -o's extension; else table on a terminal, csv otherwise)")
-	flags.StringVarP(&d.path, "output", "o", "-", "write to `FILE`, which appears only once it is whole")
+	flags.Lookup("format").Usage += " (default by -o's extension; else table on a terminal, csv otherwise)"
+	flags.StringVarP(&d.path, "output", "o", "-", usage)
 	flags.Lookup("output").DefValue = ""
-	flags.BoolVar(&d.raw, "raw", false, "in CSV, put no ' before text that a spreadsheet would run as a formula")
 	return d
 }
 
-func (d *destination) options() (output.Options, error) {
-	options := output.Options{Format: output.FormatCSV, Raw: d.raw}
-	options.Terminal = d.path == "-" && isTerminal(d.cmd.OutOrStdout())
-	var err error
+func (d *destination) setting() (question.Setting, error) {
+	s := question.Setting{Environment: environment(d.cmd), Format: output.FormatCSV}
 	switch {
 	case d.path == "":
-		err = errors.New("-o names no file")
-	case d.geoJSON:
-		format := strings.ToLower(cmp.Or(d.format, strings.TrimPrefix(filepath.Ext(d.path), "."), "geojson"))
-		if format != "geojson" && format != "json" {
-			err = fmt.Errorf("lines are written as GeoJSON, not as %s", format)
-		}
-	case d.cmd.Flags().Changed("format"):
-		options.Format, err = output.ParseFormat(d.format)
+		return s, errors.New("-o names no file")
 	case d.path != "-":
-		options.Format, err = output.FormatOfPath(d.path)
-	case options.Terminal:
-		options.Format = output.FormatTable
+		s.Path = d.path
+	case isTerminal(d.cmd.OutOrStdout()):
+		s.Format, s.Terminal = output.FormatTable, true
 	}
-	return options, err
+	return s, nil
 }
 
 func (d *destination) write(fill func(io.Writer) error) error {

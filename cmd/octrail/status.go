@@ -12,37 +12,8 @@ import (
 
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/internal/view"
 )
-
-type statusView struct {
-	Healthy   bool        `json:"healthy"`
-	Problems  []string    `json:"problems"`
-	Nodes     []nodeView  `json:"nodes"`
-	Catalog   groupView   `json:"catalog"`
-	Groups    []groupView `json:"groups"`
-	Transfers []string    `json:"transfers"`
-	Warnings  []string    `json:"warnings"`
-}
-
-type nodeView struct {
-	Name  string   `json:"name"`
-	Addr  string   `json:"addr"`
-	Zone  string   `json:"zone"`
-	State string   `json:"state"`
-	Roles []string `json:"roles"`
-	Full  bool     `json:"full"`
-}
-
-type groupView struct {
-	ID       uint64   `json:"id"`
-	Leader   string   `json:"leader"`
-	Replicas []string `json:"replicas"`
-	CaughtUp []string `json:"caught_up"`
-}
-
-func viewGroup(g client.Group) groupView {
-	return groupView{g.ID, g.Leader, list(g.Replicas), list(g.CaughtUp)}
-}
 
 func newStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -61,14 +32,7 @@ func newStatusCommand() *cobra.Command {
 			if !*asJSON {
 				return printStatus(cmd.OutOrStdout(), status)
 			}
-			v := statusView{status.Healthy, list(status.Problems), []nodeView{}, viewGroup(status.Catalog), []groupView{}, list(status.Transfers), list(status.Warnings)}
-			for _, n := range status.Nodes {
-				v.Nodes = append(v.Nodes, nodeView{n.Name, n.Addr, n.Zone, n.State, list(n.Roles), n.Full})
-			}
-			for _, g := range status.Groups {
-				v.Groups = append(v.Groups, viewGroup(g))
-			}
-			return printJSON(cmd.OutOrStdout(), v)
+			return printJSON(cmd.OutOrStdout(), view.OfStatus(status))
 		})
 	}
 	return cmd

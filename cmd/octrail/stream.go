@@ -12,46 +12,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/octrail/octrail/client"
-	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/output"
+	"github.com/octrail/octrail/internal/view"
 )
 
 func newStreamCommand() *cobra.Command {
 	return newGroup("stream", "List, describe, set and drop streams", "  octrail stream list\n  octrail stream show ships",
 		newStreamListCommand(), newStreamShowCommand(), newStreamSetCommand(), newStreamDropCommand())
-}
-
-// streamView is a stream as it is printed. One with no points has no first,
-// last or bbox.
-type streamView struct {
-	Name       string    `json:"name"`
-	Points     int64     `json:"points"`
-	Bytes      int64     `json:"bytes"`
-	First      string    `json:"first,omitempty"`
-	Last       string    `json:"last,omitempty"`
-	BBox       []float64 `json:"bbox,omitempty"`
-	Attrs      []string  `json:"attrs"`
-	Shards     int       `json:"shards"`
-	Subdomains int       `json:"subdomains"`
-	MaxFuture  string    `json:"max_future"`
-	Retention  string    `json:"retention"`
-	Cutoff     string    `json:"cutoff,omitempty"`
-	Damage     string    `json:"damage,omitempty"`
-}
-
-func viewStream(s client.Stream) streamView {
-	v := streamView{
-		Name: s.Name, Points: s.Points, Bytes: s.Bytes, Attrs: list(s.Attrs), Damage: s.Damage,
-		Shards: s.Shards, Subdomains: s.Subdomains, MaxFuture: output.Duration(s.MaxFuture), Retention: retentionText(s.Retention),
-	}
-	if !s.Cutoff.IsZero() {
-		v.Cutoff = output.Time(s.Cutoff)
-	}
-	if e := s.Extent; s.Points > 0 {
-		v.First, v.Last = output.Time(s.First), output.Time(s.Last)
-		v.BBox = []float64{geo.Degrees(e.West), geo.Degrees(e.South), geo.Degrees(e.East), geo.Degrees(e.North)}
-	}
-	return v
 }
 
 // damageIn fails a command that has described only the sound part of a stream.
@@ -79,10 +46,7 @@ func newStreamListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			views := []streamView{}
-			for _, s := range streams {
-				views = append(views, viewStream(s))
-			}
+			views := view.OfStreams(streams)
 			if *asJSON {
 				return errors.Join(printJSON(cmd.OutOrStdout(), views), damageIn(streams...))
 			}
@@ -110,7 +74,7 @@ func newStreamShowCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			v := viewStream(s)
+			v := view.OfStream(s)
 			if *asJSON {
 				return errors.Join(printJSON(cmd.OutOrStdout(), v), damageIn(s))
 			}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"time"
 
@@ -11,11 +10,9 @@ import (
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/output"
 	"github.com/octrail/octrail/internal/params"
+	"github.com/octrail/octrail/internal/view"
 	"github.com/octrail/octrail/query"
 )
-
-// forever is how a retention of 0 is read and printed.
-const forever = "forever"
 
 func newStreamSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -30,7 +27,7 @@ longer retention does not bring them back.`,
 	}
 	var to client.StreamSettings
 	cmd.Flags().Func("retention", "keep points until their time is `D` ago, like 90d; or forever", func(text string) error {
-		if strings.EqualFold(text, forever) {
+		if strings.EqualFold(text, view.Forever) {
 			text = "0"
 		}
 		return setDuration(&to.Retention, text)
@@ -82,19 +79,8 @@ func confirmRetention(ctx context.Context, cmd *cobra.Command, c *client.Client,
 	if err != nil || count != nil && *count == 0 {
 		return "", err
 	}
-	if what += " older than " + retentionText(*retention); !yes {
+	if what += " older than " + view.Retention(*retention); !yes {
 		err = askToRemove(ctx, cmd, what)
 	}
 	return " Removed " + what + ".", err
-}
-
-func retentionText(d time.Duration) string {
-	const day = 24 * time.Hour
-	switch {
-	case d == 0:
-		return forever
-	case d%day == 0:
-		return fmt.Sprintf("%dd", d/day)
-	}
-	return output.Duration(d)
 }

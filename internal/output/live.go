@@ -2,6 +2,7 @@ package output
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"slices"
 
@@ -18,7 +19,8 @@ type Event struct {
 // LiveWriter writes the points or the events of an answer that never ends, and holds
 // nothing back between calls.
 //
-// In NDJSON each line has the token to resume after it. That is the call's token on its
+// GeoJSON is a feature a line, with no collection around them. There and in NDJSON each
+// line has the token to resume after it. That is the call's token on its
 // last line, and the one before on the others, which would otherwise skip their neighbours.
 type LiveWriter struct {
 	w       io.Writer
@@ -30,11 +32,23 @@ type LiveWriter struct {
 	events RecordWriter
 }
 
+// CheckLive says why a LiveWriter cannot write a format, if it cannot.
+func CheckLive(f Format) error {
+	if f == FormatParquet || f == FormatGPX {
+		return fmt.Errorf("a %s file can be read only once it has ended, and a watch never ends: choose table, csv, ndjson or geojson", f)
+	}
+	return nil
+}
+
+// HasHeader reports whether a LiveWriter must know the attributes' names before the first point.
+func (f Format) HasHeader() bool { return f == FormatTable || f == FormatCSV }
+
 // NewLiveWriter returns a writer of either points or events. Its first call writes the header.
 func NewLiveWriter(w io.Writer, options Options, events bool) *LiveWriter {
+	options.endless = true
 	l := &LiveWriter{w: w, options: options}
 	if events {
-		l.events = NewRecordWriter(&l.made, options, "event", "region", "id", "time", "lon", "lat")
+		l.events = Columns{{"event", Text}, {"region", Text}, {"id", Text}, {"time", Micros}, {"lon", Lon}, {"lat", Lat}}.NewWriter(&l.made, options)
 	} else {
 		l.points = NewPointWriter(&l.made, options)
 	}
@@ -45,7 +59,7 @@ func NewLiveWriter(w io.Writer, options Options, events bool) *LiveWriter {
 func (l *LiveWriter) WritePoints(b *point.Batch, resume string) (omitted []string, err error) {
 	fitted := *b
 	fitted.Attrs = slices.DeleteFunc(slices.Clone(b.Attrs), func(c point.Column) bool {
-		if l.options.Format == FormatNDJSON || slices.Contains(l.options.Attrs, c.Name) {
+		if !l.options.Format.HasHeader() || slices.Contains(l.options.Attrs, c.Name) {
 			return false
 		}
 		omitted = append(omitted, c.Name)
@@ -67,7 +81,7 @@ func (l *LiveWriter) WriteEvents(events []Event, resume string) error {
 		if e.Exit {
 			kind = "exit"
 		}
-		err := l.events.Write(point.Text(kind), point.Text(e.Region), point.Text(p.ID), point.Text(Time(p.Time)), point.Float(p.Lon), point.Float(p.Lat))
+		err := l.events.Write(point.Text(kind), point.Text(e.Region), point.Text(p.ID), point.Int(p.Time.UnixMicro()), point.Float(p.Lon), point.Float(p.Lat))
 		if err != nil {
 			return err
 		}
@@ -82,7 +96,7 @@ func (l *LiveWriter) finish(resume string) error {
 	defer l.made.Reset()
 	before := l.resume
 	l.resume = resume
-	if l.options.Format != FormatNDJSON {
+	if l.options.Format.HasHeader() {
 		_, err := l.made.WriteTo(l.w)
 		return err
 	}

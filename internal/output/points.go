@@ -1,6 +1,7 @@
 package output
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -10,6 +11,9 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
+// ErrCannotHold is in the error for text that a format has no spelling for.
+var ErrCannotHold = errors.New("cannot hold the character")
+
 // Options says how to write points.
 type Options struct {
 	Format   Format
@@ -18,6 +22,10 @@ type Options struct {
 	Terminal bool     // escape control characters in CSV too, as the other formats always do
 
 	Near *geo.Position // if set, each point has its distance from here, after its position
+
+	Kinds Kinds // for Parquet: has seen every point. An attribute that it has not seen is written as text
+
+	endless bool // the output may be cut after any line
 }
 
 // PointWriter writes points in one format.
@@ -41,25 +49,39 @@ func NewPointWriter(w io.Writer, options Options) PointWriter {
 		return c
 	case FormatNDJSON:
 		return &ndjsonWriter{lines: lines{w: w}, near: options.Near}
+	case FormatGeoJSON:
+		return &geoJSONWriter{features: newFeatures(w, options.endless), attrs: attrs, near: options.Near}
+	case FormatParquet:
+		return newParquetPoints(w, attrs, options)
+	case FormatGPX:
+		return newGPXWriter(w, attrs, options.Near)
 	default:
 		panic("output: unknown format " + options.Format)
 	}
 }
 
 // header names the columns of a flat format, given the sorted attribute names.
-// Most readers ignore letter case in names, so clashes are judged without it.
 func header(attrs []string, near *geo.Position) []string {
-	names := []string{"id", "time", "lon", "lat"}
+	core := coreColumns(near)
+	return append(core, attrColumns(attrs, core)...)
+}
+
+func coreColumns(near *geo.Position) []string {
 	if near != nil {
-		names = append(names, "distance_m")
+		return []string{"id", "time", "lon", "lat", "distance_m"}
 	}
-	core := len(names)
+	return []string{"id", "time", "lon", "lat"}
+}
+
+// attrColumns names the attributes' columns so that none is taken for a core one.
+// Most readers ignore letter case in names, so clashes are judged without it.
+func attrColumns(attrs, core []string) (names []string) {
 	taken := make(map[string]bool)
-	for _, name := range slices.Concat(names, attrs) {
+	for _, name := range slices.Concat(core, attrs) {
 		taken[strings.ToLower(name)] = true
 	}
 	for _, name := range attrs {
-		if slices.Contains(names[:core], strings.ToLower(name)) {
+		if slices.Contains(core, strings.ToLower(name)) {
 			for taken[strings.ToLower(name)] {
 				name = "attr_" + name
 			}
@@ -114,9 +136,11 @@ type lines struct {
 }
 
 // endLine takes back the buffer with a line appended, and ends that line.
-func (l *lines) endLine(buf []byte) error {
-	l.buf = buf
-	if l.buf = append(l.buf, '\n'); len(l.buf) < flushBytes {
+func (l *lines) endLine(buf []byte) error { return l.keep(append(buf, '\n')) }
+
+// keep takes back the buffer with something appended.
+func (l *lines) keep(buf []byte) error {
+	if l.buf = buf; len(l.buf) < flushBytes {
 		return nil
 	}
 	return l.Flush()

@@ -1,10 +1,13 @@
 package output
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/octrail/octrail/point"
 )
@@ -16,8 +19,84 @@ type RecordWriter interface {
 	Flush() error
 }
 
-// NewRecordWriter returns a writer of rows to w. In NDJSON, each is an object with
-// the columns' names, and an absent value is null.
+// Type is what the values of a column are. Any of them may be absent.
+type Type uint8
+
+// The types.
+const (
+	Text Type = iota // or any value, which only Parquet turns into text
+	Int
+	Float
+	Bool
+	Micros // a time, given as an integer of microseconds since 1970-01-01 UTC
+	Lon    // with Lat, the row's position, given as floats that are never absent
+	Lat
+)
+
+// Column describes one value of each row.
+type Column struct {
+	Name string
+	Type Type
+}
+
+// Columns describes rows that are not points.
+type Columns []Column
+
+// position returns the places of the longitude and the latitude, or -1.
+func (c Columns) position() (lon, lat int) {
+	find := func(t Type) int { return slices.IndexFunc(c, func(c Column) bool { return c.Type == t }) }
+	return find(Lon), find(Lat)
+}
+
+func (c Columns) names() (names []string) {
+	for _, column := range c {
+		names = append(names, column.Name)
+	}
+	return names
+}
+
+// Check says why such rows cannot be written in a format, if they cannot.
+func (c Columns) Check(f Format) error {
+	switch lon, _ := c.position(); {
+	case f == FormatGPX && lon >= 0:
+		return errors.New("GPX holds the points of tracks, which these rows are not: choose table, csv, ndjson, geojson or parquet")
+	case (f == FormatGPX || f == FormatGeoJSON) && lon < 0:
+		return fmt.Errorf("these rows (%s) have no position to write as %s: choose table, csv, ndjson or parquet", strings.Join(c.names(), ","), f)
+	}
+	return nil
+}
+
+// NewWriter returns a writer of such rows to w, in a format that passes Check. In
+// JSON, an absent value is null.
+func (c Columns) NewWriter(w io.Writer, options Options) RecordWriter {
+	switch options.Format {
+	case FormatParquet:
+		return newParquetWriter(w, c)
+	case FormatGeoJSON:
+		lon, lat := c.position()
+		return textTimes{&geoJSONRecords{newFeatures(w, options.endless), c, lon, lat}, c}
+	default:
+		return textTimes{NewRecordWriter(w, options, c.names()...), c}
+	}
+}
+
+// textTimes gives times to a writer as text.
+type textTimes struct {
+	RecordWriter
+	columns Columns
+}
+
+func (t textTimes) Write(values ...point.Value) error {
+	values = slices.Clone(values)
+	for i, c := range t.columns {
+		if c.Type == Micros {
+			values[i] = point.Text(Time(time.UnixMicro(values[i].Int())))
+		}
+	}
+	return t.RecordWriter.Write(values...)
+}
+
+// NewRecordWriter returns a writer of rows to w in a format that needs no types: a table, CSV or NDJSON.
 func NewRecordWriter(w io.Writer, options Options, columns ...string) RecordWriter {
 	switch options.Format {
 	case FormatTable:
@@ -27,7 +106,7 @@ func NewRecordWriter(w io.Writer, options Options, columns ...string) RecordWrit
 	case FormatNDJSON:
 		return &jsonRecords{lines: lines{w: w}, columns: columns}
 	default:
-		panic("output: unknown format " + options.Format)
+		panic("output: rows cannot be written as " + options.Format)
 	}
 }
 
@@ -75,11 +154,15 @@ func (j *jsonRecords) Write(values ...point.Value) error {
 	j.buf = append(j.buf, '{')
 	line := j.buf
 	for i, v := range values {
-		if line = append(appendJSONText(line, j.columns[i]), ':'); v.Kind() == point.KindAbsent {
-			line = append(line, "null,"...)
-		} else {
-			line = append(appendJSONValue(line, v), ',')
-		}
+		line = appendJSONMember(line, j.columns[i], v)
 	}
 	return j.endLine(append(line[:len(line)-1], '}'))
+}
+
+// appendJSONMember ends with a comma.
+func appendJSONMember(dst []byte, name string, v point.Value) []byte {
+	if dst = append(appendJSONText(dst, name), ':'); v.Kind() == point.KindAbsent {
+		return append(dst, "null,"...)
+	}
+	return append(appendJSONValue(dst, v), ',')
 }

@@ -28,7 +28,7 @@ type lineWriter struct {
 // NewLineWriter returns a writer of tracks, which it cuts at any silence longer
 // than gap, and at the antimeridian.
 func NewLineWriter(w io.Writer, gap time.Duration) PointWriter {
-	return &lineWriter{lines: lines{w: w, buf: []byte(`{"type":"FeatureCollection","features":[`)}, gap: gap.Microseconds()}
+	return &lineWriter{lines: lines{w: w, buf: []byte(collectionStart)}, gap: gap.Microseconds()}
 }
 
 func (l *lineWriter) Write(b *point.Batch) error {
@@ -89,6 +89,6 @@ func (l *lineWriter) end() {
 
 func (l *lineWriter) Flush() error {
 	l.end()
-	l.buf = append(l.buf, "\n]}\n"...)
+	l.buf = append(l.buf, collectionEnd...)
 	return l.lines.Flush()
 }
