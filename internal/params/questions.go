@@ -103,10 +103,15 @@ func parseBy(text string) (g query.Grouping, err error) {
 		if g.Degrees, err = strconv.ParseFloat(strings.TrimSuffix(detail, "°"), 64); err != nil {
 			err = fmt.Errorf("%q is not a number of degrees, like 0.01", detail)
 		}
+	case kind == "tile" && detail != "":
+		g.By = query.ByTile
+		if g.Zoom, err = strconv.Atoi(detail); err != nil {
+			err = fmt.Errorf("%q is not a zoom level, like 12", detail)
+		}
 	case kind == "attr" && detail != "":
 		g.By, g.Attr = query.ByAttr, detail
 	default:
-		err = fmt.Errorf("%q is none of id, region, time=1h, cell=0.01 and attr=NAME", text)
+		err = fmt.Errorf("%q is none of id, region, time=1h, cell=0.01, tile=12 and attr=NAME", text)
 	}
 	if err != nil {
 		return g, err

@@ -2,6 +2,8 @@ package question
 
 import (
 	"slices"
+
+	"github.com/octrail/octrail/internal/output"
 )
 
 // Command is one kind of question about a stream.
@@ -33,7 +35,7 @@ func Commands() []Command {
 			{Name: "explain", Help: "report the work behind the answer, apart from it", Switch: true},
 			{Name: "stale", Help: "ask any replica, which needs no quorum and may lack recent writes", Switch: true},
 			{Name: "partial", Help: "leave out what cannot be reached, and say what; the command then exits 3", Switch: true},
-		}, formatParams("table, csv, ndjson, geojson, parquet or gpx"))
+		}, formatParams(output.FormatNames))
 	}
 	return commands
 }

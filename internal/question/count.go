@@ -15,16 +15,17 @@ func countCommand() Command {
 	return Command{
 		Name:  "count",
 		Args:  "STREAM",
-		Short: "Count points or objects, by id, region, time, cell or attribute",
+		Short: "Count points or objects, by id, region, time, cell, map tile or attribute",
 		Long: `Count the points that meet the given conditions. With --by there is a row for each
 bucket that has any, which is named by its lower edge, a multiple of its size.
+A tile is named by its x and y in the Web Mercator map at that zoom.
 
 ` + timeHelp,
 		Example: `  octrail count ships --by time=1h --distinct
   octrail count ships --by region --within harbours.geojson
   octrail count ships --by cell=0.01 --top 10`,
 		Params: append(SelectionParams(),
-			Param{Name: "by", Help: "count by `KEY`: id, region, time=D, cell=DEGREES or attr=NAME"},
+			Param{Name: "by", Help: "count by `KEY`: id, region, time=D, cell=DEGREES, tile=ZOOM or attr=NAME"},
 			Param{Name: "distinct", Help: "count objects, not points", Switch: true},
 			Param{Name: "top", Help: "print only the `K` largest counts, largest first"}),
 		read: readCount,
@@ -39,6 +40,7 @@ func readCount(q *Question) error {
 		query.ByRegion: {column("region", output.Text)},
 		query.ByTime:   {column("time", output.Micros)},
 		query.ByCell:   {column("lon", output.Lon), column("lat", output.Lat)},
+		query.ByTile:   {column("x", output.Int), column("y", output.Int)},
 		query.ByAttr:   {column(output.AttrColumn(grouping.Attr, "count"), output.Text)},
 	}
 	ask := func(ctx context.Context, c *client.Client) (*client.Rows[query.Bucket], error) {
@@ -53,6 +55,8 @@ func readCount(q *Question) error {
 			return []point.Value{micros(b.Time), count}
 		case query.ByCell:
 			return []point.Value{point.Float(b.Lon), point.Float(b.Lat), count}
+		case query.ByTile:
+			return []point.Value{point.Int(int64(b.X)), point.Int(int64(b.Y)), count}
 		default:
 			return []point.Value{b.Value, count}
 		}

@@ -77,7 +77,7 @@ func ReadWatch(stream string, values params.Values, s Setting) (*Watch, error) {
 // Follow writes what the watch sees until ctx ends or something fails, and returns why.
 func (w *Watch) Follow(ctx context.Context, c *client.Client, to Follower) (err error) {
 	w.options.OnRetry = to.Reconnecting
-	if !w.options.Events && w.output.Format != output.FormatNDJSON {
+	if !w.options.Events && w.output.Format.HasHeader() {
 		if w.output.Attrs, err = attrNames(ctx, c, w.stream, client.ReadOptions{}); err != nil {
 			return err
 		}
