@@ -24,7 +24,7 @@ type Config struct {
 	// Listen is the gRPC address, HOST:PORT. If it is empty the node opens no
 	// port at all, and is reached through Node.Dial. Port 0 picks a free one.
 	Listen string
-	// HTTP is the address of /healthz and /readyz, Peer that of node-to-node
+	// HTTP is the address of the HTTP API and the health checks, Peer that of node-to-node
 	// traffic, and Gossip that of gossip. By default they are the three ports after
 	// Listen's, or free ones if that is 0.
 	HTTP, Peer, Gossip string
@@ -133,6 +133,9 @@ func (c Config) complete() (Config, error) {
 		if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" {
 			return c, fmt.Errorf("--join %.80q is not HOST:PORT; give another node's --listen address", addr)
 		}
+	}
+	if _, err := c.sites(); err != nil {
+		return c, err
 	}
 	_, err := c.roles()
 	return c, cmp.Or(err, checkLabel("--name", c.Name), checkLabel("--zone", c.Zone))

@@ -2,29 +2,74 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"slices"
 	"time"
+
+	"github.com/octrail/octrail/node/internal/web"
 )
 
+// finishHTTPWithin is how long replies may take to leave, once the gRPC API has stopped.
+const finishHTTPWithin = time.Second
+
+// sites returns who may use HTTP from a browser. The node knows itself by the names in its flags, and by its machine's.
+func (c Config) sites() (web.Sites, error) {
+	machine, _ := os.Hostname()
+	own := slices.DeleteFunc([]string{c.Listen, c.HTTP, c.Advertise, machine}, func(host string) bool { return host == "" })
+	return web.NewSites(c.AllowOrigins, append(own, c.AllowHosts...))
+}
+
 // serveHTTP starts before recovery, so that a long one is not taken for a dead process.
-func (n *Node) serveHTTP(l net.Listener) {
+func (n *Node) serveHTTP(l net.Listener, c Config) error {
+	sites, err := c.sites()
+	if err != nil {
+		return err
+	}
+	if n.web, err = web.New(web.Config{Dial: n.Dial, TempDir: n.directory.join(scratchDir)}); err != nil {
+		return err
+	}
+	protected := http.NewServeMux() // from other sites' pages
+	protected.Handle("/v1/", n.web)
+
 	routes := http.NewServeMux()
+	routes.Handle("/", sites.Protect(protected))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	routes.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		why := n.whyUnready()
-		if why != "" {
-			w.WriteHeader(http.StatusServiceUnavailable)
-		}
-		fmt.Fprintln(w, cmp.Or(why, "ok"))
-	})
-	server := &http.Server{Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	routes.HandleFunc("GET /readyz", n.tellReadiness)
+	server := &http.Server{
+		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
+	}
 	n.workers.Go(func() {
 		if err := server.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 			n.fail(fmt.Errorf("serve HTTP: %w", err))
 		}
 	})
-	n.onClose(server.Close)
+	n.onClose(func() error {
+		ctx, cancel := context.WithTimeout(context.Background(), finishHTTPWithin)
+		defer cancel()
+		_ = server.Shutdown(ctx) // what has not finished is cut off
+		return errors.Join(server.Close(), n.web.Close())
+	})
+	return nil
+}
+
+// stopWeb comes before the gRPC API stops, or watches and imports would wait for that to come back.
+func (n *Node) stopWeb() {
+	if n.web != nil {
+		n.web.Stop()
+	}
+}
+
+func (n *Node) tellReadiness(w http.ResponseWriter, _ *http.Request) {
+	why := n.whyUnready()
+	if why != "" {
+		w.WriteHeader(http.StatusServiceUnavailable)
+	}
+	fmt.Fprintln(w, cmp.Or(why, "ok"))
 }

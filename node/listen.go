@@ -97,7 +97,7 @@ func (a addrs) hasOwnInterface(bound *net.TCPAddr) bool {
 
 // listen opens the TCP ports, and serves HTTP. Connections to the others wait
 // until something serves them.
-func (n *Node) listen(a addrs) (err error) {
+func (n *Node) listen(c Config, a addrs) (err error) {
 	open := func(flag string, addr *net.TCPAddr) (l net.Listener) {
 		if err != nil {
 			return nil
@@ -115,7 +115,7 @@ func (n *Node) listen(a addrs) (err error) {
 	n.listener, n.peerListener = open("--listen", a.grpc), open("--peer", a.peer)
 	if web := open("--http", a.http); err == nil {
 		n.httpAddr = web.Addr().String()
-		n.serveHTTP(web)
+		return n.serveHTTP(web, c)
 	}
 	return err
 }

@@ -28,6 +28,7 @@ import (
 	"github.com/octrail/octrail/node/internal/router"
 	"github.com/octrail/octrail/node/internal/sorter"
 	"github.com/octrail/octrail/node/internal/watch"
+	"github.com/octrail/octrail/node/internal/web"
 	"github.com/octrail/octrail/scheduler"
 )
 
@@ -55,6 +56,7 @@ type Node struct {
 	nodes    *remote.Nodes
 	router   *router.Router
 	api      *api.Server
+	web      *web.API // nil if there are no ports
 	replicas replicas
 	leave    func() error // the gossip
 
@@ -112,7 +114,7 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 		n.clusterID.Store(new(n.directory.identity.GetClusterId()))
 	}
 	if addrs.grpc != nil {
-		if err := n.listen(addrs); err != nil {
+		if err := n.listen(c, addrs); err != nil {
 			return err
 		}
 		if err := n.directory.announce(n.Addr()); err != nil {
@@ -160,6 +162,7 @@ func (n *Node) serveAPI() func() error {
 		}
 	}
 	return sync.OnceValue(func() error {
+		n.stopWeb()
 		n.api.Stop()
 		return nil
 	})

@@ -53,6 +53,22 @@ func FormatOfPath(path string) (Format, error) {
 	return f, nil
 }
 
+// Extension returns that of a file in the format, with its dot.
+func (f Format) Extension() string {
+	if f == FormatTable {
+		return ".txt"
+	}
+	return "." + string(f)
+}
+
+// MediaTypes returns that of each format.
+func MediaTypes() (types []string) {
+	for _, f := range []Format{FormatTable, FormatCSV, FormatNDJSON, FormatGeoJSON, FormatParquet, FormatGPX} {
+		types = append(types, f.MediaType())
+	}
+	return types
+}
+
 // MediaType returns the format's Content-Type.
 func (f Format) MediaType() string {
 	return map[Format]string{
