@@ -38,7 +38,7 @@ type response interface {
 // ask returns once some node has begun to answer.
 func (a *answer[Part]) ask(ctx context.Context, c *Client, method string, request proto.Message) error {
 	a.client = c
-	return c.eachNode(&c.reader, func(conn *grpc.ClientConn) (_ bool, err error) {
+	return c.eachNode(ctx, &c.reader, func(conn *grpc.ClientConn) (_ bool, err error) {
 		a.ctx, a.stop = context.WithCancelCause(ctx)
 		if a.call, err = conn.NewStream(a.ctx, &grpc.StreamDesc{ServerStreams: true}, method); err == nil {
 			err = errors.Join(a.call.SendMsg(request), a.call.CloseSend())

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,6 +15,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
@@ -53,6 +55,15 @@ type Config struct {
 	// Dial, if set, makes the connection instead, such as one in memory to a
 	// node in this process.
 	Dial func(context.Context) (net.Conn, error)
+
+	// TLS, if set, secures the connections. Its RootCAs should hold the cluster's authority.
+	TLS *tls.Config
+	// Token is sent with every call, with or without TLS.
+	Token string
+
+	// NoWait makes a call fail with ErrRateLimited when a server asks it to come back
+	// later. Otherwise it waits as told, unless that is over 30 seconds or past its deadline.
+	NoWait bool
 }
 
 // Client talks to an Octrail server. It is safe for concurrent use.
@@ -71,6 +82,9 @@ type Client struct {
 	points  pb.PointServiceClient // for calls with one response
 	streams pb.StreamServiceClient
 	admin   pb.AdminServiceClient
+	tokens  pb.TokenServiceClient
+
+	hasTLS, noWait bool
 
 	target  string      // what errors call the server
 	reached atomic.Bool // some call has got through to a server
@@ -92,9 +106,12 @@ func New(config Config) (*Client, error) {
 			return nil, invalid(fmt.Errorf("address %q is not HOST:PORT, like %s", addr, DefaultAddr))
 		}
 	}
+	if strings.ContainsFunc(config.Token, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return nil, &failure{ErrUnauthenticated, "the token has a space or another character that no token has"}
+	}
 	buffers := new(wire.Buffers)
-	c := &Client{target: strings.Join(addrs, " or "), codec: wire.NewCodec(buffers)}
-	options := transportOptions(buffers)
+	c := &Client{target: strings.Join(addrs, " or "), codec: wire.NewCodec(buffers), hasTLS: config.TLS != nil, noWait: config.NoWait}
+	options := append(transportOptions(buffers), config.credentials()...)
 	if config.Dial != nil {
 		c.target = "the server"
 		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
@@ -113,7 +130,20 @@ func New(config Config) (*Client, error) {
 	c.points = pb.NewPointServiceClient(anyNode{client: c})
 	c.streams = pb.NewStreamServiceClient(anyNode{client: c})
 	c.admin = pb.NewAdminServiceClient(anyNode{client: c})
+	c.tokens = pb.NewTokenServiceClient(anyNode{client: c})
 	return c, nil
+}
+
+func (c Config) credentials() []grpc.DialOption {
+	transport := insecure.NewCredentials()
+	if c.TLS != nil {
+		transport = credentials.NewTLS(c.TLS)
+	}
+	options := []grpc.DialOption{grpc.WithTransportCredentials(transport)}
+	if c.Token != "" {
+		options = append(options, grpc.WithPerRPCCredentials(bearer(c.Token)))
+	}
+	return options
 }
 
 // connect returns a connection to the first of some addresses that answers.
@@ -139,7 +169,6 @@ func isHostPort(addr string) bool {
 func transportOptions(buffers *wire.Buffers) []grpc.DialOption {
 	return []grpc.DialOption{
 		experimental.WithBufferPool(buffers),
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes), grpc.ForceCodecV2(wire.NewCodec(buffers))),
 		grpc.WithStaticStreamWindowSize(receiveWindowBytes),

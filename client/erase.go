@@ -18,7 +18,7 @@ import (
 // day or by the end of Compact. They can be written again.
 //
 // It is never retried, since that would also remove what was written in between. After
-// any error but ErrInvalid or ErrNotFound it may have removed some of the points, or may yet.
+// an error that is no refusal it may have removed some of the points, or may yet.
 func (c *Client) Delete(ctx context.Context, stream string, sel query.Selection) error {
 	if err := sel.ValidateDelete(); err != nil {
 		return invalid(err)
@@ -27,7 +27,7 @@ func (c *Client) Delete(ctx context.Context, stream string, sel query.Selection)
 		return err
 	}
 	_, err := c.points.Delete(ctx, &pb.DeleteRequest{Stream: stream, Selection: wire.EncodeSelection(sel)})
-	for _, harmless := range []error{nil, ErrInvalid, ErrNotFound, errUnreached, errWrongNode} {
+	for _, harmless := range []error{nil, ErrInvalid, ErrNotFound, ErrUnauthenticated, ErrPermissionDenied, ErrRateLimited, errUnreached, errWrongNode} {
 		if errors.Is(err, harmless) {
 			return err
 		}

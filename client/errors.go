@@ -133,10 +133,18 @@ func (c *Client) openError(ctx context.Context, err error) error {
 	// gRPC offers the cause only as the end of a long chain of text.
 	chain := strings.Split(status.Convert(err).Message(), ": ")
 	cause := strings.Trim(chain[len(chain)-1], `"`)
-	if strings.Contains(cause, "HTTP/1") {
+	switch message := status.Convert(err).Message(); {
+	case strings.Contains(message, "x509: "):
+		_, why, _ := strings.Cut(message, "x509: ")
+		return &failure{errUnreached, fmt.Sprintf("cannot trust %s; check --tls-ca and the host's name: %s", c.target, strings.TrimRight(why, `"`))}
+	case strings.Contains(cause, "does not look like a TLS handshake"):
+		return &failure{errUnreached, fmt.Sprintf("%s does not speak TLS; leave out --tls-ca", c.target)}
+	case strings.Contains(cause, "HTTP/1"):
 		cause = "that port speaks HTTP, not gRPC"
-	} else if strings.Contains(cause, "frame too large") {
+	case strings.Contains(cause, "frame too large"):
 		cause = "that port does not speak gRPC; give the node's --listen address"
+	case !c.hasTLS && (strings.Contains(message, "server preface") || strings.Contains(message, "write: ")):
+		cause += "; if it has TLS, pass --tls-ca"
 	}
 	return &failure{errUnreached, fmt.Sprintf("cannot reach %s: is `octrail serve` running? (%s)", c.target, cause)}
 }

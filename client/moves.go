@@ -77,7 +77,7 @@ func follow[Request, Response any, Told interface {
 	method func(pb.AdminServiceClient, context.Context, Request, ...grpc.CallOption) (grpc.ServerStreamingClient[Response], error),
 	request Request, progress func(string),
 ) error {
-	return c.eachNode(&c.reader, func(conn *grpc.ClientConn) (bool, error) {
+	return c.eachNode(ctx, &c.reader, func(conn *grpc.ClientConn) (bool, error) {
 		call, err := method(pb.NewAdminServiceClient(conn), ctx, request)
 		if err != nil {
 			return false, c.openError(ctx, err)

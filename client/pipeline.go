@@ -57,7 +57,7 @@ func (p *pipeline) run(ctx context.Context) error {
 	var hasTold bool
 	for {
 		var progressed bool
-		err := p.client.eachNode(&p.client.writer, func(conn *grpc.ClientConn) (_ bool, err error) {
+		err := p.client.eachNode(ctx, &p.client.writer, func(conn *grpc.ClientConn) (_ bool, err error) {
 			progressed, err = p.call(ctx, pb.NewPointServiceClient(conn))
 			return false, err
 		})

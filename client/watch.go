@@ -81,7 +81,7 @@ type watch struct {
 func (w *watch) run(ctx context.Context, onRetry func(error)) error {
 	for pause := firstPause; ; pause = min(2*pause, longestPause) {
 		before := w.updates
-		err := w.client.eachNode(&w.client.reader, func(conn *grpc.ClientConn) (bool, error) {
+		err := w.client.eachNode(ctx, &w.client.reader, func(conn *grpc.ClientConn) (bool, error) {
 			err := w.call(ctx, conn)
 			return w.updates == before, err
 		})

@@ -30,13 +30,26 @@ type Config struct {
 	HTTP, Peer, Gossip string
 	// Advertise is the host at which others reach this node, if that is not Listen's.
 	Advertise string
-	// Insecure allows addresses other than loopback, where anyone who can reach
-	// them can read, write and drop everything.
+	// Insecure allows addresses other than loopback without both TLS and Auth. Anyone
+	// who can reach them can then read, write and drop everything.
 	Insecure bool
 	// AllowOrigins lists the origins, like https://maps.example.com, whose pages
 	// may call the HTTP API. AllowHosts lists further names by which HTTP requests
 	// may address the node.
 	AllowOrigins, AllowHosts []string
+
+	// TLSCert, TLSKey and TLSCA name PEM files, all three or none, which are read again
+	// when they change. They put every port under TLS. Whoever holds a certificate
+	// that TLSCA has signed counts as a node. GenerateKeys makes them.
+	TLSCert, TLSKey, TLSCA string
+	// GossipKey names a file with the key that gossip is encrypted with.
+	GossipKey string
+	// Auth makes every call need a token, on all nodes of the cluster and through Dial
+	// too. The first node to have it writes an admin token to admin.token in its Dir.
+	// Without Auth and Listen, no token is needed whatever the store has been served with.
+	Auth bool
+	// NewAdminToken replaces that token at this start, for an operator who has lost it.
+	NewAdminToken bool
 
 	// Name and Zone label the node. Each defaults to what it was at the last
 	// start, and the first Name to the host's, with the port if that is not 7420.
@@ -75,6 +88,10 @@ const (
 	DefaultReplicas     = 3
 	DefaultReplaceAfter = 10 * time.Minute
 )
+
+// ClusterVersion is the highest that this build can take part in. A cluster's version
+// rises once all its nodes allow it, and from then on older builds are refused.
+const ClusterVersion = catalog.Version
 
 const (
 	minMemory     = 64 << 20
@@ -123,6 +140,10 @@ func (c Config) complete() (Config, error) {
 		return c, fmt.Errorf("%d bytes of memory is too little; pass --memory 64MiB or more", c.Memory)
 	case c.Listen == "" && (c.HTTP+c.Peer+c.Gossip+c.Advertise != "" || len(c.Join) > 0):
 		return c, errors.New("any other address needs a gRPC address too; pass --listen")
+	case (c.TLSCert == "") != (c.TLSKey == "") || (c.TLSCert == "") != (c.TLSCA == ""):
+		return c, errors.New("TLS needs all of --tls-cert, --tls-key and --tls-ca; `octrail admin keygen` makes the files")
+	case c.NewAdminToken && !c.Auth:
+		return c, errors.New("--new-admin-token needs --auth")
 	case c.ReplaceAfter < 0:
 		return c, fmt.Errorf("--replace-after %v is negative", c.ReplaceAfter)
 	case c.Replicas < 0 || c.Replicas > maxReplicas:

@@ -22,11 +22,12 @@ import (
 
 // The names in a data directory. docs/formats/data-directory.md draws it.
 const (
-	identityFile = "IDENTITY"
-	lockFile     = "LOCK"
-	catalogDir   = "catalog"
-	groupsDir    = "groups"
-	scratchDir   = "scratch"
+	identityFile   = "IDENTITY"
+	lockFile       = "LOCK"
+	adminTokenFile = "admin.token"
+	catalogDir     = "catalog"
+	groupsDir      = "groups"
+	scratchDir     = "scratch"
 )
 
 // identityFormat's version is that of the whole directory's layout.

@@ -7,11 +7,13 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
 
@@ -54,31 +56,45 @@ type greeting struct {
 	err error
 }
 
-func greetAll(ctx context.Context, addrs []string) []greeting {
+func (n *Node) greetAll(ctx context.Context, addrs []string) []greeting {
 	greetings := make([]greeting, len(addrs))
 	var greeting sync.WaitGroup
 	for i, addr := range addrs {
-		greeting.Go(func() { greetings[i] = greet(ctx, addr) })
+		greeting.Go(func() { greetings[i] = n.greet(ctx, addr) })
 	}
 	greeting.Wait()
 	return greetings
 }
 
-func greet(ctx context.Context, addr string) greeting {
+func (n *Node) greet(ctx context.Context, addr string) greeting {
 	ctx, cancel := context.WithTimeout(ctx, helloWithin)
 	defer cancel()
-	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(insecure.NewCredentials()), grpc.WithNoProxy())
+	security := insecure.NewCredentials()
+	if n.tls != nil {
+		security = credentials.NewTLS(n.tls.BetweenNodes())
+	}
+	conn, err := grpc.NewClient("passthrough:///"+addr, grpc.WithTransportCredentials(security), grpc.WithNoProxy())
 	if err != nil {
 		return greeting{addr: addr, err: err}
 	}
 	defer conn.Close()
 	resp, err := peerpb.NewDiscoveryServiceClient(conn).Hello(ctx, new(peerpb.HelloRequest))
-	if status.Code(err) == codes.Unimplemented {
-		err = fmt.Errorf("%s is not an Octrail node", addr)
-	} else if err != nil {
-		err = fmt.Errorf("no node answers at %s, which must be the --listen address of one", addr)
+	return greeting{addr, resp, whyUngreeted(addr, err)}
+}
+
+// whyUngreeted goes by gRPC's words, which are all that it keeps of a failed handshake.
+func whyUngreeted(addr string, err error) error {
+	switch s := status.Convert(err); {
+	case err == nil:
+		return nil
+	case s.Code() == codes.Unimplemented:
+		return fmt.Errorf("%s is not an Octrail node", addr)
+	case s.Code() == codes.Unauthenticated, strings.Contains(s.Message(), "tls: "):
+		return fmt.Errorf("this node and the one at %s must both have TLS, with certificates from one authority: %s", addr, s.Message())
+	case strings.Contains(s.Message(), "server preface"):
+		return fmt.Errorf("%s hung up; if that node has TLS, this one needs the cluster's --tls-cert, --tls-key and --tls-ca", addr)
 	}
-	return greeting{addr, resp, err}
+	return fmt.Errorf("no node answers at %s, which must be the --listen address of one", addr)
 }
 
 // finding is which cluster a node belongs in.
@@ -93,12 +109,12 @@ type finding struct {
 func (n *Node) findCluster(ctx context.Context, join []string) (finding, error) {
 	identity := n.directory.identity
 	if last := identity.GetAddr(); last != "" && last != n.self.Addr && n.listener != nil {
-		if g := greet(ctx, last); g.GetNodeId() == n.id && g.GetGossipAddr() != "" {
+		if g := n.greet(ctx, last); g.GetNodeId() == n.id && g.GetGossipAddr() != "" {
 			return finding{}, n.isCopy(last)
 		}
 	}
 	for reminded := time.Now(); ; {
-		greetings := greetAll(ctx, join)
+		greetings := n.greetAll(ctx, join)
 		if i := slices.IndexFunc(greetings, func(g greeting) bool { return g.GetNodeId() == n.id && g.GetGossipAddr() != "" }); i >= 0 {
 			return finding{}, n.isCopy(greetings[i].addr)
 		}
@@ -164,7 +180,7 @@ func checkReach(own addrs, members []greeting) error {
 	for _, g := range members {
 		if theirs, err := netip.ParseAddrPort(g.GetGossipAddr()); err == nil && own.ip.IsLoopback() && !theirs.Addr().IsLoopback() {
 			return fmt.Errorf("the node at %s is not on loopback, and could not reach this one there; "+
-				"pass --listen an address that it can reach, and --insecure", g.addr)
+				"pass --listen an address that it can reach, with TLS and --auth or else --insecure", g.addr)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"crypto/tls"
 	"fmt"
 	"math"
 	"net"
@@ -60,9 +61,9 @@ func (c Config) resolveOne(flag, text string) (*net.TCPAddr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s %q is not a usable HOST:PORT: %w", flag, text, err)
 	}
-	if !addr.IP.IsLoopback() && !c.Insecure { // no host means every interface, and is not loopback
+	if isSecured := c.TLSCert != "" && c.Auth; !addr.IP.IsLoopback() && !isSecured && !c.Insecure { // no host means every interface, and is not loopback
 		return nil, fmt.Errorf("%s %s is not a loopback address, so anyone who can reach it could read and drop all data; "+
-			"use 127.0.0.1, or pass --insecure", flag, text)
+			"use 127.0.0.1, turn on both TLS (--tls-cert) and --auth, or pass --insecure", flag, text)
 	}
 	return addr, nil
 }
@@ -115,6 +116,9 @@ func (n *Node) listen(c Config, a addrs) (err error) {
 	n.listener, n.peerListener = open("--listen", a.grpc), open("--peer", a.peer)
 	if web := open("--http", a.http); err == nil {
 		n.httpAddr = web.Addr().String()
+		if n.tls != nil {
+			web = tls.NewListener(web, n.tls.ForClients())
+		}
 		return n.serveHTTP(web, c)
 	}
 	return err

@@ -42,7 +42,7 @@ func (n *Node) describe(c Config, a addrs) {
 	if err != nil || host == "" || checkLabel("", host) != nil {
 		host = "node"
 	}
-	n.self = catalog.Node{ID: n.id, Zone: cmp.Or(c.Zone, last.GetZone()), CatalogReplica: last.GetCatalogReplica()}
+	n.self = catalog.Node{ID: n.id, Zone: cmp.Or(c.Zone, last.GetZone()), CatalogReplica: last.GetCatalogReplica(), Auth: c.Auth, Version: catalog.Version}
 	roles, _ := c.roles()
 	if n.self.Roles = cmp.Or(roles, catalog.AllRoles); n.listener != nil {
 		n.self.Roles = cmp.Or(roles, catalog.Roles(last.GetRoles()), catalog.AllRoles)
@@ -57,6 +57,7 @@ func (n *Node) describe(c Config, a addrs) {
 // connect lets the node reach the others of a cluster, and them reach it.
 func (n *Node) connect(found finding, a addrs) error {
 	n.network = peer.New(found.cluster, func(node string) string { return n.locate(node, found.members) })
+	n.network.TLS = n.peerTLS()
 	n.network.OnStranger = sync.OnceFunc(func() {
 		n.logger.Warn("nodes of another cluster are calling this address. If this node was one of them and has lost its data, " +
 			"stop it, empty its data directory again, and start it with --join")
@@ -74,6 +75,7 @@ func (n *Node) connect(found finding, a addrs) error {
 	}
 	g, err := gossip.Start(gossip.Options{
 		Cluster: found.cluster, Node: n.id, PeerAddr: n.self.PeerAddr, Bind: a.gossip, Advertise: advertise, OnChange: n.heard,
+		Encrypt: n.tls != nil || n.gossipKey != nil, Key: n.gossipKey, // under TLS, only nodes are told the cluster's id
 	})
 	if err != nil {
 		return fmt.Errorf("gossip: %w; pass another --gossip", err)
@@ -181,7 +183,7 @@ func (n *Node) join(ctx context.Context, c Config, members []greeting) error {
 	}
 	return n.persist(ctx, "waiting to join", func() error {
 		if err := n.gossipWith(members); err != nil {
-			return fmt.Errorf("%w: %w", catalog.ErrUnavailable, err)
+			return fmt.Errorf("%w: gossip fails, as it does unless all nodes have the same --gossip-key: %w", catalog.ErrUnavailable, err)
 		}
 		replaces := n.deadNamesake(ctx, members[0])
 		_, err := catalog.Register(ctx, n.router, catalog.Registration{Node: n.self, Replicas: c.Replicas, Replaces: replaces})
@@ -305,7 +307,7 @@ func (n *Node) reenter(ctx context.Context, c Config, found finding) error {
 	}
 	switch {
 	case view.ClusterID != found.cluster && (leads || view.ClusterID != ""):
-		return fmt.Errorf("%s is %w: its catalog is not that of cluster %s", d.path, envelope.ErrDamaged, found.cluster)
+		return fmt.Errorf("%s is %w: its catalog is that of another cluster", d.path, envelope.ErrDamaged)
 	case n.listener == nil && (!leads || len(view.Nodes) > 1):
 		return fmt.Errorf("%s is one node of a cluster, and holds only a part of its data; serve it, and use --addr", d.path)
 	case !leads || len(view.Nodes) > 1:
@@ -356,7 +358,7 @@ func (n *Node) stayInGossip(ctx context.Context, join []string) {
 		for _, member := range down {
 			looking.Go(func() { _ = g.Join(member.GossipAddr) })
 		}
-		for _, found := range greetAll(ctx, join) {
+		for _, found := range n.greetAll(ctx, join) {
 			if found.GetClusterId() == *n.clusterID.Load() && !n.router.IsUp(found.GetNodeId()) && found.GetGossipAddr() != "" {
 				looking.Go(func() { _ = g.Join(found.GetGossipAddr()) })
 			}

@@ -22,6 +22,7 @@ import (
 	"github.com/octrail/octrail/node/internal/gossip"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/keys"
 	"github.com/octrail/octrail/node/internal/mover"
 	"github.com/octrail/octrail/node/internal/peer"
 	"github.com/octrail/octrail/node/internal/remote"
@@ -51,6 +52,8 @@ type Node struct {
 	listener, peerListener net.Listener // nil if there are no ports
 	httpAddr               string
 	inMemory               *bufconn.Listener
+	tls                    *keys.TLS // nil if there is none
+	gossipKey              []byte
 
 	network  *peer.Network
 	nodes    *remote.Nodes
@@ -105,6 +108,16 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 	if err != nil {
 		return err
 	}
+	if err := n.loadKeys(c); err != nil {
+		return err
+	}
+	n.api, n.inMemory = api.NewServer(n.logger, discovery{node: n}, n.tls), bufconn.Listen(pipeBytes)
+	stopAPI := sync.OnceValue(func() error {
+		n.stopWeb()
+		n.api.Stop()
+		return nil
+	})
+	n.onClose(stopAPI)
 	n.disk = disk.New(fsys, c.Dir)
 	if n.directory, err = openDirectory(n.disk, c.Dir); err != nil {
 		return err
@@ -122,7 +135,7 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 		}
 	}
 	n.describe(c, addrs)
-	stopAPI := n.serveAPI()
+	n.serveAPI()
 	n.onClose(stopAPI)
 
 	found, err := n.findCluster(ctx, c.Join)
@@ -144,14 +157,15 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 		return err
 	}
 	n.onClose(n.resign)
-	n.onClose(stopAPI)
+	err = n.startAccess(ctx, c)
+	if n.onClose(stopAPI); err != nil {
+		return err
+	}
 	n.unready.Store(nil)
 	return nil
 }
 
-// serveAPI returns what stops it.
-func (n *Node) serveAPI() func() error {
-	n.api, n.inMemory = api.NewServer(n.logger, discovery{node: n}), bufconn.Listen(pipeBytes)
+func (n *Node) serveAPI() {
 	for _, l := range []net.Listener{n.inMemory, n.listener} {
 		if l != nil {
 			n.workers.Go(func() {
@@ -161,11 +175,6 @@ func (n *Node) serveAPI() func() error {
 			})
 		}
 	}
-	return sync.OnceValue(func() error {
-		n.stopWeb()
-		n.api.Stop()
-		return nil
-	})
 }
 
 // startRoles starts the parts of all three: a node without a role still answers
@@ -201,7 +210,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	n.background(n.keepFreeing)
 	n.api.Open(api.Options{
 		Ingester: ingester, Coordinator: queries, Eraser: eraser, Watches: watch.NewHub(cat, n.router, queries, memory.watching),
-		Mover: moves, Catalog: cat, Name: n.self.Name, Roles: n.self.Roles, DecodeBytes: memory.decoding,
+		Mover: moves, Catalog: cat, Name: n.self.Name, Roles: n.self.Roles, DecodeBytes: memory.decoding, Access: c.access(),
 	})
 	return nil
 }

@@ -3,6 +3,8 @@ package main
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
@@ -32,6 +34,8 @@ func newConnection(cmd *cobra.Command) *connection {
 	flags := cmd.Flags()
 	flags.StringVar(&c.addr, "addr", "",
 		"the server's `HOST:PORT`, or several with commas (default $OCTRAIL_ADDR, or "+client.DefaultAddr+")")
+	flags.String("token", "", "send the token `SECRET`, where a server asks for one (default $OCTRAIL_TOKEN)")
+	flags.String("tls-ca", "", "use TLS, trusting the authority in `FILE` (default $OCTRAIL_TLS_CA)")
 	flags.StringVar(&c.data, "data", "", "open the store in `DIR` inside this command, with no server")
 	flags.Func("timeout", "fail if not done after `D`, like 90s or 1h (default no limit)", func(text string) (err error) {
 		c.timeout, err = params.Duration(text)
@@ -48,6 +52,8 @@ func (c *connection) use(work func(context.Context, *client.Client) error) error
 		return usagef("give --data to open a store here or --addr to reach a server, not both")
 	case given("data") && c.data == "":
 		return usagef("--data names no directory")
+	case given("tls-ca") && c.setting("tls-ca") == "": // an unset variable must not send the token in the clear
+		return usagef("--tls-ca names no file")
 	case given("addr") && c.addr == "":
 		return usagef("--addr names no server")
 	}
@@ -69,16 +75,36 @@ func (c *connection) use(work func(context.Context, *client.Client) error) error
 }
 
 func (c *connection) useServer(ctx context.Context, work func(context.Context, *client.Client) error) error {
-	var config client.Config
-	for addr := range strings.SplitSeq(cmp.Or(c.addr, os.Getenv("OCTRAIL_ADDR"), client.DefaultAddr), ",") {
+	config := client.Config{Token: strings.TrimSpace(c.setting("token"))}
+	if path := c.setting("tls-ca"); path != "" {
+		authorities, err := os.ReadFile(path)
+		if err != nil {
+			return fmt.Errorf("--tls-ca: %w", err)
+		}
+		if config.TLS = (&tls.Config{RootCAs: x509.NewCertPool()}); !config.TLS.RootCAs.AppendCertsFromPEM(authorities) {
+			return fmt.Errorf("--tls-ca %s holds no certificate in PEM", path)
+		}
+	}
+	for addr := range strings.SplitSeq(cmp.Or(c.setting("addr"), client.DefaultAddr), ",") {
 		config.Addrs = append(config.Addrs, strings.TrimSpace(addr))
 	}
 	server, err := client.New(config)
-	if err != nil && c.addr == "" {
+	switch {
+	case errors.Is(err, client.ErrUnauthenticated):
+		return err
+	case err != nil && c.addr == "":
 		return usagef("OCTRAIL_ADDR: %w", err)
-	} else if err != nil {
+	case err != nil:
 		return usagef("--addr: %w", err)
 	}
 	defer server.Close()
 	return work(ctx, server)
+}
+
+// setting returns a flag's value or else its variable's, which as a default --help would print.
+func (c *connection) setting(flag string) string {
+	if f := c.cmd.Flags().Lookup(flag); f.Changed {
+		return f.Value.String()
+	}
+	return os.Getenv(variableFor(flag))
 }

@@ -26,6 +26,8 @@ func newRootCommand() *cobra.Command {
 		newDeleteCommand(),
 		newStreamCommand(),
 		newAdminCommand(),
+		newVersionCommand(),
+		newCompletionCommand(),
 	)
 	root.SilenceErrors, root.SilenceUsage = true, true // run reports them
 	root.CompletionOptions.DisableDefaultCmd = true

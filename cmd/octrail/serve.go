@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/params"
@@ -19,17 +20,37 @@ import (
 
 func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "serve --data DIR",
-		Short:   "Run a server",
-		Long:    "Run a server until SIGTERM or Ctrl-C. It logs to stderr.",
+		Use:   "serve --data DIR",
+		Short: "Run a server",
+		Long: "Run a server until SIGTERM or Ctrl-C. It logs to stderr.\n\n" +
+			"A flag that is left out is taken from its variable, such as OCTRAIL_TLS_CERT for --tls-cert, or else from the --config file.",
 		Example: "  octrail serve --data ./store\n  octrail serve --data ./second --listen 127.0.0.1:7430 --join 127.0.0.1:7420",
 		Args:    arguments(),
 	}
 	config := node.Config{Memory: node.DefaultMemory}
-	flags := cmd.Flags()
+	addServeFlags(cmd.Flags(), &config)
+	addSecurityFlags(cmd.Flags(), &config)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		if err := fillFlags(cmd.Flags()); err != nil {
+			return usageError{err}
+		}
+		if config.Listen == "" {
+			return usagef("--listen names no address")
+		}
+		if cmd.Flags().Changed("replicas") && config.Replicas == 0 {
+			return usagef("--replicas 0 would keep nothing; give 1 or more")
+		}
+		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		return serve(cmd, config)
+	}
+	return cmd
+}
+
+func addServeFlags(flags *pflag.FlagSet, config *node.Config) {
+	flags.String(configFlag, "", "read settings from the TOML `FILE`, whose keys are these flags' names")
 	flags.StringVar(&config.Dir, "data", "", "keep the store in `DIR`, which is made if need be")
 	flags.StringVar(&config.Listen, "listen", client.DefaultAddr, "serve gRPC at `HOST:PORT`; port 0 picks a free one")
-	flags.StringVar(&config.HTTP, "http", "", "serve /healthz and /readyz at `HOST:PORT` (default the port after --listen)")
+	flags.StringVar(&config.HTTP, "http", "", "serve HTTP at `HOST:PORT` (default the port after --listen)")
 	flags.StringVar(&config.Peer, "peer", "", "take other nodes' traffic at `HOST:PORT` (default two ports after --listen)")
 	flags.StringVar(&config.Gossip, "gossip", "", "gossip at `HOST:PORT`, TCP and UDP (default three ports after --listen)")
 	flags.StringVar(&config.Advertise, "advertise", "", "tell other nodes to reach this one at `HOST` (default that of --listen)")
@@ -43,9 +64,6 @@ func newServeCommand() *cobra.Command {
 		return err
 	})
 	flags.BoolVar(&config.NoRebalance, "no-rebalance", false, "leave subdomains where they are, unless an operator asks")
-	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback, open to all who can reach them")
-	flags.Func("allow-origin", "let pages from `ORIGIN,...` call the HTTP API, like https://maps.example.com", appendList(&config.AllowOrigins))
-	flags.Func("allow-host", "answer HTTP requests that call this node `HOST,...` too", appendList(&config.AllowHosts))
 	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's and its port)")
 	flags.StringVar(&config.Zone, "zone", "", "say that this node is in zone `Z`, such as a rack or a site")
 	flags.Func("memory", "stay near `SIZE` of memory, like 256MiB or 8GiB (default 1GiB)", func(text string) error {
@@ -56,17 +74,18 @@ func newServeCommand() *cobra.Command {
 		config.Memory = int64(size)
 		return nil
 	})
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if config.Listen == "" {
-			return usagef("--listen names no address")
-		}
-		if cmd.Flags().Changed("replicas") && config.Replicas == 0 {
-			return usagef("--replicas 0 would keep nothing; give 1 or more")
-		}
-		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
-		return serve(cmd, config)
-	}
-	return cmd
+}
+
+func addSecurityFlags(flags *pflag.FlagSet, config *node.Config) {
+	flags.StringVar(&config.TLSCert, "tls-cert", "", "use TLS on every port, with the certificate in `FILE`")
+	flags.StringVar(&config.TLSKey, "tls-key", "", "read the certificate's key from `FILE`")
+	flags.StringVar(&config.TLSCA, "tls-ca", "", "take for a node whoever has a certificate from the authority in `FILE`")
+	flags.StringVar(&config.GossipKey, "gossip-key", "", "encrypt gossip with the key in `FILE`")
+	flags.BoolVar(&config.Auth, "auth", false, "ask every caller for a token; the first is written to admin.token in the data directory")
+	flags.BoolVar(&config.NewAdminToken, "new-admin-token", false, "replace the token called admin, and write it to admin.token")
+	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback without TLS and --auth, open to all who can reach them")
+	flags.Func("allow-origin", "let pages from `ORIGIN,...` call the HTTP API, like https://maps.example.com", appendList(&config.AllowOrigins))
+	flags.Func("allow-host", "answer HTTP requests that call this node `HOST,...` too", appendList(&config.AllowHosts))
 }
 
 // appendList reads a flag that lists things with commas, and may be repeated.

@@ -12,7 +12,8 @@ import (
 	"github.com/octrail/octrail/node"
 )
 
-// useStore runs a node with no ports inside the command, for --data.
+// useStore runs a node with no ports inside the command, for --data. It asks for no
+// token, even of a store that is served with --auth: whoever can open the files has them all.
 func (c *connection) useStore(ctx context.Context, work func(context.Context, *client.Client) error) (err error) {
 	if !c.creates {
 		if names, err := os.ReadDir(c.data); errors.Is(err, fs.ErrNotExist) || err == nil && len(names) == 0 {

@@ -2,8 +2,10 @@ package child
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,6 +18,7 @@ import (
 type Cluster struct {
 	Nodes []*Server // nil for one that has been killed
 
+	access      client.Config // but for its Addrs
 	binary, dir string
 	flags       [][]string
 }
@@ -23,10 +26,21 @@ type Cluster struct {
 // ServeCluster starts a node for each list of flags, with its data under dir, and
 // waits until the cluster is healthy. The servers are killed when ctx ends.
 func ServeCluster(ctx context.Context, binary, dir string, flags ...[]string) (*Cluster, error) {
-	c := &Cluster{Nodes: make([]*Server, len(flags)), binary: binary, dir: dir, flags: flags}
+	return ServeSecuredCluster(ctx, binary, dir, nil, flags...)
+}
+
+// ServeSecuredCluster is ServeCluster for flags that turn on TLS or --auth. The cluster's
+// clients get those settings, and the admin token.
+func ServeSecuredCluster(ctx context.Context, binary, dir string, trust *tls.Config, flags ...[]string) (*Cluster, error) {
+	c := &Cluster{Nodes: make([]*Server, len(flags)), binary: binary, dir: dir, flags: flags, access: client.Config{TLS: trust}}
 	var err error
 	for i := 0; i < len(flags) && err == nil; i++ {
 		err = c.Start(ctx, i)
+	}
+	if err == nil && slices.Contains(flags[0], "--auth") {
+		var token []byte
+		token, err = os.ReadFile(filepath.Join(c.Dir(0), "admin.token"))
+		c.access.Token = strings.TrimSpace(string(token))
 	}
 	if err == nil {
 		_, err = c.AwaitHealthy(ctx)
@@ -98,8 +112,12 @@ func (c *Cluster) KillAll() {
 }
 
 // Connect returns a client of the nodes that run, which the caller closes.
-func (c *Cluster) Connect() (*client.Client, error) {
-	return client.New(client.Config{Addrs: c.Addrs()})
+func (c *Cluster) Connect() (*client.Client, error) { return c.connect(c.Addrs()...) }
+
+func (c *Cluster) connect(addrs ...string) (*client.Client, error) {
+	config := c.access
+	config.Addrs = addrs
+	return client.New(config)
 }
 
 // AwaitHealthy waits until every node says that all are up and the cluster is
@@ -109,7 +127,7 @@ func (c *Cluster) AwaitHealthy(ctx context.Context) (status client.Status, err e
 	ctx, cancel := context.WithTimeout(ctx, within)
 	defer cancel()
 	for _, addr := range c.Addrs() {
-		one, err := client.New(client.Config{Addrs: []string{addr}})
+		one, err := c.connect(addr)
 		if err != nil {
 			return status, err
 		}

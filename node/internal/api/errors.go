@@ -5,10 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"time"
 
-	"google.golang.org/grpc"
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
@@ -32,12 +34,32 @@ const damageAdvice = "; to clear this, stop the node and put a sound copy of the
 
 func badRequest(err error) error { return fmt.Errorf("%w: %w", errBadRequest, err) }
 
+// retryLater refuses a call that has had no effect, and tells the client when to make it again.
+type retryLater struct {
+	why  string
+	wait time.Duration
+}
+
+func (r *retryLater) Error() string {
+	return fmt.Sprintf("%s; try again in %v", r.why, r.wait.Round(time.Millisecond))
+}
+
+func (r *retryLater) GRPCStatus() *status.Status {
+	s := status.New(codes.ResourceExhausted, r.Error())
+	s, _ = s.WithDetails(&errdetails.RetryInfo{RetryDelay: durationpb.New(r.wait)}) // fails only for OK
+	return s
+}
+
 // code is the one place where errors become status codes. UNAVAILABLE tells a
 // client that the same request may succeed later.
 func code(err error) codes.Code {
 	switch {
 	case errors.Is(err, errBadRequest), errors.Is(err, catalog.ErrBadName), errors.Is(err, catalog.ErrRefused):
 		return codes.InvalidArgument
+	case errors.Is(err, errUnauthenticated):
+		return codes.Unauthenticated
+	case errors.Is(err, errDenied):
+		return codes.PermissionDenied
 	case errors.Is(err, watch.ErrBadToken):
 		return codes.InvalidArgument
 	case errors.Is(err, watch.ErrExpired):
@@ -66,25 +88,6 @@ func code(err error) codes.Code {
 		return s.Code()
 	}
 	return codes.Internal
-}
-
-func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
-	err = s.guard(info.FullMethod, func() (err error) {
-		if err = s.awaitOpen(ctx, info.FullMethod); err == nil {
-			resp, err = handle(ctx, req)
-		}
-		return err
-	})
-	return resp, err
-}
-
-func (s *Server) interceptStream(service any, call grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return s.guard(info.FullMethod, func() error {
-		if err := s.awaitOpen(call.Context(), info.FullMethod); err != nil {
-			return err
-		}
-		return handle(service, call)
-	})
 }
 
 // guard gives a call's error its status, and keeps its panic from ending every other call.

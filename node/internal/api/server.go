@@ -24,6 +24,7 @@ import (
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/ingest"
+	"github.com/octrail/octrail/node/internal/keys"
 	"github.com/octrail/octrail/node/internal/mover"
 	"github.com/octrail/octrail/node/internal/peerpb"
 	"github.com/octrail/octrail/node/internal/watch"
@@ -56,7 +57,20 @@ const (
 // Catalog is what the API needs of the catalog.
 type Catalog interface {
 	View() *catalog.View
+	Current(context.Context) (*catalog.View, error)
+	IssueToken(context.Context, catalog.Token, catalog.Issuing) error
+	RevokeToken(ctx context.Context, name string) error
 }
+
+// Access says whether calls need a token.
+type Access uint8
+
+// The kinds of access.
+const (
+	Tokens       Access = iota // they do
+	AsTheCluster               // they do while any member asks for one
+	Owner                      // they never do: they come from the process that has the files
+)
 
 // Options are the parts of a node that a Server calls.
 type Options struct {
@@ -68,6 +82,7 @@ type Options struct {
 	Catalog     Catalog
 	Name        string
 	Roles       catalog.Roles
+	Access      Access
 
 	// DecodeBytes is how many bytes of write requests may be decoded at once.
 	DecodeBytes int64
@@ -80,6 +95,8 @@ type Server struct {
 	logger  *slog.Logger
 	grpc    *grpc.Server
 	health  *health.Server
+	tls     *keys.TLS // nil if there is none
+	passes  passes
 
 	decoding  *semaphore.Weighted // of DecodeBytes
 	stopping  chan struct{}       // closed when writers are to send no more
@@ -87,11 +104,13 @@ type Server struct {
 }
 
 // NewServer returns a server that answers only other nodes' greetings, and that it
-// is not healthy, until it is opened.
-func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer) *Server {
+// is not healthy, until it is opened. With no TLS it speaks in the clear.
+func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer, tls *keys.TLS) *Server {
 	s := &Server{open: make(chan struct{}), logger: logger, health: health.NewServer(), stopping: make(chan struct{})}
+	s.tls, s.passes.byHash = tls, make(map[catalog.Hash]*pass)
 	buffers := new(wire.Buffers)
 	s.grpc = grpc.NewServer(
+		grpc.Creds(transportCredentials(tls)),
 		grpc.ForceServerCodecV2(wire.NewCodec(buffers)),
 		experimental.BufferPool(buffers),
 		grpc.ReadBufferSize(wire.SocketBufferBytes),
@@ -112,6 +131,7 @@ func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer) *Se
 	pb.RegisterStreamServiceServer(s.grpc, streamService{Server: s})
 	pb.RegisterAdminServiceServer(s.grpc, adminService{Server: s})
 	pb.RegisterWatchServiceServer(s.grpc, watchService{Server: s})
+	pb.RegisterTokenServiceServer(s.grpc, tokenService{Server: s})
 	peerpb.RegisterDiscoveryServiceServer(s.grpc, discovery)
 	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
 	reflection.Register(s.grpc)
@@ -128,7 +148,7 @@ func (s *Server) Open(o Options) {
 
 func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStatus) {
 	s.health.SetServingStatus("", status)
-	for service := range s.grpc.GetServiceInfo() {
+	for service := range s.Services() {
 		if strings.HasPrefix("/"+service, apiPrefix) {
 			s.health.SetServingStatus(service, status)
 		}
@@ -136,14 +156,11 @@ func (s *Server) setHealth(status grpc_health_v1.HealthCheckResponse_ServingStat
 }
 
 // awaitOpen holds a call of the API while the node starts, which is seldom for long.
-func (s *Server) awaitOpen(ctx context.Context, method string) error {
+func (s *Server) awaitOpen(ctx context.Context) error {
 	select {
 	case <-s.open:
 		return nil
 	default:
-		if !strings.HasPrefix(method, apiPrefix) {
-			return nil
-		}
 	}
 	select {
 	case <-s.open:
@@ -181,6 +198,9 @@ func (s *Server) Serve(l net.Listener) error {
 	}
 	return nil
 }
+
+// Services describes all that is served.
+func (s *Server) Services() map[string]grpc.ServiceInfo { return s.grpc.GetServiceInfo() }
 
 // SetUnhealthy makes the health service answer NOT_SERVING from now on.
 func (s *Server) SetUnhealthy() { s.health.Shutdown() }

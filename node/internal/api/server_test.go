@@ -12,7 +12,6 @@ import (
 
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/peerpb"
-	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
 type fixedCatalog struct {
@@ -42,13 +41,13 @@ func TestANodeWithoutTheRoleNamesThoseThatHaveIt(t *testing.T) {
 
 func TestCallsWaitAWhileForTheNodeToStart(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := NewServer(slog.New(slog.DiscardHandler), peerpb.UnimplementedDiscoveryServiceServer{})
+		s := NewServer(slog.New(slog.DiscardHandler), peerpb.UnimplementedDiscoveryServiceServer{}, nil)
 		defer s.Stop()
-		call := func(ctx context.Context) error { return s.awaitOpen(ctx, pb.PointService_Count_FullMethodName) }
+		call := func(ctx context.Context) error { return s.awaitOpen(ctx) }
 		if err := call(t.Context()); !errors.Is(err, errStarting) || code(err) != codes.Unavailable {
 			t.Errorf("before it has started: got %v", err)
 		}
-		if err := s.awaitOpen(t.Context(), "/grpc.health.v1.Health/Check"); err != nil {
+		if _, err := s.admit(t.Context(), ruleFor("/grpc.health.v1.Health/Check"), nil); err != nil {
 			t.Errorf("a health check: got %v", err)
 		}
 		waited := make(chan error)

@@ -25,7 +25,9 @@ func (s streamService) ListStreams(ctx context.Context, _ *pb.ListStreamsRequest
 	}
 	resp := new(pb.ListStreamsResponse)
 	for _, stream := range streams {
-		resp.Streams = append(resp.Streams, encodeStream(stream))
+		if passOf(ctx).Covers(stream.Name) {
+			resp.Streams = append(resp.Streams, encodeStream(stream))
+		}
 	}
 	return resp, nil
 }

@@ -39,8 +39,15 @@ func (v *View) apply(entry *storedpb.CatalogEntry) (refusal, err error) {
 		refusal = v.dismiss(change.Dismiss)
 	case *storedpb.CatalogEntry_Rebuild:
 		refusal = v.rebuild(change.Rebuild)
+	case *storedpb.CatalogEntry_IssueToken:
+		refusal = v.issueToken(change.IssueToken)
+	case *storedpb.CatalogEntry_RevokeToken:
+		v.revokeToken(change.RevokeToken)
 	default:
 		err = fmt.Errorf("%w: unknown kind of catalog entry", envelope.ErrNewer)
+	}
+	if v.layout == v.Index {
+		v.raiseVersion()
 	}
 	return refusal, err
 }

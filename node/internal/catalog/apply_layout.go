@@ -47,6 +47,8 @@ func (v *View) register(m *storedpb.Register) error {
 	switch {
 	case known.Removed || m.GetReturning() && !isKnown:
 		return turnAway("it was removed or another has taken its place, so its data is out of date; empty its data directory, and start it with --join and a --name that no running node has")
+	case node.Version < v.Version:
+		return turnAway("the cluster is at version %d, and this build reads up to %d; run a newer release", v.Version, node.Version)
 	case replicas != 0 && replicas != v.Replicas && !isAlone:
 		return turnAway("the cluster keeps %d copies of its data; pass --replicas %[1]d, or leave it out", v.Replicas)
 	case isTaken && isKnown:

@@ -1,5 +1,5 @@
 // Package catalog is the Raft group that holds a cluster's nodes, groups,
-// streams, shards and subdomains.
+// streams, shards, subdomains and tokens.
 //
 // It keeps true that the shards of a stream never overlap, that a subdomain's
 // range never changes, and that no subdomain id is used twice. The catalog only

@@ -21,6 +21,9 @@ type Node struct {
 	Draining bool // until an operator says otherwise
 	Away     bool // it has been down for too long, and until it is up
 	Removed  bool // by an operator, or by another under its name; it is kept only until it holds none
+
+	Auth    bool   // it was last started with --auth
+	Version uint32 // the Version of its build
 }
 
 // CatalogID returns what Raft calls the node's replica of the catalog. No replica of a group has such a name.

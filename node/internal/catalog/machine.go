@@ -2,9 +2,11 @@ package catalog
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync/atomic"
 
+	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/storedpb"
 )
@@ -20,6 +22,9 @@ func (m *machine) Restore(dir string, state []byte) error {
 		if err := storedpb.Decode(state, &stored); err != nil {
 			return err
 		}
+	}
+	if stored.GetVersion() > Version {
+		return fmt.Errorf("%w: the cluster is at version %d, and this build reads up to %d", envelope.ErrNewer, stored.GetVersion(), Version)
 	}
 	m.publish(decodeView(&stored))
 	return nil

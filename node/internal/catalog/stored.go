@@ -12,6 +12,7 @@ func encodeView(v *View) *storedpb.CatalogState {
 		Index: v.Index, ClusterId: v.ClusterID, Replicas: uint32(v.Replicas), Voters: v.Voters, Layout: v.layout,
 		LastGroup: v.lastGroup, LastReplica: v.LastReplica, LastSubdomain: v.lastSubdomain,
 		Turn: v.Turn, Transfers: mapAll(v.Transfers, encodeTransfer), Ended: mapAll(v.ended, encodeTransfer),
+		Version: v.Version, Tokens: mapAll(v.Tokens(), encodeToken), HasFirstToken: v.HasFirstToken,
 	}
 	for _, n := range v.Nodes {
 		m.Nodes = append(m.Nodes, EncodeNode(n))
@@ -42,6 +43,10 @@ func decodeView(m *storedpb.CatalogState) *View {
 	v.Index, v.ClusterID, v.Replicas, v.Voters, v.layout = m.GetIndex(), m.GetClusterId(), int(m.GetReplicas()), m.GetVoters(), m.GetLayout()
 	v.lastGroup, v.LastReplica, v.lastSubdomain = m.GetLastGroup(), m.GetLastReplica(), m.GetLastSubdomain()
 	v.Turn, v.Transfers, v.ended = m.GetTurn(), mapAll(m.GetTransfers(), decodeTransfer), mapAll(m.GetEnded(), decodeTransfer)
+	v.Version, v.HasFirstToken = m.GetVersion(), m.GetHasFirstToken()
+	for _, t := range m.GetTokens() {
+		v.tokens.ReplaceOrInsert(decodeToken(t))
+	}
 	for _, n := range m.GetNodes() {
 		v.Nodes = append(v.Nodes, decodeNode(n))
 	}
@@ -68,6 +73,7 @@ func EncodeNode(n Node) *storedpb.Node {
 	return &storedpb.Node{
 		Id: n.ID, Name: n.Name, Zone: n.Zone, Addr: n.Addr, PeerAddr: n.PeerAddr, GossipAddr: n.GossipAddr,
 		Roles: uint32(n.Roles), CatalogReplica: n.CatalogReplica, Draining: n.Draining, Away: n.Away, Removed: n.Removed,
+		Auth: n.Auth, Version: n.Version,
 	}
 }
 
@@ -75,6 +81,7 @@ func decodeNode(m *storedpb.Node) Node {
 	return Node{
 		ID: m.GetId(), Name: m.GetName(), Zone: m.GetZone(), Addr: m.GetAddr(), PeerAddr: m.GetPeerAddr(), GossipAddr: m.GetGossipAddr(),
 		Roles: Roles(m.GetRoles()), CatalogReplica: m.GetCatalogReplica(), Draining: m.GetDraining(), Away: m.GetAway(), Removed: m.GetRemoved(),
+		Auth: m.GetAuth(), Version: m.GetVersion(),
 	}
 }
 

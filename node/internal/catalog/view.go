@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -91,7 +92,8 @@ func (s Shard) Active() bool {
 type View struct {
 	Index       uint64 // of the last entry applied
 	ClusterID   string
-	Replicas    int // the copies wanted of each group
+	Version     uint32 // every member can read what this cluster version allows
+	Replicas    int    // the copies wanted of each group
 	Nodes       []Node
 	Voters      []string // the nodes that should vote in the catalog
 	Groups      []Group
@@ -105,6 +107,9 @@ type View struct {
 	// Turn is the index of the last entry that ended a transfer, thawed a source, or dropped a stream or a shard.
 	// A caller that a group finds stale waits for a later one.
 	Turn uint64
+
+	HasFirstToken bool                 // a node has made an admin token, though that may have been revoked since
+	tokens        *btree.BTreeG[Token] // by hash
 
 	superseded chan struct{}
 
@@ -135,6 +140,7 @@ func emptyView() *View {
 			return a.To < b.To
 		}),
 		unsettled: btree.NewG(degree, func(a, b unsettled) bool { return a.ID < b.ID }),
+		tokens:    btree.NewG(degree, func(a, b Token) bool { return bytes.Compare(a.Hash[:], b.Hash[:]) < 0 }),
 	}
 }
 
@@ -142,7 +148,7 @@ func emptyView() *View {
 func (v *View) clone() *View {
 	c := *v
 	c.superseded = make(chan struct{})
-	c.streams, c.shards, c.unsettled = v.streams.Clone(), v.shards.Clone(), v.unsettled.Clone()
+	c.streams, c.shards, c.unsettled, c.tokens = v.streams.Clone(), v.shards.Clone(), v.unsettled.Clone(), v.tokens.Clone()
 	return &c
 }
 
@@ -181,18 +187,37 @@ func (v *View) Require(name string) error {
 	if err := CheckName(name); err != nil {
 		return err
 	}
-	if v.streams.Len() == 0 {
-		return fmt.Errorf("stream %q %w; there are no streams, and the first write creates one", name, ErrNoStream)
-	}
+	return &NoStreamError{name: name, view: v}
+}
+
+// NoStreamError is an ErrNoStream that lists the streams that there are.
+type NoStreamError struct {
+	name    string
+	view    *View
+	visible func(stream string) bool // nil if all are
+}
+
+// Among returns the error for a caller who may see only some streams.
+func (e *NoStreamError) Among(visible func(stream string) bool) error {
+	return &NoStreamError{e.name, e.view, visible}
+}
+
+func (e *NoStreamError) Unwrap() error { return ErrNoStream }
+
+func (e *NoStreamError) Error() string {
 	var names []string
-	for s := range v.Streams() {
-		if len(names) == maxListed {
-			names = append(names, fmt.Sprintf("and %d more", v.streams.Len()-maxListed))
-			break
+	for s := range e.view.Streams() {
+		if e.visible == nil || e.visible(s.Name) {
+			names = append(names, s.Name)
 		}
-		names = append(names, s.Name)
 	}
-	return fmt.Errorf("stream %q %w; the streams are: %s", name, ErrNoStream, strings.Join(names, ", "))
+	if len(names) == 0 {
+		return fmt.Sprintf("stream %q %v; there are no streams, and the first write creates one", e.name, ErrNoStream)
+	}
+	if more := len(names) - maxListed; more > 0 {
+		names = append(names[:maxListed], fmt.Sprintf("and %d more", more))
+	}
+	return fmt.Sprintf("stream %q %v; the streams are: %s", e.name, ErrNoStream, strings.Join(names, ", "))
 }
 
 // Shards yields the shards of a stream that meet the times [from, to), in order.

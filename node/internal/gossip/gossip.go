@@ -1,6 +1,8 @@
 package gossip
 
 import (
+	"crypto/hmac"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -31,6 +33,11 @@ type Options struct {
 	PeerAddr      string       // its node-to-node HOST:PORT
 	Bind          *net.TCPAddr // for TCP and UDP; port 0 picks a free one
 	Advertise     net.IP
+
+	// Encrypt makes gossip unreadable and unforgeable to all who lack either Cluster
+	// or Key. Key may be empty.
+	Encrypt bool
+	Key     []byte
 
 	// OnChange hears that a node has come up or gone down. It must not block.
 	OnChange func(node string, up bool)
@@ -66,6 +73,11 @@ func Start(o Options) (*Gossip, error) {
 	g := &Gossip{onChange: o.OnChange, self: self, up: make(map[string][]member)}
 	config := memberlist.DefaultLANConfig()
 	config.Name, config.Label = o.Node+"@"+strconv.FormatInt(self.Started, 36), o.Cluster
+	if o.Encrypt {
+		mac := hmac.New(sha256.New, o.Key)
+		mac.Write([]byte(o.Cluster))
+		config.SecretKey, config.Label = mac.Sum(nil), "" // a label is sent in the clear, and the key keeps clusters apart
+	}
 	config.BindAddr, config.BindPort = net.IPv4zero.String(), o.Bind.Port
 	if o.Bind.IP != nil {
 		config.BindAddr = o.Bind.IP.String()

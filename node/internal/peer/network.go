@@ -2,6 +2,7 @@ package peer
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,8 @@ func NodeOf(address string) string {
 type Network struct {
 	// OnStranger, if it is set before Serve, hears of each call from another cluster.
 	OnStranger func()
+	// TLS, if it is set before Serve and Dial, secures both ends of every connection.
+	TLS *tls.Config
 
 	cluster string
 	locate  func(node string) (hostPort string)
@@ -61,6 +64,7 @@ func (n *Network) Serve(l net.Listener) {
 			time.Sleep(greetingTimeout / 10)
 			continue
 		}
+		conn = n.secure(conn, tls.Server)
 		greetings.Go(func() {
 			if n.welcome(conn) != nil {
 				_ = conn.Close()
@@ -68,6 +72,20 @@ func (n *Network) Serve(l net.Listener) {
 		})
 	}
 }
+
+// secure leaves the handshake to the greeting, and so to its timeout.
+func (n *Network) secure(conn net.Conn, end func(net.Conn, *tls.Config) *tls.Conn) net.Conn {
+	if n.TLS == nil {
+		return conn
+	}
+	return secured{end(conn, n.TLS)}
+}
+
+type secured struct{ *tls.Conn }
+
+// Close says no farewell, which could wait seconds for a node that has stopped
+// reading. All that is said on a connection marks its own end.
+func (s secured) Close() error { return s.NetConn().Close() }
 
 func (n *Network) welcome(conn net.Conn) error {
 	if err := conn.SetDeadline(time.Now().Add(greetingTimeout)); err != nil {
@@ -144,6 +162,7 @@ func (n *Network) Dial(ctx context.Context, address string) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	conn = n.secure(conn, tls.Client)
 	keep := context.AfterFunc(ctx, func() { _ = conn.Close() })
 	if err = n.greet(conn, address); !keep() {
 		err = ctx.Err()

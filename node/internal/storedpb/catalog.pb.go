@@ -158,6 +158,8 @@ type CatalogEntry struct {
 	//	*CatalogEntry_Advance
 	//	*CatalogEntry_Dismiss
 	//	*CatalogEntry_Rebuild
+	//	*CatalogEntry_IssueToken
+	//	*CatalogEntry_RevokeToken
 	Change        isCatalogEntry_Change `protobuf_oneof:"change"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -317,6 +319,24 @@ func (x *CatalogEntry) GetRebuild() *Rebuild {
 	return nil
 }
 
+func (x *CatalogEntry) GetIssueToken() *IssueToken {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_IssueToken); ok {
+			return x.IssueToken
+		}
+	}
+	return nil
+}
+
+func (x *CatalogEntry) GetRevokeToken() *RevokeToken {
+	if x != nil {
+		if x, ok := x.Change.(*CatalogEntry_RevokeToken); ok {
+			return x.RevokeToken
+		}
+	}
+	return nil
+}
+
 type isCatalogEntry_Change interface {
 	isCatalogEntry_Change()
 }
@@ -373,6 +393,14 @@ type CatalogEntry_Rebuild struct {
 	Rebuild *Rebuild `protobuf:"bytes,11,opt,name=rebuild,proto3,oneof"`
 }
 
+type CatalogEntry_IssueToken struct {
+	IssueToken *IssueToken `protobuf:"bytes,16,opt,name=issue_token,json=issueToken,proto3,oneof"`
+}
+
+type CatalogEntry_RevokeToken struct {
+	RevokeToken *RevokeToken `protobuf:"bytes,17,opt,name=revoke_token,json=revokeToken,proto3,oneof"`
+}
+
 func (*CatalogEntry_Found) isCatalogEntry_Change() {}
 
 func (*CatalogEntry_Register) isCatalogEntry_Change() {}
@@ -398,6 +426,10 @@ func (*CatalogEntry_Advance) isCatalogEntry_Change() {}
 func (*CatalogEntry_Dismiss) isCatalogEntry_Change() {}
 
 func (*CatalogEntry_Rebuild) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_IssueToken) isCatalogEntry_Change() {}
+
+func (*CatalogEntry_RevokeToken) isCatalogEntry_Change() {}
 
 // Found starts a cluster. Only the first has any effect.
 type Found struct {
@@ -1339,7 +1371,12 @@ type CatalogState struct {
 	// The last few.
 	Ended []*Transfer `protobuf:"bytes,14,rep,name=ended,proto3" json:"ended,omitempty"`
 	// The index of the last entry that ended a transfer, thawed a source, or dropped a stream or a shard.
-	Turn          uint64 `protobuf:"varint,15,opt,name=turn,proto3" json:"turn,omitempty"`
+	Turn uint64 `protobuf:"varint,15,opt,name=turn,proto3" json:"turn,omitempty"`
+	// The cluster version: the highest that all members have at some time been able to take part in.
+	Version uint32   `protobuf:"varint,16,opt,name=version,proto3" json:"version,omitempty"`
+	Tokens  []*Token `protobuf:"bytes,17,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	// A node has made an admin token, though that may have been revoked since.
+	HasFirstToken bool `protobuf:"varint,18,opt,name=has_first_token,json=hasFirstToken,proto3" json:"has_first_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1479,6 +1516,27 @@ func (x *CatalogState) GetTurn() uint64 {
 	return 0
 }
 
+func (x *CatalogState) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *CatalogState) GetTokens() []*Token {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+func (x *CatalogState) GetHasFirstToken() bool {
+	if x != nil {
+		return x.HasFirstToken
+	}
+	return false
+}
+
 // Node is a server process.
 type Node struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1495,8 +1553,12 @@ type Node struct {
 	Away     bool   `protobuf:"varint,10,opt,name=away,proto3" json:"away,omitempty"`
 	// The number of its replica of the catalog.
 	CatalogReplica uint64 `protobuf:"varint,11,opt,name=catalog_replica,json=catalogReplica,proto3" json:"catalog_replica,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// It was last started with --auth.
+	Auth bool `protobuf:"varint,12,opt,name=auth,proto3" json:"auth,omitempty"`
+	// The highest cluster version that its build can take part in.
+	Version       uint32 `protobuf:"varint,13,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Node) Reset() {
@@ -1602,6 +1664,20 @@ func (x *Node) GetAway() bool {
 func (x *Node) GetCatalogReplica() uint64 {
 	if x != nil {
 		return x.CatalogReplica
+	}
+	return 0
+}
+
+func (x *Node) GetAuth() bool {
+	if x != nil {
+		return x.Auth
+	}
+	return false
+}
+
+func (x *Node) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
 	}
 	return 0
 }
@@ -2075,11 +2151,217 @@ func (x *Shape) GetCubeLevel() int32 {
 	return 0
 }
 
+// Token says what the bearer of a secret may do.
+type Token struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The SHA-256 of the secret.
+	Hash []byte `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	// A bit each: 1 read, 2 write, 4 admin.
+	Scopes uint32 `protobuf:"varint,3,opt,name=scopes,proto3" json:"scopes,omitempty"`
+	// Names, or their beginnings followed by "*". None means all.
+	Streams []string `protobuf:"bytes,4,rep,name=streams,proto3" json:"streams,omitempty"`
+	// In microseconds since 1970-01-01 UTC.
+	Created int64  `protobuf:"varint,5,opt,name=created,proto3" json:"created,omitempty"`
+	Expires *int64 `protobuf:"varint,6,opt,name=expires,proto3,oneof" json:"expires,omitempty"`
+	// Requests a second on each node; 0 is no limit.
+	Rate          float64 `protobuf:"fixed64,7,opt,name=rate,proto3" json:"rate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Token) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Token) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
+func (x *Token) GetScopes() uint32 {
+	if x != nil {
+		return x.Scopes
+	}
+	return 0
+}
+
+func (x *Token) GetStreams() []string {
+	if x != nil {
+		return x.Streams
+	}
+	return nil
+}
+
+func (x *Token) GetCreated() int64 {
+	if x != nil {
+		return x.Created
+	}
+	return 0
+}
+
+func (x *Token) GetExpires() int64 {
+	if x != nil && x.Expires != nil {
+		return *x.Expires
+	}
+	return 0
+}
+
+func (x *Token) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
+// IssueToken adds a token, unless its name is taken.
+type IssueToken struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Token *Token                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	// A node has made it, and it replaces any that has its name.
+	Founding bool `protobuf:"varint,2,opt,name=founding,proto3" json:"founding,omitempty"`
+	// It is refused if a node has made one before.
+	OnlyFirst     bool `protobuf:"varint,3,opt,name=only_first,json=onlyFirst,proto3" json:"only_first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssueToken) Reset() {
+	*x = IssueToken{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssueToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssueToken) ProtoMessage() {}
+
+func (x *IssueToken) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssueToken.ProtoReflect.Descriptor instead.
+func (*IssueToken) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *IssueToken) GetToken() *Token {
+	if x != nil {
+		return x.Token
+	}
+	return nil
+}
+
+func (x *IssueToken) GetFounding() bool {
+	if x != nil {
+		return x.Founding
+	}
+	return false
+}
+
+func (x *IssueToken) GetOnlyFirst() bool {
+	if x != nil {
+		return x.OnlyFirst
+	}
+	return false
+}
+
+// RevokeToken removes a token, if it is there.
+type RevokeToken struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Hash          []byte                 `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokeToken) Reset() {
+	*x = RevokeToken{}
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokeToken) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokeToken) ProtoMessage() {}
+
+func (x *RevokeToken) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_stored_v1_catalog_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokeToken.ProtoReflect.Descriptor instead.
+func (*RevokeToken) Descriptor() ([]byte, []int) {
+	return file_octrail_stored_v1_catalog_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RevokeToken) GetHash() []byte {
+	if x != nil {
+		return x.Hash
+	}
+	return nil
+}
+
 var File_octrail_stored_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\x8a\x06\n" +
+	"\x1foctrail/stored/v1/catalog.proto\x12\x11octrail.stored.v1\"\x91\a\n" +
 	"\fCatalogEntry\x120\n" +
 	"\x05found\x18\x01 \x01(\v2\x18.octrail.stored.v1.FoundH\x00R\x05found\x129\n" +
 	"\bregister\x18\x02 \x01(\v2\x1b.octrail.stored.v1.RegisterH\x00R\bregister\x12F\n" +
@@ -2097,7 +2379,10 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\aadvance\x18\t \x01(\v2\x1a.octrail.stored.v1.AdvanceH\x00R\aadvance\x126\n" +
 	"\adismiss\x18\n" +
 	" \x01(\v2\x1a.octrail.stored.v1.DismissH\x00R\adismiss\x126\n" +
-	"\arebuild\x18\v \x01(\v2\x1a.octrail.stored.v1.RebuildH\x00R\arebuildB\b\n" +
+	"\arebuild\x18\v \x01(\v2\x1a.octrail.stored.v1.RebuildH\x00R\arebuild\x12@\n" +
+	"\vissue_token\x18\x10 \x01(\v2\x1d.octrail.stored.v1.IssueTokenH\x00R\n" +
+	"issueToken\x12C\n" +
+	"\frevoke_token\x18\x11 \x01(\v2\x1e.octrail.stored.v1.RevokeTokenH\x00R\vrevokeTokenB\b\n" +
 	"\x06change\"o\n" +
 	"\x05Found\x12\x1d\n" +
 	"\n" +
@@ -2165,7 +2450,7 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\n" +
 	"Reconciled\x12\x1c\n" +
 	"\tactivated\x18\x01 \x03(\x04R\tactivated\x12\x18\n" +
-	"\adropped\x18\x02 \x03(\x04R\adropped\"\xca\x04\n" +
+	"\adropped\x18\x02 \x03(\x04R\adropped\"\xbe\x05\n" +
 	"\fCatalogState\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12-\n" +
@@ -2184,7 +2469,10 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\flast_replica\x18\f \x01(\x04R\vlastReplica\x129\n" +
 	"\ttransfers\x18\r \x03(\v2\x1b.octrail.stored.v1.TransferR\ttransfers\x121\n" +
 	"\x05ended\x18\x0e \x03(\v2\x1b.octrail.stored.v1.TransferR\x05ended\x12\x12\n" +
-	"\x04turn\x18\x0f \x01(\x04R\x04turn\"\x99\x02\n" +
+	"\x04turn\x18\x0f \x01(\x04R\x04turn\x12\x18\n" +
+	"\aversion\x18\x10 \x01(\rR\aversion\x120\n" +
+	"\x06tokens\x18\x11 \x03(\v2\x18.octrail.stored.v1.TokenR\x06tokens\x12&\n" +
+	"\x0fhas_first_token\x18\x12 \x01(\bR\rhasFirstToken\"\xc7\x02\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2198,7 +2486,9 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\bdraining\x18\t \x01(\bR\bdraining\x12\x12\n" +
 	"\x04away\x18\n" +
 	" \x01(\bR\x04away\x12'\n" +
-	"\x0fcatalog_replica\x18\v \x01(\x04R\x0ecatalogReplica\"\x99\x01\n" +
+	"\x0fcatalog_replica\x18\v \x01(\x04R\x0ecatalogReplica\x12\x12\n" +
+	"\x04auth\x18\f \x01(\bR\x04auth\x12\x18\n" +
+	"\aversion\x18\r \x01(\rR\aversion\"\x99\x01\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x126\n" +
 	"\breplicas\x18\x02 \x03(\v2\x1a.octrail.stored.v1.ReplicaR\breplicas\x12\x18\n" +
@@ -2238,7 +2528,25 @@ const file_octrail_stored_v1_catalog_proto_rawDesc = "" +
 	"\x04from\x18\x01 \x01(\x03R\x04from\x12\x0e\n" +
 	"\x02to\x18\x02 \x01(\x03R\x02to\x12\x1d\n" +
 	"\n" +
-	"cube_level\x18\x03 \x01(\x05R\tcubeLevel*\xd6\x01\n" +
+	"cube_level\x18\x03 \x01(\x05R\tcubeLevel\"\xba\x01\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\x12\x16\n" +
+	"\x06scopes\x18\x03 \x01(\rR\x06scopes\x12\x18\n" +
+	"\astreams\x18\x04 \x03(\tR\astreams\x12\x18\n" +
+	"\acreated\x18\x05 \x01(\x03R\acreated\x12\x1d\n" +
+	"\aexpires\x18\x06 \x01(\x03H\x00R\aexpires\x88\x01\x01\x12\x12\n" +
+	"\x04rate\x18\a \x01(\x01R\x04rateB\n" +
+	"\n" +
+	"\b_expires\"w\n" +
+	"\n" +
+	"IssueToken\x12.\n" +
+	"\x05token\x18\x01 \x01(\v2\x18.octrail.stored.v1.TokenR\x05token\x12\x1a\n" +
+	"\bfounding\x18\x02 \x01(\bR\bfounding\x12\x1d\n" +
+	"\n" +
+	"only_first\x18\x03 \x01(\bR\tonlyFirst\"!\n" +
+	"\vRevokeToken\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\fR\x04hash*\xd6\x01\n" +
 	"\rTransferState\x12\x1e\n" +
 	"\x1aTRANSFER_STATE_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16TRANSFER_STATE_PLANNED\x10\x01\x12\x1a\n" +
@@ -2266,7 +2574,7 @@ func file_octrail_stored_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_stored_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_octrail_stored_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_octrail_stored_v1_catalog_proto_goTypes = []any{
 	(TransferState)(0),   // 0: octrail.stored.v1.TransferState
 	(SubdomainState)(0),  // 1: octrail.stored.v1.SubdomainState
@@ -2293,6 +2601,9 @@ var file_octrail_stored_v1_catalog_proto_goTypes = []any{
 	(*Shard)(nil),        // 22: octrail.stored.v1.Shard
 	(*Subdomain)(nil),    // 23: octrail.stored.v1.Subdomain
 	(*Shape)(nil),        // 24: octrail.stored.v1.Shape
+	(*Token)(nil),        // 25: octrail.stored.v1.Token
+	(*IssueToken)(nil),   // 26: octrail.stored.v1.IssueToken
+	(*RevokeToken)(nil),  // 27: octrail.stored.v1.RevokeToken
 }
 var file_octrail_stored_v1_catalog_proto_depIdxs = []int32{
 	3,  // 0: octrail.stored.v1.CatalogEntry.found:type_name -> octrail.stored.v1.Found
@@ -2308,30 +2619,34 @@ var file_octrail_stored_v1_catalog_proto_depIdxs = []int32{
 	12, // 10: octrail.stored.v1.CatalogEntry.advance:type_name -> octrail.stored.v1.Advance
 	9,  // 11: octrail.stored.v1.CatalogEntry.dismiss:type_name -> octrail.stored.v1.Dismiss
 	10, // 12: octrail.stored.v1.CatalogEntry.rebuild:type_name -> octrail.stored.v1.Rebuild
-	18, // 13: octrail.stored.v1.Found.node:type_name -> octrail.stored.v1.Node
-	18, // 14: octrail.stored.v1.Register.node:type_name -> octrail.stored.v1.Node
-	13, // 15: octrail.stored.v1.Place.groups:type_name -> octrail.stored.v1.Wanted
-	23, // 16: octrail.stored.v1.Transfer.sources:type_name -> octrail.stored.v1.Subdomain
-	23, // 17: octrail.stored.v1.Transfer.targets:type_name -> octrail.stored.v1.Subdomain
-	0,  // 18: octrail.stored.v1.Transfer.state:type_name -> octrail.stored.v1.TransferState
-	0,  // 19: octrail.stored.v1.Advance.to:type_name -> octrail.stored.v1.TransferState
-	22, // 20: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
-	18, // 21: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
-	19, // 22: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
-	21, // 23: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
-	23, // 24: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
-	11, // 25: octrail.stored.v1.CatalogState.transfers:type_name -> octrail.stored.v1.Transfer
-	11, // 26: octrail.stored.v1.CatalogState.ended:type_name -> octrail.stored.v1.Transfer
-	20, // 27: octrail.stored.v1.Group.replicas:type_name -> octrail.stored.v1.Replica
-	22, // 28: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
-	23, // 29: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
-	24, // 30: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
-	1,  // 31: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
-	32, // [32:32] is the sub-list for method output_type
-	32, // [32:32] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	26, // 13: octrail.stored.v1.CatalogEntry.issue_token:type_name -> octrail.stored.v1.IssueToken
+	27, // 14: octrail.stored.v1.CatalogEntry.revoke_token:type_name -> octrail.stored.v1.RevokeToken
+	18, // 15: octrail.stored.v1.Found.node:type_name -> octrail.stored.v1.Node
+	18, // 16: octrail.stored.v1.Register.node:type_name -> octrail.stored.v1.Node
+	13, // 17: octrail.stored.v1.Place.groups:type_name -> octrail.stored.v1.Wanted
+	23, // 18: octrail.stored.v1.Transfer.sources:type_name -> octrail.stored.v1.Subdomain
+	23, // 19: octrail.stored.v1.Transfer.targets:type_name -> octrail.stored.v1.Subdomain
+	0,  // 20: octrail.stored.v1.Transfer.state:type_name -> octrail.stored.v1.TransferState
+	0,  // 21: octrail.stored.v1.Advance.to:type_name -> octrail.stored.v1.TransferState
+	22, // 22: octrail.stored.v1.CreateShards.shards:type_name -> octrail.stored.v1.Shard
+	18, // 23: octrail.stored.v1.CatalogState.nodes:type_name -> octrail.stored.v1.Node
+	19, // 24: octrail.stored.v1.CatalogState.groups:type_name -> octrail.stored.v1.Group
+	21, // 25: octrail.stored.v1.CatalogState.streams:type_name -> octrail.stored.v1.Stream
+	23, // 26: octrail.stored.v1.CatalogState.dropping:type_name -> octrail.stored.v1.Subdomain
+	11, // 27: octrail.stored.v1.CatalogState.transfers:type_name -> octrail.stored.v1.Transfer
+	11, // 28: octrail.stored.v1.CatalogState.ended:type_name -> octrail.stored.v1.Transfer
+	25, // 29: octrail.stored.v1.CatalogState.tokens:type_name -> octrail.stored.v1.Token
+	20, // 30: octrail.stored.v1.Group.replicas:type_name -> octrail.stored.v1.Replica
+	22, // 31: octrail.stored.v1.Stream.shards:type_name -> octrail.stored.v1.Shard
+	23, // 32: octrail.stored.v1.Shard.subdomains:type_name -> octrail.stored.v1.Subdomain
+	24, // 33: octrail.stored.v1.Subdomain.shape:type_name -> octrail.stored.v1.Shape
+	1,  // 34: octrail.stored.v1.Subdomain.state:type_name -> octrail.stored.v1.SubdomainState
+	25, // 35: octrail.stored.v1.IssueToken.token:type_name -> octrail.stored.v1.Token
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_octrail_stored_v1_catalog_proto_init() }
@@ -2353,15 +2668,18 @@ func file_octrail_stored_v1_catalog_proto_init() {
 		(*CatalogEntry_Advance)(nil),
 		(*CatalogEntry_Dismiss)(nil),
 		(*CatalogEntry_Rebuild)(nil),
+		(*CatalogEntry_IssueToken)(nil),
+		(*CatalogEntry_RevokeToken)(nil),
 	}
 	file_octrail_stored_v1_catalog_proto_msgTypes[4].OneofWrappers = []any{}
+	file_octrail_stored_v1_catalog_proto_msgTypes[23].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_stored_v1_catalog_proto_rawDesc), len(file_octrail_stored_v1_catalog_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

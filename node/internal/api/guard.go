@@ -1,0 +1,139 @@
+package api
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/peer"
+
+	"github.com/octrail/octrail/node/internal/catalog"
+)
+
+var (
+	errUnauthenticated = errors.New("not authenticated")
+	errDenied          = errors.New("permission denied")
+
+	errNoToken  = fmt.Errorf("%w: this cluster needs a token; pass --token, set OCTRAIL_TOKEN or send \"Authorization: Bearer TOKEN\"", errUnauthenticated)
+	errBadToken = fmt.Errorf("%w: the token has been revoked, or is not one of this cluster's", errUnauthenticated)
+)
+
+func expired(t catalog.Token) error {
+	return fmt.Errorf("%w: the token %q expired at %s", errUnauthenticated, t.Name, t.Expires.Format(time.RFC3339))
+}
+
+func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
+	err = s.guard(info.FullMethod, func() error {
+		r := ruleFor(info.FullMethod)
+		p, err := s.admit(ctx, r, authorization(ctx))
+		if err != nil {
+			return err
+		}
+		if err := p.checkRequest(r, req); err != nil {
+			return err
+		}
+		resp, err = handle(context.WithValue(ctx, passKey{}, p), req)
+		return p.censor(err)
+	})
+	return resp, err
+}
+
+// interceptStream also ends a call when its pass does, since such a call may last for ever.
+func (s *Server) interceptStream(service any, call grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	return s.guard(info.FullMethod, func() error {
+		r := ruleFor(info.FullMethod)
+		p, err := s.admit(call.Context(), r, authorization(call.Context()))
+		if err != nil {
+			return err
+		}
+		ctx, cancel := context.WithCancel(context.WithValue(call.Context(), passKey{}, p))
+		defer cancel()
+		defer context.AfterFunc(p.valid, cancel)()
+		err = handle(service, &guardedCall{ServerStream: call, ctx: ctx, pass: p, rule: r})
+		if err != nil && p.valid.Err() != nil {
+			return context.Cause(p.valid)
+		}
+		return p.censor(err)
+	})
+}
+
+func authorization(ctx context.Context) []string {
+	return metadata.ValueFromIncomingContext(ctx, "authorization")
+}
+
+// admit is the one check that every call passes, however it came in.
+func (s *Server) admit(ctx context.Context, r rule, authorization []string) (*pass, error) {
+	if !r.needsCatalog() {
+		if r.audience == nodes && s.tls != nil {
+			return unlimited(), s.checkNode(ctx)
+		}
+		return unlimited(), nil
+	}
+	if err := s.awaitOpen(ctx); err != nil {
+		return nil, err
+	}
+	p, err := s.identify(ctx, authorization)
+	switch {
+	case err != nil || p.isAnonymous():
+		return p, err
+	case r.audience == nobody:
+		return nil, fmt.Errorf("%w: no token may make this call", errDenied)
+	case !p.Has(r.scope):
+		return nil, fmt.Errorf("%w: this needs the %s scope, and the token %q has only %s",
+			errDenied, r.scope.Names()[0], p.Name, strings.Join(p.Scopes.Names(), " and "))
+	case r.audience == allStreams && len(p.Streams) > 0:
+		return nil, fmt.Errorf("%w: this concerns all streams, and the token %q is only for %s", errDenied, p.Name, strings.Join(p.Streams, ", "))
+	}
+	return p, p.spend()
+}
+
+func (s *Server) checkNode(ctx context.Context) error {
+	var info credentials.TLSInfo
+	if caller, ok := peer.FromContext(ctx); ok {
+		info, _ = caller.AuthInfo.(credentials.TLSInfo)
+	}
+	if err := s.tls.VerifyNode(info.State.PeerCertificates); err != nil {
+		return fmt.Errorf("%w: this call is for holders of a node's certificate: %w", errUnauthenticated, err)
+	}
+	return nil
+}
+
+// guardedCall checks each message of a streaming call.
+type guardedCall struct {
+	grpc.ServerStream
+	ctx  context.Context
+	pass *pass
+	rule rule
+
+	hasReceived bool // the first request was paid for with the call
+}
+
+func (c *guardedCall) Context() context.Context { return c.ctx }
+
+func (c *guardedCall) SendMsg(m any) error {
+	if err := context.Cause(c.pass.valid); err != nil {
+		return err
+	}
+	return c.ServerStream.SendMsg(m)
+}
+
+func (c *guardedCall) RecvMsg(m any) error {
+	if err := c.ServerStream.RecvMsg(m); err != nil {
+		return err
+	}
+	if c.hasReceived {
+		if err := c.pass.awaitTurn(c.ctx); err != nil {
+			return err
+		}
+	}
+	c.hasReceived = true
+	if err := context.Cause(c.pass.valid); err != nil {
+		return err
+	}
+	return c.pass.checkRequest(c.rule, m)
+}

@@ -1,0 +1,36 @@
+package api
+
+import (
+	"encoding/json"
+	"errors"
+	"math"
+	"net/http"
+	"strconv"
+
+	"github.com/octrail/octrail/node/internal/catalog"
+)
+
+// Require puts an HTTP route that makes no gRPC call behind the check that those
+// pass. A token needs the scope on all streams.
+func (s *Server) Require(scope catalog.Scopes, route http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, err := s.admit(r.Context(), rule{allStreams, scope}, r.Header.Values("Authorization"))
+		status := http.StatusServiceUnavailable
+		switch later, isLater := errors.AsType[*retryLater](err); {
+		case err == nil:
+			route.ServeHTTP(w, r)
+			return
+		case isLater:
+			status = http.StatusTooManyRequests
+			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(later.wait.Seconds()))))
+		case errors.Is(err, errUnauthenticated):
+			status = http.StatusUnauthorized
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		case errors.Is(err, errDenied):
+			status = http.StatusForbidden
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(status)
+		_ = json.NewEncoder(w).Encode(map[string]string{"error": err.Error()}) // the caller has gone
+	})
+}
