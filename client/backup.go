@@ -84,7 +84,7 @@ func (s backupSource) Digest(ctx context.Context, stream string, from, to int64)
 func (s backupSource) Read(ctx context.Context, stream string, from, to int64, emit func(*point.Batch) error) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	return asDropped(s.eachNode(&s.reader, func(conn *grpc.ClientConn) (bool, error) {
+	return asDropped(s.eachNode(ctx, &s.reader, func(conn *grpc.ClientConn) (bool, error) {
 		call, err := pb.NewAdminServiceClient(conn).ReadPart(ctx, &pb.ReadPartRequest{Stream: stream, From: from, To: to})
 		if err != nil {
 			return false, s.openError(ctx, err)

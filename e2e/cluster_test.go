@@ -29,6 +29,11 @@ type cluster struct {
 func newCluster(t *testing.T, flags ...[]string) *cluster {
 	started, err := child.ServeCluster(t.Context(), binary, t.TempDir(), flags...)
 	must(t, err)
+	return own(t, started)
+}
+
+// own kills a cluster when the test ends, and shows its logs if that has failed.
+func own(t *testing.T, started *child.Cluster) *cluster {
 	c := &cluster{started, t}
 	t.Cleanup(func() {
 		for node, s := range c.Nodes {

@@ -29,15 +29,15 @@ func ServeCluster(ctx context.Context, binary, dir string, flags ...[]string) (*
 	return ServeSecuredCluster(ctx, binary, dir, nil, flags...)
 }
 
-// ServeSecuredCluster is ServeCluster for flags that turn on TLS or --auth. The cluster's
-// clients get those settings, and the admin token.
+// ServeSecuredCluster is ServeCluster for flags that turn on TLS and --auth. The cluster's
+// clients get that trust, and the admin token.
 func ServeSecuredCluster(ctx context.Context, binary, dir string, trust *tls.Config, flags ...[]string) (*Cluster, error) {
 	c := &Cluster{Nodes: make([]*Server, len(flags)), binary: binary, dir: dir, flags: flags, access: client.Config{TLS: trust}}
 	var err error
 	for i := 0; i < len(flags) && err == nil; i++ {
 		err = c.Start(ctx, i)
 	}
-	if err == nil && slices.Contains(flags[0], "--auth") {
+	if err == nil && trust != nil {
 		var token []byte
 		token, err = os.ReadFile(filepath.Join(c.Dir(0), "admin.token"))
 		c.access.Token = strings.TrimSpace(string(token))
@@ -51,6 +51,9 @@ func ServeSecuredCluster(ctx context.Context, binary, dir string, trust *tls.Con
 	}
 	return c, nil
 }
+
+// AdminToken returns the first token of a secured cluster.
+func (c *Cluster) AdminToken() string { return c.access.Token }
 
 // Name returns what the cluster calls a node.
 func (*Cluster) Name(node int) string { return fmt.Sprint("n", node+1) }
@@ -79,8 +82,21 @@ func (c *Cluster) Addrs() (addrs []string) {
 }
 
 // Start starts a node that does not run, at a new address.
-func (c *Cluster) Start(ctx context.Context, node int) (err error) {
-	flags := append([]string{"--name", c.Name(node), "--join", strings.Join(c.Addrs(), ",")}, c.flags[node]...)
+func (c *Cluster) Start(ctx context.Context, node int) error { return c.start(ctx, node) }
+
+// Restart stops a node with SIGTERM, and starts it where its clients last found it.
+func (c *Cluster) Restart(ctx context.Context, node int) error {
+	const anyPort = "127.0.0.1:0"
+	s := c.Nodes[node]
+	c.Nodes[node] = nil
+	if err := s.Stop(); err != nil {
+		return err
+	}
+	return c.start(ctx, node, "--listen", s.Addr, "--http", anyPort, "--peer", anyPort, "--gossip", anyPort)
+}
+
+func (c *Cluster) start(ctx context.Context, node int, flags ...string) (err error) {
+	flags = slices.Concat([]string{"--name", c.Name(node), "--join", strings.Join(c.Addrs(), ",")}, c.flags[node], flags)
 	c.Nodes[node], err = Serve(ctx, c.binary, c.Dir(node), flags...)
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
+	"strings"
 	"sync"
 	"syscall"
 )
@@ -32,6 +34,8 @@ type Server struct {
 func Serve(ctx context.Context, binary, dir string, flags ...string) (*Server, error) {
 	args := append([]string{"serve", "--data", dir, "--listen", "127.0.0.1:0"}, flags...)
 	s := &Server{cmd: exec.CommandContext(ctx, binary, args...), exited: make(chan struct{})}
+	// The caller's settings are for its own servers: OCTRAIL_JOIN would make this one join them.
+	s.cmd.Env = slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "OCTRAIL_") })
 	announced := make(chan [2]string, 1)
 	s.output.announced = announced
 	s.cmd.Stdout, s.cmd.Stderr = &s.output, &s.output

@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"github.com/octrail/octrail/node/internal/catalog"
 )
@@ -27,23 +29,49 @@ func expired(t catalog.Token) error {
 	return fmt.Errorf("%w: the token %q expired at %s", errUnauthenticated, t.Name, t.Expires.Format(time.RFC3339))
 }
 
-func (s *Server) interceptUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
-	err = s.guard(info.FullMethod, func() error {
-		r := ruleFor(info.FullMethod)
-		p, err := s.admit(ctx, r, authorization(ctx))
-		if err != nil {
-			return err
-		}
-		if err := p.checkRequest(r, req); err != nil {
-			return err
-		}
-		resp, err = handle(context.WithValue(ctx, passKey{}, p), req)
-		return p.censor(err)
-	})
-	return resp, err
+// admitting registers services so that a unary call is admitted before its request is
+// read. An interceptor runs only afterwards, by when a stranger's 16 MiB have been decoded.
+type admitting struct{ *Server }
+
+func (a admitting) RegisterService(desc *grpc.ServiceDesc, service any) {
+	guarded := *desc
+	guarded.Methods = nil
+	for _, m := range desc.Methods {
+		m.Handler = a.admitUnary("/"+desc.ServiceName+"/"+m.MethodName, m.Handler)
+		guarded.Methods = append(guarded.Methods, m)
+	}
+	a.grpc.RegisterService(&guarded, service)
 }
 
-// interceptStream also ends a call when its pass does, since such a call may last for ever.
+// admitUnary lets a call outlive its pass: a delete that was cut off would seem to have been refused.
+func (s *Server) admitUnary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
+	r := ruleFor(method)
+	return func(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (resp any, err error) { //nolint:revive // gRPC's order
+		err = s.guard(method, func() error {
+			p, err := s.admit(ctx, r, authorization(ctx))
+			if err != nil {
+				return err
+			}
+			resp, err = handle(service, context.WithValue(ctx, passKey{}, p), decode, intercept)
+			return p.censor(err)
+		})
+		return resp, err
+	}
+}
+
+// checkUnary checks the request of a call that has been admitted, and refuses any other.
+func checkUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	p, isAdmitted := ctx.Value(passKey{}).(*pass)
+	if !isAdmitted {
+		return nil, status.Error(codes.PermissionDenied, "this call was not registered through the guard, so nobody may make it")
+	}
+	if err := p.checkRequest(ruleFor(info.FullMethod), req); err != nil {
+		return nil, err
+	}
+	return handle(ctx, req)
+}
+
+// interceptStream ends a call when its pass does, since such a call may last for ever.
 func (s *Server) interceptStream(service any, call grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 	return s.guard(info.FullMethod, func() error {
 		r := ruleFor(info.FullMethod)

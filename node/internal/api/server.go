@@ -38,6 +38,8 @@ const (
 	streamWindowBytes = 256 << 10
 	// connWindowBytes bounds no memory, since gRPC returns it on receipt.
 	connWindowBytes = 16 << 20
+	// maxHeaderBytes is all that a caller with no token can have decoded.
+	maxHeaderBytes = 64 << 10
 
 	// minPingInterval is below the 10 s that gRPC's clients allow themselves, so
 	// none is cut off for pinging.
@@ -115,9 +117,10 @@ func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer, tls
 		experimental.BufferPool(buffers),
 		grpc.ReadBufferSize(wire.SocketBufferBytes),
 		grpc.WriteBufferSize(wire.SocketBufferBytes),
-		grpc.UnaryInterceptor(s.interceptUnary),
+		grpc.UnaryInterceptor(checkUnary),
 		grpc.StreamInterceptor(s.interceptStream),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
+		grpc.MaxHeaderListSize(maxHeaderBytes),
 		grpc.StaticStreamWindowSize(streamWindowBytes),
 		grpc.StaticConnWindowSize(connWindowBytes),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: minPingInterval, PermitWithoutStream: true}),
@@ -126,14 +129,15 @@ func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer, tls
 		grpc.NumStreamWorkers(uint32(runtime.GOMAXPROCS(0))), // a small query would notice growing a new stack
 		grpc.WaitForHandlers(true),
 	)
-	pb.RegisterPointServiceServer(s.grpc, pointService{Server: s})
-	pb.RegisterObjectServiceServer(s.grpc, objectService{Server: s})
-	pb.RegisterStreamServiceServer(s.grpc, streamService{Server: s})
-	pb.RegisterAdminServiceServer(s.grpc, adminService{Server: s})
-	pb.RegisterWatchServiceServer(s.grpc, watchService{Server: s})
-	pb.RegisterTokenServiceServer(s.grpc, tokenService{Server: s})
-	peerpb.RegisterDiscoveryServiceServer(s.grpc, discovery)
-	grpc_health_v1.RegisterHealthServer(s.grpc, s.health)
+	services := admitting{s}
+	pb.RegisterPointServiceServer(services, pointService{Server: s})
+	pb.RegisterObjectServiceServer(services, objectService{Server: s})
+	pb.RegisterStreamServiceServer(services, streamService{Server: s})
+	pb.RegisterAdminServiceServer(services, adminService{Server: s})
+	pb.RegisterWatchServiceServer(services, watchService{Server: s})
+	pb.RegisterTokenServiceServer(services, tokenService{Server: s})
+	peerpb.RegisterDiscoveryServiceServer(services, discovery)
+	grpc_health_v1.RegisterHealthServer(services, s.health)
 	reflection.Register(s.grpc)
 	s.setHealth(grpc_health_v1.HealthCheckResponse_NOT_SERVING)
 	return s

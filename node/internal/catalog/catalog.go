@@ -121,6 +121,8 @@ func (c *Catalog) Lead(ctx context.Context, entry []byte) (index uint64, err err
 	var refusal any
 	if len(entry) == 0 {
 		err = c.FullBarrier(ctx) // a follower's node acts on its view, which can be ahead of this one
+	} else if err = c.View().Allow(entry); err != nil {
+		return 0, err
 	} else if err = c.checkWriteOff(ctx, entry); errors.Is(err, ErrRefused) {
 		return 0, err
 	} else if err == nil {

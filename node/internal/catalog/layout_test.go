@@ -258,7 +258,9 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 	}
 	v := emptyView()
 	v.Index, v.ClusterID, v.Replicas, v.Voters, v.LastReplica, v.layout, v.lastGroup, v.lastSubdomain = 1, "c", 2, []string{"v"}, 3, 4, 5, 6
-	v.Nodes = []Node{{ID: "i", Name: "n", Zone: "z", Addr: "a", PeerAddr: "p", GossipAddr: "g", Roles: Storage, CatalogReplica: 23, Draining: true, Away: true, Removed: true}}
+	v.Nodes = []Node{{ID: "i", Name: "n", Zone: "z", Addr: "a", PeerAddr: "p", GossipAddr: "g", Roles: Storage, CatalogReplica: 23, Draining: true, Away: true, Removed: true,
+		Auth: true, Version: 29}}
+	v.Version, v.HasFirstToken = Version, true
 	v.Groups = []Group{
 		{ID: 7, Version: 8, Settled: true, Ready: true, Replicas: []Replica{{"i", 9, true, true, true}, {"j", 10, true, false, false}}},
 		{ID: 11, Ready: true},
@@ -279,6 +281,7 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 	must(0, m.Restore("dir", must(snapshot{v}.Save(t.Context(), "dir"))))
 	got := contentsOf(m.view.Load())
 	got.view.superseded, got.view.streams, got.view.shards, got.view.unsettled = v.superseded, v.streams, v.shards, v.unsettled
+	got.view.tokens = v.tokens // which have a test of their own
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

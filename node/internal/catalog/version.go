@@ -1,9 +1,20 @@
 package catalog
 
+import "github.com/octrail/octrail/node/internal/storedpb"
+
 // Version is the highest cluster version that this build can take part in. A release
-// that adds a kind of log entry raises it, and writes that kind only once View.Version
-// has followed, since a node stops at an entry that it cannot read.
+// that adds a kind of log entry raises it.
 const Version = 1
+
+// Allow refuses an entry, of the catalog's log or a group's, that some member might
+// not be able to read, and would stop at. Every entry passes it before it is proposed.
+func (v *View) Allow(entry []byte) error {
+	const first = 1 // which a view that has yet to hear of its cluster allows too
+	if needs := storedpb.VersionOf(entry); needs > max(v.Version, first) {
+		return Refuse("this needs cluster version %d, and the cluster is at %d until all its nodes have been upgraded or removed", needs, v.Version)
+	}
+	return nil
+}
 
 // raiseVersion follows the member that is furthest behind, even one that is down. It
 // never lowers the version: the logs may hold what a higher one allowed.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 )
@@ -85,10 +86,15 @@ func (t *TLS) Concern() error {
 }
 
 // VerifyNode fails unless the certificates from a handshake are a node's: signed by
-// the authority, and good for both ends of a connection.
+// the authority for some host, and good for both ends of a connection.
 func (t *TLS) VerifyNode(chain []*x509.Certificate) error {
-	if len(chain) == 0 {
+	switch {
+	case len(chain) == 0:
 		return errors.New("no certificate was given")
+	case len(chain[0].DNSNames)+len(chain[0].IPAddresses) == 0:
+		return errors.New("the certificate names no host, so it is not a node's")
+	case isPublic(chain[0]):
+		return errors.New("the certificate is from a public authority, which signs for anyone; `octrail admin keygen` makes a private one")
 	}
 	options := x509.VerifyOptions{Roots: t.now.Load().authorities, Intermediates: x509.NewCertPool()}
 	for _, c := range chain[1:] {
@@ -101,6 +107,12 @@ func (t *TLS) VerifyNode(chain []*x509.Certificate) error {
 		}
 	}
 	return nil
+}
+
+// isPublic goes by the CA/Browser Forum's policies, one of which every certificate
+// that browsers trust must assert. The system's own roots may be absent, or include ours.
+func isPublic(c *x509.Certificate) bool {
+	return slices.ContainsFunc(c.Policies, func(policy x509.OID) bool { return strings.HasPrefix(policy.String(), "2.23.140.1.") })
 }
 
 // ForClients returns the settings of a port that anyone may connect to.

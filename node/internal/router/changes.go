@@ -26,7 +26,7 @@ func (r *Router) Write(ctx context.Context, id uint64, entry group.Entry) (group
 	if err := r.checkRoom(id); err != nil {
 		return nil, err
 	}
-	pending, err := onLeader(ctx, r, id, func(node string) (group.Pending, error) { return r.Nodes.Node(node).Propose(ctx, id, entry) })
+	pending, err := onLeader(ctx, r, id, func(node string) (group.Pending, error) { return r.propose(ctx, node, id, entry) })
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +38,13 @@ func (r *Router) Write(ctx context.Context, id uint64, entry group.Entry) (group
 		}
 		return result, err
 	}, nil
+}
+
+func (r *Router) propose(ctx context.Context, node string, id uint64, entry group.Entry) (group.Pending, error) {
+	if err := r.View().Allow(entry); err != nil {
+		return nil, err
+	}
+	return r.Nodes.Node(node).Propose(ctx, id, entry)
 }
 
 func answer(ctx context.Context, pending group.Pending) (group.Result, error) {
@@ -71,7 +78,7 @@ func (r *Router) checkRoom(id uint64) error {
 // Apply has a group apply an entry that may be repeated, and returns its index.
 func (r *Router) Apply(ctx context.Context, id uint64, entry group.Entry) (uint64, error) {
 	result, err := onLeader(ctx, r, id, func(node string) (group.Result, error) {
-		pending, err := r.Nodes.Node(node).Propose(ctx, id, entry)
+		pending, err := r.propose(ctx, node, id, entry)
 		if err != nil {
 			return group.Result{}, err
 		}

@@ -20,7 +20,7 @@ const clockWithin = 2 * time.Second
 func (r *Router) ApplyOnce(ctx context.Context, id uint64, entry group.Entry) (group.Result, error) {
 	var unknown error
 	result, err := onLeader(ctx, r, id, func(node string) (group.Result, error) {
-		pending, err := r.Nodes.Node(node).Propose(ctx, id, entry)
+		pending, err := r.propose(ctx, node, id, entry)
 		if err != nil {
 			return group.Result{}, err
 		}

@@ -10,9 +10,18 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
-// version is the first byte of every log entry and snapshot state. Raise it when
-// one gains anything that an older build must not ignore.
+// version is the first byte of every log entry and snapshot state: the cluster version
+// that a build needs to read it. A release that adds anything which an older build must
+// not ignore gives the next to just the entries that use it. See catalog.View.Allow.
 const version = 1
+
+// VersionOf returns the cluster version that what Encode returned needs.
+func VersionOf(data []byte) uint32 {
+	if len(data) == 0 {
+		return 0
+	}
+	return uint32(data[0])
+}
 
 // Encode returns the bytes of a log entry or a snapshot's state. The file that
 // holds them adds the checksum. The batches are those of a GroupEntry's columns.
