@@ -1245,6 +1245,156 @@ func (x *Bucket) GetY() int32 {
 	return 0
 }
 
+// TileRequest asks for a vector tile.
+type TileRequest struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Stream    string                 `protobuf:"bytes,1,opt,name=stream,proto3" json:"stream,omitempty"`
+	Selection *Selection             `protobuf:"bytes,2,opt,name=selection,proto3" json:"selection,omitempty"`
+	Read      *ReadOptions           `protobuf:"bytes,3,opt,name=read,proto3" json:"read,omitempty"`
+	// From 0 to 22.
+	Zoom int32 `protobuf:"varint,4,opt,name=zoom,proto3" json:"zoom,omitempty"`
+	// The tile's column, from the west, and row, from the north.
+	X             int32 `protobuf:"varint,5,opt,name=x,proto3" json:"x,omitempty"`
+	Y             int32 `protobuf:"varint,6,opt,name=y,proto3" json:"y,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TileRequest) Reset() {
+	*x = TileRequest{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TileRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TileRequest) ProtoMessage() {}
+
+func (x *TileRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TileRequest.ProtoReflect.Descriptor instead.
+func (*TileRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *TileRequest) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *TileRequest) GetSelection() *Selection {
+	if x != nil {
+		return x.Selection
+	}
+	return nil
+}
+
+func (x *TileRequest) GetRead() *ReadOptions {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *TileRequest) GetZoom() int32 {
+	if x != nil {
+		return x.Zoom
+	}
+	return 0
+}
+
+func (x *TileRequest) GetX() int32 {
+	if x != nil {
+		return x.X
+	}
+	return 0
+}
+
+func (x *TileRequest) GetY() int32 {
+	if x != nil {
+		return x.Y
+	}
+	return 0
+}
+
+// TileResponse gives a vector tile.
+type TileResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A Mapbox vector tile, empty if no point is selected. Up to 1,500 points are in a layer
+	// "points", with "id" and "time". More are in "cells", a grid of 128 by 128, with "count".
+	Mvt           []byte   `protobuf:"bytes,1,opt,name=mvt,proto3" json:"mvt,omitempty"`
+	Stats         *Stats   `protobuf:"bytes,2,opt,name=stats,proto3" json:"stats,omitempty"`
+	Missing       []string `protobuf:"bytes,3,rep,name=missing,proto3" json:"missing,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TileResponse) Reset() {
+	*x = TileResponse{}
+	mi := &file_octrail_v1_point_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TileResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TileResponse) ProtoMessage() {}
+
+func (x *TileResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_point_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TileResponse.ProtoReflect.Descriptor instead.
+func (*TileResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *TileResponse) GetMvt() []byte {
+	if x != nil {
+		return x.Mvt
+	}
+	return nil
+}
+
+func (x *TileResponse) GetStats() *Stats {
+	if x != nil {
+		return x.Stats
+	}
+	return nil
+}
+
+func (x *TileResponse) GetMissing() []string {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
 // Stats counts the work behind an answer.
 type Stats struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -1261,7 +1411,7 @@ type Stats struct {
 
 func (x *Stats) Reset() {
 	*x = Stats{}
-	mi := &file_octrail_v1_point_service_proto_msgTypes[16]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1423,7 @@ func (x *Stats) String() string {
 func (*Stats) ProtoMessage() {}
 
 func (x *Stats) ProtoReflect() protoreflect.Message {
-	mi := &file_octrail_v1_point_service_proto_msgTypes[16]
+	mi := &file_octrail_v1_point_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1286,7 +1436,7 @@ func (x *Stats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stats.ProtoReflect.Descriptor instead.
 func (*Stats) Descriptor() ([]byte, []int) {
-	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{16}
+	return file_octrail_v1_point_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Stats) GetSubdomains() int64 {
@@ -1413,7 +1563,18 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\x03lat\x18\x04 \x01(\x01R\x03lat\x12\x14\n" +
 	"\x05count\x18\x05 \x01(\x03R\x05count\x12\f\n" +
 	"\x01x\x18\x06 \x01(\x05R\x01x\x12\f\n" +
-	"\x01y\x18\a \x01(\x05R\x01y\"\xd1\x01\n" +
+	"\x01y\x18\a \x01(\x05R\x01y\"\xb7\x01\n" +
+	"\vTileRequest\x12\x16\n" +
+	"\x06stream\x18\x01 \x01(\tR\x06stream\x123\n" +
+	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
+	"\x04read\x18\x03 \x01(\v2\x17.octrail.v1.ReadOptionsR\x04read\x12\x12\n" +
+	"\x04zoom\x18\x04 \x01(\x05R\x04zoom\x12\f\n" +
+	"\x01x\x18\x05 \x01(\x05R\x01x\x12\f\n" +
+	"\x01y\x18\x06 \x01(\x05R\x01y\"c\n" +
+	"\fTileResponse\x12\x10\n" +
+	"\x03mvt\x18\x01 \x01(\fR\x03mvt\x12'\n" +
+	"\x05stats\x18\x02 \x01(\v2\x11.octrail.v1.StatsR\x05stats\x12\x18\n" +
+	"\amissing\x18\x03 \x03(\tR\amissing\"\xd1\x01\n" +
 	"\x05Stats\x12\x1e\n" +
 	"\n" +
 	"subdomains\x18\x01 \x01(\x03R\n" +
@@ -1436,13 +1597,14 @@ const file_octrail_v1_point_service_proto_rawDesc = "" +
 	"\aBY_TIME\x10\x03\x12\v\n" +
 	"\aBY_CELL\x10\x04\x12\v\n" +
 	"\aBY_ATTR\x10\x05\x12\v\n" +
-	"\aBY_TILE\x10\x062\xd5\x02\n" +
+	"\aBY_TILE\x10\x062\x90\x03\n" +
 	"\fPointService\x12@\n" +
 	"\x05Write\x12\x18.octrail.v1.WriteRequest\x1a\x19.octrail.v1.WriteResponse(\x010\x01\x12?\n" +
 	"\x06Delete\x12\x19.octrail.v1.DeleteRequest\x1a\x1a.octrail.v1.DeleteResponse\x12>\n" +
 	"\x05Query\x12\x18.octrail.v1.QueryRequest\x1a\x19.octrail.v1.QueryResponse0\x01\x12<\n" +
 	"\x05Count\x12\x18.octrail.v1.CountRequest\x1a\x19.octrail.v1.CountResponse\x12D\n" +
-	"\aCountBy\x12\x1a.octrail.v1.CountByRequest\x1a\x1b.octrail.v1.CountByResponse0\x01B7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
+	"\aCountBy\x12\x1a.octrail.v1.CountByRequest\x1a\x1b.octrail.v1.CountByResponse0\x01\x129\n" +
+	"\x04Tile\x12\x17.octrail.v1.TileRequest\x1a\x18.octrail.v1.TileResponseB7Z5github.com/octrail/octrail/proto/octrail/v1;octrailv1b\x06proto3"
 
 var (
 	file_octrail_v1_point_service_proto_rawDescOnce sync.Once
@@ -1457,7 +1619,7 @@ func file_octrail_v1_point_service_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_v1_point_service_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_octrail_v1_point_service_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_octrail_v1_point_service_proto_goTypes = []any{
 	(Order)(0),                    // 0: octrail.v1.Order
 	(By)(0),                       // 1: octrail.v1.By
@@ -1477,55 +1639,62 @@ var file_octrail_v1_point_service_proto_goTypes = []any{
 	(*Grouping)(nil),              // 15: octrail.v1.Grouping
 	(*CountByResponse)(nil),       // 16: octrail.v1.CountByResponse
 	(*Bucket)(nil),                // 17: octrail.v1.Bucket
-	(*Stats)(nil),                 // 18: octrail.v1.Stats
-	(*Point)(nil),                 // 19: octrail.v1.Point
-	(*Columns)(nil),               // 20: octrail.v1.Columns
-	(*Selection)(nil),             // 21: octrail.v1.Selection
-	(*durationpb.Duration)(nil),   // 22: google.protobuf.Duration
-	(*Value)(nil),                 // 23: octrail.v1.Value
-	(*timestamppb.Timestamp)(nil), // 24: google.protobuf.Timestamp
+	(*TileRequest)(nil),           // 18: octrail.v1.TileRequest
+	(*TileResponse)(nil),          // 19: octrail.v1.TileResponse
+	(*Stats)(nil),                 // 20: octrail.v1.Stats
+	(*Point)(nil),                 // 21: octrail.v1.Point
+	(*Columns)(nil),               // 22: octrail.v1.Columns
+	(*Selection)(nil),             // 23: octrail.v1.Selection
+	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*Value)(nil),                 // 25: octrail.v1.Value
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
 }
 var file_octrail_v1_point_service_proto_depIdxs = []int32{
-	19, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
-	20, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
+	21, // 0: octrail.v1.WriteRequest.points:type_name -> octrail.v1.Point
+	22, // 1: octrail.v1.WriteRequest.columns:type_name -> octrail.v1.Columns
 	3,  // 2: octrail.v1.WriteRequest.fence:type_name -> octrail.v1.Fence
 	5,  // 3: octrail.v1.WriteResponse.rejected:type_name -> octrail.v1.Rejected
-	21, // 4: octrail.v1.DeleteRequest.selection:type_name -> octrail.v1.Selection
-	21, // 5: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
+	23, // 4: octrail.v1.DeleteRequest.selection:type_name -> octrail.v1.Selection
+	23, // 5: octrail.v1.QueryRequest.selection:type_name -> octrail.v1.Selection
 	10, // 6: octrail.v1.QueryRequest.attrs:type_name -> octrail.v1.AttrNames
 	0,  // 7: octrail.v1.QueryRequest.order:type_name -> octrail.v1.Order
 	9,  // 8: octrail.v1.QueryRequest.read:type_name -> octrail.v1.ReadOptions
 	10, // 9: octrail.v1.QueryResponse.attrs:type_name -> octrail.v1.AttrNames
-	19, // 10: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
-	20, // 11: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
-	18, // 12: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
-	21, // 13: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	21, // 10: octrail.v1.QueryResponse.points:type_name -> octrail.v1.Point
+	22, // 11: octrail.v1.QueryResponse.columns:type_name -> octrail.v1.Columns
+	20, // 12: octrail.v1.QueryResponse.stats:type_name -> octrail.v1.Stats
+	23, // 13: octrail.v1.CountRequest.selection:type_name -> octrail.v1.Selection
 	9,  // 14: octrail.v1.CountRequest.read:type_name -> octrail.v1.ReadOptions
-	18, // 15: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
-	21, // 16: octrail.v1.CountByRequest.selection:type_name -> octrail.v1.Selection
+	20, // 15: octrail.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	23, // 16: octrail.v1.CountByRequest.selection:type_name -> octrail.v1.Selection
 	9,  // 17: octrail.v1.CountByRequest.read:type_name -> octrail.v1.ReadOptions
 	15, // 18: octrail.v1.CountByRequest.grouping:type_name -> octrail.v1.Grouping
 	1,  // 19: octrail.v1.Grouping.by:type_name -> octrail.v1.By
-	22, // 20: octrail.v1.Grouping.interval:type_name -> google.protobuf.Duration
+	24, // 20: octrail.v1.Grouping.interval:type_name -> google.protobuf.Duration
 	17, // 21: octrail.v1.CountByResponse.rows:type_name -> octrail.v1.Bucket
-	18, // 22: octrail.v1.CountByResponse.stats:type_name -> octrail.v1.Stats
-	23, // 23: octrail.v1.Bucket.value:type_name -> octrail.v1.Value
-	24, // 24: octrail.v1.Bucket.time:type_name -> google.protobuf.Timestamp
-	2,  // 25: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
-	6,  // 26: octrail.v1.PointService.Delete:input_type -> octrail.v1.DeleteRequest
-	8,  // 27: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
-	12, // 28: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
-	14, // 29: octrail.v1.PointService.CountBy:input_type -> octrail.v1.CountByRequest
-	4,  // 30: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
-	7,  // 31: octrail.v1.PointService.Delete:output_type -> octrail.v1.DeleteResponse
-	11, // 32: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
-	13, // 33: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
-	16, // 34: octrail.v1.PointService.CountBy:output_type -> octrail.v1.CountByResponse
-	30, // [30:35] is the sub-list for method output_type
-	25, // [25:30] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	20, // 22: octrail.v1.CountByResponse.stats:type_name -> octrail.v1.Stats
+	25, // 23: octrail.v1.Bucket.value:type_name -> octrail.v1.Value
+	26, // 24: octrail.v1.Bucket.time:type_name -> google.protobuf.Timestamp
+	23, // 25: octrail.v1.TileRequest.selection:type_name -> octrail.v1.Selection
+	9,  // 26: octrail.v1.TileRequest.read:type_name -> octrail.v1.ReadOptions
+	20, // 27: octrail.v1.TileResponse.stats:type_name -> octrail.v1.Stats
+	2,  // 28: octrail.v1.PointService.Write:input_type -> octrail.v1.WriteRequest
+	6,  // 29: octrail.v1.PointService.Delete:input_type -> octrail.v1.DeleteRequest
+	8,  // 30: octrail.v1.PointService.Query:input_type -> octrail.v1.QueryRequest
+	12, // 31: octrail.v1.PointService.Count:input_type -> octrail.v1.CountRequest
+	14, // 32: octrail.v1.PointService.CountBy:input_type -> octrail.v1.CountByRequest
+	18, // 33: octrail.v1.PointService.Tile:input_type -> octrail.v1.TileRequest
+	4,  // 34: octrail.v1.PointService.Write:output_type -> octrail.v1.WriteResponse
+	7,  // 35: octrail.v1.PointService.Delete:output_type -> octrail.v1.DeleteResponse
+	11, // 36: octrail.v1.PointService.Query:output_type -> octrail.v1.QueryResponse
+	13, // 37: octrail.v1.PointService.Count:output_type -> octrail.v1.CountResponse
+	16, // 38: octrail.v1.PointService.CountBy:output_type -> octrail.v1.CountByResponse
+	19, // 39: octrail.v1.PointService.Tile:output_type -> octrail.v1.TileResponse
+	34, // [34:40] is the sub-list for method output_type
+	28, // [28:34] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_point_service_proto_init() }
@@ -1542,7 +1711,7 @@ func file_octrail_v1_point_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_point_service_proto_rawDesc), len(file_octrail_v1_point_service_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   17,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -24,6 +24,7 @@ const (
 	PointService_Query_FullMethodName   = "/octrail.v1.PointService/Query"
 	PointService_Count_FullMethodName   = "/octrail.v1.PointService/Count"
 	PointService_CountBy_FullMethodName = "/octrail.v1.PointService/CountBy"
+	PointService_Tile_FullMethodName    = "/octrail.v1.PointService/Tile"
 )
 
 // PointServiceClient is the client API for PointService service.
@@ -46,6 +47,8 @@ type PointServiceClient interface {
 	Count(ctx context.Context, in *CountRequest, opts ...grpc.CallOption) (*CountResponse, error)
 	// CountBy counts them in buckets, by key or, with a top, the largest first.
 	CountBy(ctx context.Context, in *CountByRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[CountByResponse], error)
+	// Tile draws those in one tile of the Web Mercator map.
+	Tile(ctx context.Context, in *TileRequest, opts ...grpc.CallOption) (*TileResponse, error)
 }
 
 type pointServiceClient struct {
@@ -127,6 +130,16 @@ func (c *pointServiceClient) CountBy(ctx context.Context, in *CountByRequest, op
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PointService_CountByClient = grpc.ServerStreamingClient[CountByResponse]
 
+func (c *pointServiceClient) Tile(ctx context.Context, in *TileRequest, opts ...grpc.CallOption) (*TileResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(TileResponse)
+	err := c.cc.Invoke(ctx, PointService_Tile_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PointServiceServer is the server API for PointService service.
 // All implementations must embed UnimplementedPointServiceServer
 // for forward compatibility.
@@ -147,6 +160,8 @@ type PointServiceServer interface {
 	Count(context.Context, *CountRequest) (*CountResponse, error)
 	// CountBy counts them in buckets, by key or, with a top, the largest first.
 	CountBy(*CountByRequest, grpc.ServerStreamingServer[CountByResponse]) error
+	// Tile draws those in one tile of the Web Mercator map.
+	Tile(context.Context, *TileRequest) (*TileResponse, error)
 	mustEmbedUnimplementedPointServiceServer()
 }
 
@@ -171,6 +186,9 @@ func (UnimplementedPointServiceServer) Count(context.Context, *CountRequest) (*C
 }
 func (UnimplementedPointServiceServer) CountBy(*CountByRequest, grpc.ServerStreamingServer[CountByResponse]) error {
 	return status.Error(codes.Unimplemented, "method CountBy not implemented")
+}
+func (UnimplementedPointServiceServer) Tile(context.Context, *TileRequest) (*TileResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Tile not implemented")
 }
 func (UnimplementedPointServiceServer) mustEmbedUnimplementedPointServiceServer() {}
 func (UnimplementedPointServiceServer) testEmbeddedByValue()                      {}
@@ -258,6 +276,24 @@ func _PointService_CountBy_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type PointService_CountByServer = grpc.ServerStreamingServer[CountByResponse]
 
+func _PointService_Tile_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(TileRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PointServiceServer).Tile(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PointService_Tile_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PointServiceServer).Tile(ctx, req.(*TileRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PointService_ServiceDesc is the grpc.ServiceDesc for PointService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -272,6 +308,10 @@ var PointService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Count",
 			Handler:    _PointService_Count_Handler,
+		},
+		{
+			MethodName: "Tile",
+			Handler:    _PointService_Tile_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
