@@ -46,7 +46,7 @@ func New(config Config) (*API, error) {
 	for _, r := range routes() {
 		if paths[r.pattern] == nil {
 			paths[r.pattern] = make(methods)
-			a.mux.Handle(r.pattern, a.handler(paths[r.pattern].choose))
+			a.mux.Handle(strings.TrimSuffix(r.pattern, tileExtension), a.handler(paths[r.pattern].choose))
 		}
 		paths[r.pattern][r.method] = r
 	}

@@ -15,11 +15,12 @@ const (
 
 	mediaJSON   = "application/json"
 	mediaEvents = "text/event-stream"
+	mediaTile   = "application/vnd.mapbox-vector-tile"
 )
 
 // A route is served, checked and described by what it says here.
 type route struct {
-	method, pattern string // as http.ServeMux takes them
+	method, pattern string // as http.ServeMux takes them, but for an extension after the last wildcard
 	name, summary   string
 	params          []question.Param // any other is refused, and so are those that name a file
 	body            *content         // nil if the request has none
@@ -50,6 +51,7 @@ func routes() []route {
 		all = append(all, questionRoutes(command, output.MediaTypes(), answer(command))...)
 	}
 	all = append(all, questionRoutes(question.WatchCommand(), []string{mediaEvents}, watch)...)
+	all = append(all, tileRoutes()...)
 	for i := range all {
 		all[i].params = append(slices.Clip(all[i].params), question.Param{Name: "timeout", Help: "fail if not done after `D`, like 90s or 1h (default no limit)"})
 	}
