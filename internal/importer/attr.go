@@ -16,59 +16,87 @@ type attr struct {
 	kind    point.Kind // KindAbsent if the sample had no value; numbers are then read as numbers
 	spoiler string     // the cell that made text of what looks like a column of numbers
 	slot    int        // where the attribute last was in a batch
+	forced  bool       // by --text
+	own     bool       // each value keeps the kind that its format gives it
 }
 
 // chooseAttrs makes attributes of the columns that --attrs names, or else of all
-// that have a name and no other use.
+// that have a name and no other use. It looks only at those that are new since the last call.
 func (m *mapping) chooseAttrs(im *Importer, s *sample) error {
-	columns := m.table.columns
-	names := slices.Clone(columns)
+	t := m.table
+	names := slices.Clone(t.columns)
+	for i, k := range t.keys {
+		if k.own {
+			names[i] = k.name
+		}
+	}
+	m.awaited = nil
+	before := slices.Clone(names)
 	for _, rename := range im.Rename {
 		from, to, _ := strings.Cut(rename, "=")
-		column, err := theColumn(columns, "--rename", from)
+		if found, _ := m.eitherNamed(before, "--rename", []string{from}); found == nil && t.keyed {
+			continue
+		}
+		column, err := theColumn(t.columns, "--rename", from)
 		if err != nil {
 			return err
 		}
 		names[column] = to
 	}
-	kept, err := m.attrColumns(im, names)
+	kept, err := m.attrColumns(im, names, before)
 	if err != nil {
 		return err
 	}
-	texts, err := eitherNamed(columns, names, "--text", im.Text)
+	texts, err := m.eitherNamed(names, "--text", im.Text)
 	if err != nil {
 		return err
 	}
 	taken := make(map[string]int)
+	for _, a := range m.attrs {
+		taken[a.name] = 1
+	}
 	for _, column := range kept {
-		a := attr{column: column, name: names[column], kind: point.KindText}
+		if column < m.width {
+			continue
+		}
+		a := attr{column: column, name: names[column], forced: slices.Contains(texts, column), own: t.keyed && t.keys[column].own}
 		for taken[a.name] > 0 {
 			taken[a.name]++
 			a.name = fmt.Sprintf("%s_%d", a.name, taken[a.name])
 		}
 		taken[a.name] = 1
-		if !slices.Contains(texts, column) {
-			if a.kind = settleKind(s, column, m.mark); a.kind == point.KindText {
-				a.spoiler = findSpoiler(s, column, m.mark)
-			}
-		}
+		a.settle(s, m.mark)
 		m.attrs = append(m.attrs, a)
 	}
+	m.width = len(t.columns)
 	return nil
 }
 
-func (m *mapping) attrColumns(im *Importer, names []string) ([]int, error) {
+func (a *attr) settle(s *sample, mark byte) {
+	if a.kind = point.KindText; a.forced {
+		return
+	}
+	switch a.kind = settleKind(s, a.column, mark); {
+	case a.kind == point.KindText:
+		a.spoiler = findSpoiler(s, a.column, mark)
+	case a.kind == point.KindAbsent && s.any(a.column, func(cell string) bool { return !isMissing(cell) }):
+		a.kind = point.KindText
+	}
+}
+
+func (m *mapping) attrColumns(im *Importer, names, before []string) ([]int, error) {
 	switch {
 	case slices.Equal(im.Attrs, []string{"none"}):
 		return nil, nil
 	case im.Attrs != nil:
-		return eitherNamed(m.table.columns, names, "--attrs", im.Attrs)
+		return m.eitherNamed(names, "--attrs", im.Attrs)
 	}
-	used := []int{m.id.column, m.time, m.clock, m.lon.column, m.lat.column, m.lon.hemisphere, m.lat.hemisphere}
+	used := m.used()
 	var kept []int
-	for column, name := range names {
-		switch {
+	for column := m.width; column < len(names); column++ {
+		switch name := names[column]; {
 		case slices.Contains(used, column):
+		case name == before[column] && (m.table.depth(column) > 0 || m.table.keyed && m.table.columns[column] == featureID):
 		case name == "":
 			m.unnamed = append(m.unnamed, column)
 		default:
@@ -79,15 +107,17 @@ func (m *mapping) attrColumns(im *Importer, names []string) ([]int, error) {
 }
 
 // eitherNamed finds the columns in a flag's list by their names after --rename or before it.
-func eitherNamed(columns, renamed []string, flag string, list []string) ([]int, error) {
+func (m *mapping) eitherNamed(renamed []string, flag string, list []string) ([]int, error) {
 	var found []int
 	for _, value := range list {
 		matches := named(renamed, value)
 		if matches == nil {
-			matches = named(columns, value)
+			matches = named(m.table.columns, value)
 		}
-		if matches == nil {
-			return nil, noSuchColumn(columns, flag, value)
+		if matches == nil && !m.table.keyed {
+			return nil, noSuchColumn(m.table.columns, flag, value)
+		} else if matches == nil {
+			m.awaited = append(m.awaited, fmt.Sprintf("%s %q", flag, value))
 		}
 		found = append(found, matches...)
 	}
@@ -98,7 +128,7 @@ func eitherNamed(columns, renamed []string, flag string, list []string) ([]int, 
 // settleKind returns the kind that all of a column's values in the sample have.
 func settleKind(s *sample, column int, mark byte) point.Kind {
 	settled := point.KindAbsent
-	for cell := range s.filled(column) {
+	for cell := range s.unquoted(column) {
 		if isMissing(cell) {
 			continue
 		}
@@ -168,6 +198,29 @@ func (a *attr) value(cell string, mark byte) point.Value {
 	default:
 		if v, ok := parseNumber(cell, mark); ok {
 			return a.widen(v)
+		}
+	}
+	return point.Text(cell)
+}
+
+// typedValue reads a cell as the kind that its format gives it.
+func (a *attr) typedValue(cell string, kind cellKind) point.Value {
+	switch {
+	case kind == untyped, a.forced && !a.own:
+		return a.value(cell, '.')
+	case kind == literal && !a.forced:
+		v, ok := parseNumber(cell, '.')
+		if !ok {
+			v, ok = parseBool(cell)
+		}
+		if ok && a.own {
+			return v
+		} else if ok {
+			return a.widen(v)
+		}
+	case !a.own:
+		if cell = trim(cell); cell == "" || a.kind != point.KindText && isMissing(cell) {
+			return point.Value{}
 		}
 	}
 	return point.Text(cell)

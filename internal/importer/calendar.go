@@ -183,6 +183,9 @@ func parseClock(text string) (micros int64, zoned, ok bool) {
 	offset := 0
 	if text != "" && text != "Z" {
 		hour, text = halfDay(hour, strings.TrimSpace(text))
+		if text == "+0000 UTC" { // as Go prints a time
+			text = "Z"
+		}
 		if offset, ok = parseOffset(text); !ok && text != "" {
 			return 0, false, false
 		}

@@ -26,13 +26,28 @@ func candidates(columns []string, flag string, rankOf func(name) rank) []int {
 	case flag != "":
 		return named(columns, flag)
 	case isExport(columns):
-		columns = columns[:4]
+		columns = columns[:exportWidth(columns)]
 	}
 	return bestRanked(columns, rankOf)
 }
 
 func (im *Importer) namesPosition(columns []string) bool {
-	return len(columns) > 1 && im.lonColumns(columns) != nil && im.latColumns(columns) != nil
+	lon, _ := im.positionColumns(columns)
+	return len(columns) > 1 && lon != none
+}
+
+// positionColumns returns the first columns that a position could come from, or none. They may be one.
+func (im *Importer) positionColumns(columns []string) (lon, lat int) {
+	if im.LatLon == "" {
+		if lons, lats := im.lonColumns(columns), im.latColumns(columns); lons != nil && lats != nil {
+			return lons[0], lats[0]
+		}
+		if im.Lon != "" || im.Lat != "" || !im.namesTime(columns) { // a title may well speak of geometry
+			return none, none
+		}
+	}
+	both := append(candidates(columns, im.LatLon, pairRank), none)[0]
+	return both, both
 }
 
 func (im *Importer) namesTime(columns []string) bool { return im.timeColumns(columns) != nil }
@@ -40,12 +55,14 @@ func (im *Importer) namesTime(columns []string) bool { return im.timeColumns(col
 // noPosition says why namesPosition is false.
 func (im *Importer) noPosition(columns []string) error {
 	switch {
+	case im.LatLon != "":
+		return noSuchColumn(columns, "--latlon", im.LatLon)
 	case im.Lon != "" && im.lonColumns(columns) == nil:
 		return noSuchColumn(columns, "--lon", im.Lon)
 	case im.Lat != "" && im.latColumns(columns) == nil:
 		return noSuchColumn(columns, "--lat", im.Lat)
 	}
-	return fmt.Errorf("no longitude and latitude among the columns %s; name them with --lon and --lat", quoteAll(columns))
+	return fmt.Errorf("no longitude and latitude among the columns %s; name them with --lon and --lat, or --latlon", quoteAll(columns))
 }
 
 func noSuchColumn(columns []string, flag, value string) error {
@@ -87,10 +104,16 @@ func pick(columns []string, indexes []int) []string {
 // those have columns of their own.
 func (m *mapping) choosePosition(im *Importer, s *sample) (err error) {
 	columns := m.table.columns
-	if m.lon.column, err = only(columns, im.lonColumns(columns), "longitude", "--lon"); err != nil {
+	if found := pairColumns(im, m.table, s); found != nil || im.LatLon != "" {
+		return m.choosePair(im, s, found)
+	}
+	if !hasPosition(im, m.table, s) {
+		return im.noPosition(columns)
+	}
+	if m.lon.column, err = only(columns, m.table.find(im.Lon, lonRank), "longitude", "--lon"); err != nil {
 		return err
 	}
-	if m.lat.column, err = only(columns, im.latColumns(columns), "latitude", "--lat"); err != nil {
+	if m.lat.column, err = only(columns, m.table.find(im.Lat, latRank), "latitude", "--lat"); err != nil {
 		return err
 	}
 	if m.lon.column == m.lat.column {
@@ -131,9 +154,12 @@ func (m *mapping) chooseTime(im *Importer, s *sample) (err error) {
 		}
 		return err
 	}
-	found := im.timeColumns(columns)
+	found := m.table.find("", timeRank)
 	var dates, clocks []int
-	for i, column := range columns {
+	for i, column := range m.table.namesAt(0) {
+		if column == "" && m.table.keyed {
+			continue
+		}
 		if parseName(column).mentionsDate() && s.only(i, isDateAlone) {
 			dates = append(dates, i)
 		} else if s.only(i, isClock) {
@@ -160,34 +186,62 @@ func isClock(cell string) bool {
 
 func isDateAlone(cell string) bool { return !strings.Contains(cell, ":") }
 
-// isExport reports whether the columns begin as those of Octrail's own CSV. Its
+// isExport reports whether the columns begin as those of Octrail's own files. Its
 // attributes may have any names, and must not be taken for rivals.
-func isExport(columns []string) bool {
-	return len(columns) >= 4 && [4]string(columns) == [4]string{"id", "time", "lon", "lat"}
+func isExport(columns []string) bool { return exportWidth(columns) > 0 }
+
+func exportWidth(columns []string) int {
+	for _, core := range [][]string{{"id", "time", "lon", "lat"}, {"id", "time", "geometry"}} {
+		if len(columns) >= len(core) && slices.Equal(columns[:len(core)], core) {
+			return len(core)
+		}
+	}
+	return 0
 }
 
 // chooseID finds the column of the id. Of columns that merely end in "id", one
 // alone may number the rows or the trips, and so may "id" beside any of them.
-func chooseID(im *Importer, columns []string, s *sample) (int, error) {
+func chooseID(im *Importer, t *table, s *sample) (int, error) {
+	columns, names := t.columns, t.namesAt(0)
 	if im.ID != "" {
 		return theColumn(columns, "--id", im.ID)
 	}
 	where := func(is func(name) bool) []int {
-		return indexes(columns, func(column string) bool { return is(parseName(column)) })
+		return indexes(names, func(column string) bool { return is(parseName(column)) })
 	}
 	found := where(name.namesObject)
 	if where(func(n name) bool { return n.is("id") }) != nil {
 		found = where(func(n name) bool { return n.namesObject() || n.endsInID() })
 	}
-	switch {
-	case len(found) > 1 && isExport(columns) && !s.numbersRows(0):
+	if len(found) > 0 && isExport(names) && !s.numbersRows(0) {
 		return 0, nil
-	case len(found) > 0:
+	}
+	if t.keyed && where(name.namesObject) == nil {
+		found = append(found, nestedIDs(t)...)
+		if own := slices.Index(columns, featureID); found == nil && own >= 0 && !s.numbersRows(own) {
+			if found = []int{own}; !t.namedByFile {
+				found = append(found, where(name.endsInID)...)
+			}
+		}
+	}
+	if len(found) > 0 {
 		return only(columns, found, "id", "--id")
 	}
 	message := "no id among the columns " + quoteAll(columns)
-	if possible := where(name.couldBeID); possible != nil {
+	if possible := indexes(columns, func(column string) bool { return parseName(column).couldBeID() }); possible != nil {
 		message = "no column is surely the id, though it could be " + quoteAll(pick(columns, possible))
 	}
 	return none, errors.New(message + "; name it with --id, or pass --id-value TEXT or --id-from file|dir|path")
+}
+
+// nestedIDs returns the least deep columns that name an object from inside another, as vehicle.id does.
+func nestedIDs(t *table) (found []int) {
+	for depth := 1; depth <= maxKeyDepth && found == nil; depth++ {
+		for column, k := range t.keys {
+			if t.depth(column) == depth && (parseName(k.name).namesObject() || parseName(t.keys[k.parent].name+"."+k.name).namesObject()) {
+				found = append(found, column)
+			}
+		}
+	}
+	return found
 }

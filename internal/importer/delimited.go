@@ -52,6 +52,7 @@ func newDelimited(im *Importer, in Input, text io.Reader) *delimited {
 	return d
 }
 
+// next reads a data row into rec, whose list of cells is good until the next call.
 func (d *delimited) next(rec *record) error {
 	for {
 		line, end, err := d.lines.next()
@@ -96,7 +97,8 @@ func (d *delimited) splitPlainRow(line string) bool {
 
 // hasPosition reports whether a row fits the table and has numbers where its position should be.
 func (d *delimited) hasPosition(s *splitter) bool {
-	return !s.open && d.misfit(s) == "" && startsNumber(s.cells[d.lon]) && startsNumber(s.cells[d.lat])
+	return !s.open && d.misfit(s) == "" &&
+		(startsNumber(s.cells[d.lon]) && startsNumber(s.cells[d.lat]) || d.lon == d.lat && strings.ContainsAny(s.cells[d.lon], "0123456789"))
 }
 
 // misfit says why a row does not fit the table. Its cells may have shifted, so
@@ -164,16 +166,23 @@ func (d *delimited) unclosed(where string) error {
 		d.lines.name, d.open.line, where)
 }
 
-// stopped turns the end of the input, or a pause, into an error if it comes in the wrong place.
+// stopped turns the end of the input into an error if it comes in the wrong place.
 func (d *delimited) stopped(err error) error {
 	switch end := errors.Is(err, io.EOF); {
 	case end && d.split.open:
 		return d.unclosed("before the end of the file")
-	case end && d.preamble.lines > 0 && !d.started && !d.certain,
-		errors.Is(err, errPause) && d.preamble.endsInData && !d.certain:
+	case end && d.preamble.lines > 0 && !d.started && !d.certain:
 		return d.noTable()
 	}
 	return err
+}
+
+// paused fails if a pipe has gone quiet after rows that no header came before.
+func (d *delimited) paused() error {
+	if d.preamble.endsInData && !d.certain {
+		return d.noTable()
+	}
+	return nil
 }
 
 // try splits a line by itself. The result is good until the next try.

@@ -73,7 +73,7 @@ func (m *mapping) facts(im *Importer, s *sample) []fact {
 	if m.mark == ',' {
 		rows += ", with decimal commas"
 	}
-	if slices.ContainsFunc(s.records, func(rec record) bool { return strings.HasPrefix(rec.text, "#") }) {
+	if !m.table.keyed && slices.ContainsFunc(s.records, func(rec record) bool { return strings.HasPrefix(rec.text, "#") }) {
 		rows += `; rows that begin with # are data, and only "# " begins a comment`
 	}
 	time := name(m.time)
@@ -86,21 +86,14 @@ func (m *mapping) facts(im *Importer, s *sample) []fact {
 	}
 	facts := []fact{
 		{topic: "rows", text: rows},
-		{topic: "id", text: m.id.describe(im, m.table.columns)},
+		{topic: "id", text: m.id.describe(im, m.table)},
 		{topic: "time", text: fmt.Sprintf("%s (%s)", time, &m.times)},
 		{topic: "lon", text: lon},
 		{topic: "lat", text: m.lat.describe(m.table.columns)},
 	}
-	for _, a := range m.attrs {
-		text := printable(a.name)
-		if a.name != m.table.columns[a.column] {
-			text = name(a.column) + " as " + text
-		}
-		f := fact{topic: "attrs", text: fmt.Sprintf("%s (%s)", text, kindName(a.kind))}
-		if a.spoiler != "" {
-			f.text, f.example = text+" (text, not numbers", fmt.Sprintf(", because of %.32q)", a.spoiler)
-		}
-		facts = append(facts, f)
+	facts = append(facts, m.attrFacts(m.attrs)...)
+	for _, flag := range m.awaited {
+		facts = append(facts, fact{topic: "skip", text: flag + ", which no record has had so far"})
 	}
 	for _, column := range m.unnamed {
 		if s.only(column, func(string) bool { return true }) {
@@ -110,11 +103,28 @@ func (m *mapping) facts(im *Importer, s *sample) []fact {
 	return facts
 }
 
-func (r *idReader) describe(im *Importer, columns []string) string {
+func (m *mapping) attrFacts(attrs []attr) (facts []fact) {
+	for _, a := range attrs {
+		text := printable(a.name)
+		if column := m.table.columns[a.column]; a.name != column && ownPrefix+a.name != column {
+			text = printable(column) + " as " + text
+		}
+		f := fact{topic: "attrs", text: fmt.Sprintf("%s (%s)", text, kindName(a.kind))}
+		if a.spoiler != "" {
+			f.text, f.example = text+" (text, not numbers", fmt.Sprintf(", because of %.32q)", a.spoiler)
+		}
+		facts = append(facts, f)
+	}
+	return facts
+}
+
+func (r *idReader) describe(im *Importer, t *table) string {
 	var text string
 	switch {
+	case t.namedByFile:
+		text = "the file's name, for a track with no id"
 	case r.column != none:
-		text = printable(columns[r.column])
+		text = printable(t.columns[r.column])
 	case im.IDFrom == "":
 		text = strconv.Quote(r.fixed)
 	case im.IDFrom == "file":
@@ -131,6 +141,9 @@ func (r *idReader) describe(im *Importer, columns []string) string {
 }
 
 func (c *coordinate) describe(columns []string) string {
+	if c.pair != nil {
+		return "from " + printable(columns[c.column])
+	}
 	if c.hemisphere == none {
 		return printable(columns[c.column])
 	}

@@ -34,6 +34,13 @@ func (d *delimited) classify(line string) (role, error) {
 	if text == "" || d.obey(text) {
 		return notData, nil
 	}
+	if !d.certain && strings.HasPrefix(text, jsonLine) {
+		return notData, errOtherFormat
+	}
+	if !d.certain && strings.HasPrefix(text, `{"`) && d.im.format != delimitedFormat { // NDJSON, below comments
+		d.lines.unread(line)
+		return notData, errOtherFormat
+	}
 	comment := text[0] == '#'
 	if d.im.Columns == nil && d.splitHeader(line, comment) {
 		return header, nil
@@ -136,7 +143,7 @@ func (d *delimited) forgetTable() {
 
 func (d *delimited) setTable(columns []string, header string) {
 	d.table = &table{input: d.lines.name, source: d.source, columns: columns, header: header}
-	d.lon, d.lat = d.im.lonColumns(columns)[0], d.im.latColumns(columns)[0]
+	d.lon, d.lat = d.im.positionColumns(columns)
 	d.time = append(d.im.timeColumns(columns), none)[0]
 	for d.minCells = len(columns); columns[d.minCells-1] == ""; {
 		d.minCells--

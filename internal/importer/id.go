@@ -27,7 +27,7 @@ func newIDReader(im *Importer, t *table, s *sample) (idReader, error) {
 	case im.IDFrom != "":
 		r.fixed, err = idFromPath(im.IDFrom, t.source)
 	case im.IDValue == "":
-		r.column, err = chooseID(im, t.columns, s)
+		r.column, err = chooseID(im, t, s)
 	}
 	return r, err
 }
@@ -37,6 +37,7 @@ func idFromPath(part, path string) (string, error) {
 	case path == "":
 		return "", errors.New("--id-from needs a file; pass --id-value instead")
 	case part == "file":
+		path = uncompressed(path)
 		return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), nil
 	case part == "dir":
 		dir, err := filepath.Abs(filepath.Dir(path))

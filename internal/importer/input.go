@@ -75,7 +75,7 @@ func (im *Importer) walk(dir string, inside []fs.FileInfo) ([]Input, error) {
 	}
 	var inputs []Input
 	for _, entry := range entries {
-		if strings.HasPrefix(entry.Name(), ".") {
+		if isHidden(entry.Name()) {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
@@ -97,12 +97,34 @@ func (im *Importer) walk(dir string, inside []fs.FileInfo) ([]Input, error) {
 	return inputs, nil
 }
 
+// isHidden also knows what macOS adds to an archive, and Spark to a directory of Parquet.
+func isHidden(name string) bool {
+	return strings.HasPrefix(name, ".") || slices.Contains([]string{"__MACOSX", "_SUCCESS", "_metadata", "_common_metadata"}, name)
+}
+
+// includes reports whether a file is to be read. An archive is, for the files in it that match.
 func (im *Importer) includes(name string) bool {
-	return len(im.Include) == 0 || slices.ContainsFunc(im.Include, func(pattern string) bool {
-		matched, _ := filepath.Match(pattern, name) // New has checked the pattern
-		return matched
+	extension := Input{path: name}.extension()
+	return len(im.Include) == 0 || im.matches(name) || extension == ".zip" || extension == ".tar" || extension == ".tgz"
+}
+
+func (im *Importer) matches(name string) bool {
+	return slices.ContainsFunc(im.Include, func(pattern string) bool {
+		whole, _ := filepath.Match(pattern, name) // New has checked the pattern
+		unpacked, _ := filepath.Match(pattern, uncompressed(name))
+		return whole || unpacked
 	})
 }
+
+// uncompressed returns a path without the extension that compression added.
+func uncompressed(path string) string {
+	if extension := filepath.Ext(path); strings.EqualFold(extension, ".gz") || strings.EqualFold(extension, ".zst") {
+		return strings.TrimSuffix(path, extension)
+	}
+	return path
+}
+
+func (in Input) extension() string { return strings.ToLower(filepath.Ext(uncompressed(in.path))) }
 
 // Size returns the bytes in all the inputs, or -1 if one of them is a pipe.
 func Size(inputs []Input) int64 {

@@ -47,6 +47,12 @@ func (l *lines) next() (line, end string, err error) {
 	return line, end, nil
 }
 
+// unread puts back the line that next has just returned.
+func (l *lines) unread(line string) {
+	l.block = line + "\n" + l.block
+	l.number--
+}
+
 func (l *lines) cut() (line, end string) {
 	text := l.block
 	from := strings.IndexByte(text, '\n')
@@ -75,15 +81,7 @@ func (l *lines) fill() error {
 		}
 		l.partial = slices.Grow(l.partial, blockBytes)
 		n, err := l.r.Read(l.partial[len(l.partial):][:blockBytes])
-		if errors.Is(err, errPause) {
-			return err
-		}
 		l.partial, l.err = l.partial[:len(l.partial)+n], err
-		if l.number == 0 && searched < blockBytes {
-			if format := otherFormat(l.partial); format != "" {
-				return fmt.Errorf("%s: this is %s; import reads delimited text, such as CSV", l.name, format)
-			}
-		}
 		// A CR at the very end may be half of a CRLF.
 		fresh := bytes.TrimSuffix(l.partial[searched:], []byte("\r"))
 		if last := bytes.LastIndexAny(fresh, "\r\n"); last >= 0 {
@@ -116,33 +114,10 @@ func isUTF16(start string) bool {
 	return len(start) >= 4 && (start[0] == 0 && start[2] == 0 || start[1] == 0 && start[3] == 0)
 }
 
-func (l *lines) notUTF8(line int64) error {
-	return fmt.Errorf("%s:%d: the text is not UTF-8; name its encoding with --encoding, such as windows-1252 or utf-16le", l.name, line)
-}
+var errNotUTF8 = errors.New("the text is not UTF-8; name its encoding with --encoding, such as windows-1252 or utf-16le")
+
+func (l *lines) notUTF8(line int64) error { return fmt.Errorf("%s:%d: %w", l.name, line, errNotUTF8) }
 
 func (l *lines) tooLong(line int64) error {
 	return fmt.Errorf("%s:%d: the row is over the limit of 16 MiB", l.name, line)
-}
-
-// otherFormat names the format of an input that begins like no delimited text.
-func otherFormat(start []byte) string {
-	text := bytes.TrimLeft(start, " \t\r\n")
-	has := func(b []byte, prefix string) bool { return bytes.HasPrefix(b, []byte(prefix)) }
-	switch {
-	case has(start, "\x1f\x8b"):
-		return "a gzip file (pipe it through gunzip)"
-	case has(start, "\x28\xb5\x2f\xfd"):
-		return "a zstd file (pipe it through unzstd)"
-	case has(start, "PK\x03\x04"):
-		return "a zip archive or a spreadsheet (unpack it, or save it as CSV)"
-	case has(start, "\xd0\xcf\x11\xe0"):
-		return "a spreadsheet (save it as CSV)"
-	case has(start, "PAR1"):
-		return "Parquet"
-	case has(text, "{"), has(text, "[") && has(bytes.TrimLeft(text[1:], " \t\r\n"), "{"):
-		return "JSON"
-	case has(text, "<?xml"), has(text, "<gpx"), has(text, "<kml"):
-		return "XML"
-	}
-	return ""
 }

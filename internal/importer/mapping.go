@@ -2,6 +2,7 @@ package importer
 
 import (
 	"math"
+	"slices"
 	"strings"
 
 	"github.com/octrail/octrail/geo"
@@ -22,12 +23,19 @@ type mapping struct {
 	mark     byte // the decimal mark of attributes
 	attrs    []attr
 	unnamed  []int // columns left out for want of a name
+	repeats  []int // columns left out because they repeat the position
+
+	// A keyed table may gain columns.
+	width       int      // how many have been considered as attributes
+	readsNested bool     // some column in use may be inside an object
+	awaited     []string // flags that name a column that has not come yet
 }
 
 type coordinate struct {
 	axis       *axis
 	column     int
-	hemisphere int // the column of its letter, or none
+	hemisphere int   // the column of its letter, or none
+	pair       *pair // nil unless the column holds both coordinates
 }
 
 // A refusal is why a record made no point.
@@ -58,14 +66,27 @@ func newMapping(im *Importer, t *table, s *sample) (*mapping, error) {
 		return nil, err
 	}
 	m.mark = m.settleMark(s)
+	m.readsNested = im.Attrs != nil || im.Rename != nil ||
+		slices.ContainsFunc(m.used(), func(column int) bool { return column != none && t.depth(column) > 0 })
 	return m, m.chooseAttrs(im, s)
+}
+
+// used returns the columns that are not attributes, with none for those that the table lacks.
+func (m *mapping) used() []int {
+	return append([]int{m.id.column, m.time, m.clock, m.lon.column, m.lat.column, m.lon.hemisphere, m.lat.hemisphere}, m.repeats...)
 }
 
 // settleMark takes the decimal mark from the first coordinate that has one. Alone
 // among numbers a coordinate cannot be in the thousands, so its 1,234 has one meaning.
 func (m *mapping) settleMark(s *sample) byte {
+	if m.table.keyed {
+		return '.'
+	}
 	for _, column := range []int{m.lon.column, m.lat.column} {
 		for cell := range s.filled(column) {
+			if m.lon.pair != nil {
+				cell, _, _ = m.lon.pair.split(cell)
+			}
 			if i := strings.IndexAny(cell, ".,"); i >= 0 && isNumber(strings.Trim(cell, "NSEW° ")) {
 				return cell[i]
 			}
@@ -77,7 +98,7 @@ func (m *mapping) settleMark(s *sample) byte {
 // add appends a record's point to a batch, or says why it cannot. It gives each row
 // an id of its own in b.IDs, and leaves b.ID to the queue. The limits on ids and
 // attributes are left to the Writer.
-func (m *mapping) add(b *point.Batch, cells []string) *refusal {
+func (m *mapping) add(b *point.Batch, cells []string, kinds []cellKind) *refusal {
 	text := m.id.text(cells)
 	id, reason := m.id.parse(text)
 	if reason != "" {
@@ -110,6 +131,10 @@ func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 		return &refusal{point.LatRange, cells[m.lat.column], positionHint(lonDegrees, latDegrees)}
 	}
 	b.IDs, b.Time, b.Lon, b.Lat = append(b.IDs, id), append(b.Time, micros), append(b.Lon, lon), append(b.Lat, lat)
+	if kinds != nil {
+		m.addTyped(b, cells, kinds)
+		return nil
+	}
 	for i := range m.attrs {
 		a := &m.attrs[i]
 		if v := a.value(cells[a.column], m.mark); v.Kind() != point.KindAbsent {
@@ -117,6 +142,16 @@ func (m *mapping) add(b *point.Batch, cells []string) *refusal {
 		}
 	}
 	return nil
+}
+
+func (m *mapping) addTyped(b *point.Batch, cells []string, kinds []cellKind) {
+	for i := range m.attrs {
+		if a := &m.attrs[i]; kinds[a.column] != absent {
+			if v := a.typedValue(cells[a.column], kinds[a.column]); v.Kind() != point.KindAbsent {
+				a.in(b).Append(b.Len()-1, v)
+			}
+		}
+	}
 }
 
 // joinTime gives no time for half of one, which would pass for midnight.
@@ -129,9 +164,9 @@ func joinTime(date, clock string) string {
 
 func (c *coordinate) parse(cells []string) (float64, point.Reason) {
 	degrees, ok := parsePlainDecimal(cells[c.column], '.')
-	if !ok {
+	if !ok || c.pair != nil {
 		var reason point.Reason
-		if degrees, reason = c.axis.parse(cells[c.column]); reason != "" {
+		if degrees, reason = c.parseSlowly(cells[c.column]); reason != "" {
 			return 0, reason
 		}
 	}
@@ -143,6 +178,20 @@ func (c *coordinate) parse(cells []string) (float64, point.Reason) {
 		return 0, badHemisphere
 	}
 	return math.Copysign(degrees, sign), ""
+}
+
+func (c *coordinate) parseSlowly(cell string) (float64, point.Reason) {
+	if c.pair == nil {
+		return c.axis.parse(cell)
+	}
+	lon, lat, reason := c.pair.split(cell)
+	switch {
+	case reason != "":
+		return 0, reason
+	case c.axis == &lonAxis:
+		return c.axis.parse(lon)
+	}
+	return c.axis.parse(lat)
 }
 
 // positionHint guesses why a position is out of range.

@@ -213,16 +213,12 @@ func TestPublicSamplesGiveTheirKnownFigures(t *testing.T) {
 	if err := json.Unmarshal(text, &expected); err != nil {
 		t.Fatal(err)
 	}
-	for name, options := range map[string]Options{
-		"ais_virginia_beach.csv": {},
-		"ais_new_york.csv":       {},
-		"ais_danish_ferry.csv":   {},
-		"earthquakes.csv":        {},
-		"buses_liverpool.csv":    {ID: "vehicle_id"},
-		"storms_ibtracs.csv":     {ID: "SID", Lon360: true},
-		"cyclones_era5.csv":      {ID: "track_id", Lon360: true},
-		"floats_argo.txt":        {ID: "file", IDRegex: "/([0-9]+)/", Time: []string{"date"}, TimeFormat: "%Y%m%d%H%M%S"},
-	} {
+	var flags map[string]struct{ Flags string }
+	if err := json.Unmarshal(text, &flags); err != nil || len(flags) == 0 {
+		t.Fatalf("%d samples: %v", len(flags), err)
+	}
+	for name, sample := range flags {
+		options := parseFlags(t, sample.Flags)
 		o := importPaths(t, options, filepath.Join(dir, name))
 		if o.err != nil {
 			t.Fatal(o.err)

@@ -61,11 +61,16 @@ func (n name) mentionsLat() bool {
 	return strings.Contains(n.key, "latitude") || n.hasWord("lat") || n.is("locationlat", "gpslat", "latdeg", "latdd")
 }
 
+// isNoCoordinate knows names that mention a coordinate and hold something else, such as ADS-B's lat_cpr.
+func (n name) isNoCoordinate() bool {
+	return n.hasWord("cpr", "error", "err", "accuracy", "sd", "std", "delta", "acc", "accel", "acceleration")
+}
+
 func lonRank(n name) rank {
 	switch {
 	case n.is("lon", "lng", "long", "longitude", "locationlong"):
 		return usual
-	case n.mentionsLon() && !n.mentionsLat():
+	case n.mentionsLon() && !n.mentionsLat() && !n.isNoCoordinate():
 		return likely
 	case n.is("x"):
 		return possible
@@ -77,7 +82,7 @@ func latRank(n name) rank {
 	switch {
 	case n.is("lat", "latitude", "locationlat"):
 		return usual
-	case n.mentionsLat() && !n.mentionsLon():
+	case n.mentionsLat() && !n.mentionsLon() && !n.isNoCoordinate():
 		return likely
 	case n.is("y"):
 		return possible
@@ -92,7 +97,7 @@ func timeRank(n name) rank {
 		return usual
 	case n.is("date", "utc", "ts", "epoch", "unixtime", "recordedat", "recordedattime", "eventdate", "tst"):
 		return likely
-	case n.is("t"), n.mentionsDate(), n.hasWord("time") && !n.is("timezone"),
+	case n.is("t", "now"), n.mentionsDate(), n.hasWord("time") && !n.is("timezone"),
 		strings.HasSuffix(n.key, "time"), strings.Contains(n.key, "timestamp"):
 		return possible
 	}
@@ -132,7 +137,7 @@ func (n name) couldBeID() bool {
 }
 
 // named finds the columns that a flag names: as typed, else in any letter case,
-// else by key.
+// else by key, else by the end of a path into nested objects.
 func named(columns []string, flag string) []int {
 	if flag = strings.TrimSpace(flag); flag == "" {
 		return nil
@@ -147,7 +152,10 @@ func named(columns []string, flag string) []int {
 	if want == "" || strings.ContainsAny(flag, "([") { // a unit that was typed must match
 		return nil
 	}
-	return indexes(columns, func(column string) bool { return parseName(column).key == want })
+	if found := indexes(columns, func(column string) bool { return parseName(column).key == want }); found != nil {
+		return found
+	}
+	return indexes(columns, func(column string) bool { return strings.HasSuffix(strings.ToLower(column), "."+strings.ToLower(flag)) })
 }
 
 func indexes(columns []string, matches func(string) bool) []int {

@@ -51,6 +51,7 @@ type Importer struct {
 	times      timeReader // copied for each table
 	delimiters []byte     // to try, best first
 	encoding   encoding.Encoding
+	format     format
 }
 
 // New checks the options, without looking at any input.
@@ -90,6 +91,9 @@ func (im *Importer) checkColumns() error {
 	if len(im.Time) > 2 {
 		return errors.New("--time takes one column, or two: a date and a time of day")
 	}
+	if im.LatLon != "" && (im.Lon != "" || im.Lat != "") {
+		return errors.New("give --latlon, or --lon and --lat, but not both")
+	}
 	for _, rename := range im.Rename {
 		if from, to, _ := strings.Cut(rename, "="); from == "" || to == "" {
 			return fmt.Errorf("--rename %q: write OLD=NEW", rename)
@@ -122,6 +126,9 @@ func (im *Importer) checkFiles() error {
 		im.delimiters = []byte{delimiter}
 	}
 	var err error
+	if im.format, err = parseFormat(im.InputFormat); err != nil {
+		return err
+	}
 	im.encoding, err = findEncoding(im.Encoding)
 	return err
 }

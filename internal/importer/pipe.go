@@ -9,8 +9,8 @@ import (
 // linger is how long the rows from a pipe wait for others to share their batch.
 const linger = 100 * time.Millisecond
 
-// A pipe wraps a reader that may block for ever. Its Read returns errPause when
-// it would have to wait and the bytes that it has returned since the last pause
+// A pipe wraps a reader that may block for ever. Its Read calls pause when it
+// would have to wait and the bytes that it has returned since the last pause
 // have lingered long enough, and again and again while nothing comes.
 type pipe struct {
 	ctx    context.Context
@@ -19,13 +19,14 @@ type pipe struct {
 	rest   []byte
 	timer  *time.Timer
 	paused bool
+	pause  func() error
 }
 
 // newPipe reads r until it fails or ctx ends. A blocked read cannot be
 // interrupted, so the goroutine outlives ctx until that read returns.
-func newPipe(ctx context.Context, r io.Reader) *pipe {
+func newPipe(ctx context.Context, r io.Reader, pause func() error) *pipe {
 	const blocksAhead = 64
-	p := &pipe{ctx: ctx, blocks: make(chan []byte, blocksAhead), timer: time.NewTimer(linger), paused: true}
+	p := &pipe{ctx: ctx, blocks: make(chan []byte, blocksAhead), timer: time.NewTimer(linger), paused: true, pause: pause}
 	go func() {
 		defer close(p.blocks)
 		for p.err == nil {
@@ -43,7 +44,7 @@ func newPipe(ctx context.Context, r io.Reader) *pipe {
 }
 
 func (p *pipe) Read(into []byte) (int, error) {
-	if len(p.rest) == 0 {
+	for len(p.rest) == 0 {
 		if err := p.receive(); err != nil {
 			return 0, err
 		}
@@ -73,7 +74,7 @@ func (p *pipe) receive() error {
 	case <-due:
 		p.timer.Reset(linger)
 		p.paused = true
-		return errPause
+		return p.pause()
 	case <-p.ctx.Done():
 		return p.ctx.Err()
 	}

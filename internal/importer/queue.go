@@ -46,9 +46,10 @@ type refusedRow struct {
 
 // A queue fills batches, across inputs, and accounts for every row.
 type queue struct {
-	w       Writer
-	rejects *rejectsFile // or nil
-	report  Report
+	w        Writer
+	rejects  *rejectsFile // or nil
+	report   Report
+	onReject func(origin, point.Reason) // or nil
 
 	batch, numbered point.Batch
 	open            *receipt
@@ -77,7 +78,7 @@ func (q *queue) add(m *mapping, rec *record) error {
 	r := q.open
 	if rec.fault != "" {
 		r.refused = append(r.refused, refusedRow{rec.origin, refusal{reason: rec.fault}, len(r.rows)})
-	} else if why := m.add(&q.batch, rec.cells); why != nil {
+	} else if why := m.add(&q.batch, rec.cells, rec.kinds); why != nil {
 		r.refused = append(r.refused, refusedRow{rec.origin, *why, len(r.rows)})
 	} else {
 		r.rows = append(r.rows, rec.origin)
@@ -160,6 +161,9 @@ func (q *queue) account(r *receipt, rejected []point.Rejection) error {
 			row.origin, row.reason, rejected = r.rows[rejected[0].Row], rejected[0].Reason, rejected[1:]
 		}
 		q.report.reject(row.origin, row.refusal)
+		if q.onReject != nil {
+			q.onReject(row.origin, row.reason)
+		}
 		if q.rejects != nil {
 			if err := q.rejects.add(row.origin, row.reason); err != nil {
 				return err

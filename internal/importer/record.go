@@ -2,6 +2,7 @@ package importer
 
 import (
 	"errors"
+	"io"
 
 	"github.com/octrail/octrail/point"
 )
@@ -9,15 +10,10 @@ import (
 // maxRowBytes bounds the text of one record, and so what a reader buffers.
 const maxRowBytes = 16 << 20
 
-// errPause means that a pipe has nothing more for now. Reading may go on.
-var errPause = errors.New("the input has paused")
+// errOtherFormat means that the lines that follow are for another reader.
+var errOtherFormat = errors.New("the format changes")
 
-// A recordReader reads one format.
-type recordReader interface {
-	// next reads a data row into rec, whose list of cells is good until the next
-	// call. It returns io.EOF at the end, and errPause while a pipe is quiet.
-	next(rec *record) error
-}
+func isEOF(err error) bool { return errors.Is(err, io.EOF) }
 
 // A table is a run of records with the same columns. An input holds several
 // when files were joined end to end.
@@ -25,14 +21,21 @@ type table struct {
 	input   string // what messages call the input
 	source  string // the path that --id-from uses: the input's, unless that is a file of rejects
 	columns []string
-	header  string // as it was written; empty under --columns
-	dialect string // how the table was read, in words
+	header  string   // as it was written; empty under --columns
+	dialect string   // how the table was read, in words
+	mapping *mapping // nil until it is settled
+
+	// A table is keyed if its records name their values; see keyed.go.
+	keyed       bool
+	keys        []key  // one for each column
+	namedByFile bool   // a reader has put the file's name where there was no id
+	crs         string // the coordinate system of its geometry, unless that is WGS 84
 }
 
 // origin is where a row came from.
 type origin struct {
 	table *table
-	line  int64  // counted from 1
+	line  int64  // counted from 1; or, negated, the number of the row
 	text  string // the row as it was written
 }
 
@@ -40,5 +43,6 @@ type origin struct {
 type record struct {
 	origin
 	cells []string
+	kinds []cellKind // of the cells, in a keyed table
 	fault point.Reason
 }

@@ -15,6 +15,10 @@ import (
 // Reading it starts a table afresh, and gives --id-from the path that it had.
 const sourcePrefix = "# rejected from "
 
+// jsonLine, below a source line, says that the rows up to the next one are NDJSON.
+// All keyed formats are kept so, since Parquet could not be mended by hand.
+const jsonLine = "# one JSON record a line"
+
 // A rejectsFile keeps rejected rows as they were written, under their headers
 // and each below a comment with its reason. So the flags that read the input
 // read this file too, whatever mix of inputs it came from.
@@ -54,14 +58,20 @@ func (r *rejectsFile) add(row origin, reason point.Reason) error {
 		}
 	}
 	if t != last {
-		needsSource := r.im.IDFrom != "" || last != nil && t.header == ""
+		needsSource := r.im.IDFrom != "" || t.keyed || last != nil && (t.header == "" || last.keyed)
 		if needsSource {
 			fmt.Fprintln(r.w, sourcePrefix+strings.ReplaceAll(url.QueryEscape(t.source), "%2F", "/"))
+		}
+		if t.keyed {
+			fmt.Fprintln(r.w, jsonLine)
 		}
 		if t.header != "" && (needsSource || last == nil || t.header != last.header) {
 			fmt.Fprintln(r.w, t.header)
 		}
 		r.table = t
+	}
+	if t.keyed {
+		row.text = oneLine(row.text)
 	}
 	fmt.Fprintf(r.w, "# %s: %s\n%s\n", row.place(), printable(string(reason)), row.text)
 	return nil

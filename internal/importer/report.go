@@ -55,7 +55,12 @@ func (r *Report) reject(row origin, why refusal) {
 	}
 }
 
-func (o origin) place() string { return fmt.Sprintf("%s:%d", o.table.input, o.line) }
+func (o origin) place() string {
+	if o.line < 0 {
+		return fmt.Sprintf("%s row %d", o.table.input, -o.line)
+	}
+	return fmt.Sprintf("%s:%d", o.table.input, o.line)
+}
 
 // PrintReasons lists the reasons for rejection, the commonest first.
 func (r *Report) PrintReasons(w io.Writer) {

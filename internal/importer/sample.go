@@ -2,6 +2,7 @@ package importer
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 )
 
@@ -25,7 +26,7 @@ func (s *sample) add(rec *record) {
 	// When cells grows, earlier records keep the old array, which stays as it was.
 	first := len(s.cells)
 	s.cells = append(s.cells, rec.cells...)
-	s.records = append(s.records, record{rec.origin, s.cells[first:], rec.fault})
+	s.records = append(s.records, record{rec.origin, s.cells[first:], slices.Clone(rec.kinds), rec.fault})
 	s.bytes += len(rec.text) + len(rec.cells)*stringBytes
 }
 
@@ -41,7 +42,7 @@ func (s *sample) reset() {
 func (s *sample) filled(column int) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := range s.records {
-			if rec := &s.records[i]; rec.fault == "" {
+			if rec := &s.records[i]; column < len(rec.cells) { // which a faulty row lacks, and a keyed one from before the column
 				if cell := trim(rec.cells[column]); cell != "" && !yield(cell) {
 					return
 				}
@@ -62,6 +63,29 @@ func (s *sample) only(column int, test func(string) bool) bool {
 		}
 	}
 	return found
+}
+
+// any reports whether some value of a column passes a test.
+func (s *sample) any(column int, test func(string) bool) bool {
+	for cell := range s.filled(column) {
+		if test(cell) {
+			return true
+		}
+	}
+	return false
+}
+
+// unquoted yields the filled cells of a column, less those that their format calls text.
+func (s *sample) unquoted(column int) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for i := range s.records {
+			if rec := &s.records[i]; column < len(rec.cells) && (rec.kinds == nil || rec.kinds[column] < quoted) {
+				if cell := trim(rec.cells[column]); cell != "" && !yield(cell) {
+					return
+				}
+			}
+		}
+	}
 }
 
 // numbersRows reports whether a column counts up by one.
