@@ -36,16 +36,19 @@ type importRequest struct {
 func newImportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "import STREAM FILE|DIR|- ...",
-		Short: "Store the points in CSV and other delimited text",
-		Long: `Store the points in delimited text: files, directories or, as -, standard input.
+		Short: "Store the points in CSV, JSON, GeoJSON, GPX, Parquet and other files",
+		Long: `Store the points in files, directories or, as -, standard input: CSV and other
+delimited text, NDJSON, JSON, GeoJSON, MF-JSON, GPX, GeoLife PLT, Parquet and
+GeoParquet, plain or in .gz, .zst, .zip or .tar.
 
-The delimiter, the header and the columns are found out and printed. Where a file
+The format, the header and the columns are found out and printed. Where a file
 could be read in two ways, import stops and names the flag that decides. A bad row
 is rejected by itself, with its reason. Importing a file again changes nothing.`,
 		Example: `  octrail import ships ais.csv
   octrail import buses log.csv --id vehicle_id --tz Europe/London --dry-run
   octrail import taxis by-taxi/ --columns id,time,lon,lat --rejects bad.csv
-  gunzip -c feed.csv.gz | octrail import ships - --data ./store`,
+  octrail import rides export.zip --include '*.gpx' --data ./store
+  tail -f adsb.ndjson | octrail import aircraft - --id icao24`,
 		Args: func(cmd *cobra.Command, args []string) error {
 			return arguments("STREAM", "FILE|DIR|-")(cmd, args[:min(len(args), 2)])
 		},
@@ -54,7 +57,7 @@ is rejected by itself, with its reason. Importing a file again changes nothing.`
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	r.mapping = addMappingFlags(flags)
-	flags.StringArrayVar(&r.include, "include", nil, "in directories, read only files whose names match `GLOB`; repeat for any of several")
+	flags.StringArrayVar(&r.include, "include", nil, "in directories and archives, read only files whose names match `GLOB`; repeat for any of several")
 	flags.StringVar(&r.rejects, "rejects", "", "keep rejected rows in `FILE`, to mend and import again")
 	flags.BoolVar(&r.strict, "strict", false, "exit with 1 if any row is rejected; the others are still stored")
 	flags.BoolVar(&r.dryRun, "dry-run", false, "show the mapping, the first points and the rejects, and store nothing")

@@ -3,6 +3,8 @@ package importer
 import (
 	"errors"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 	"strings"
 )
@@ -119,6 +121,8 @@ func (m *mapping) choosePosition(im *Importer, s *sample) (err error) {
 	if m.lon.column == m.lat.column {
 		return fmt.Errorf("the column %q cannot be both --lon and --lat", columns[m.lon.column])
 	}
+	m.lon.isE7, m.lat.isE7 = isE7(columns[m.lon.column], s.filled(m.lon.column)), isE7(columns[m.lat.column], s.filled(m.lat.column))
+	m.dropRepeatedGeometry(s)
 	lon, lat := m.lon.findHemisphere(columns, s), m.lat.findHemisphere(columns, s)
 	// One such column could be anything, a wind's direction perhaps, unless its name agrees.
 	if lon != none && (lat != none || namesHemisphere(columns[lon])) {
@@ -128,6 +132,19 @@ func (m *mapping) choosePosition(im *Importer, s *sample) (err error) {
 		m.lat.hemisphere = lat
 	}
 	return nil
+}
+
+// isE7 recognises Google's latitudeE7, unless someone has divided it and kept the name.
+func isE7(column string, cells iter.Seq[string]) bool {
+	if !strings.HasSuffix(parseName(column).key, "e7") {
+		return false
+	}
+	for cell := range cells {
+		if degrees, _ := parseDecimal(cell, decimalMark(cell)); math.Abs(degrees) > 360 {
+			return true
+		}
+	}
+	return false
 }
 
 // findHemisphere returns a column beside the coordinate that holds only its axis's letters.

@@ -144,6 +144,9 @@ func (c *coordinate) describe(columns []string) string {
 	if c.pair != nil {
 		return "from " + printable(columns[c.column])
 	}
+	if c.isE7 {
+		return printable(columns[c.column]) + ", divided by 10,000,000"
+	}
 	if c.hemisphere == none {
 		return printable(columns[c.column])
 	}

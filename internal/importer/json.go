@@ -219,10 +219,11 @@ func (j *jsonReader) readLine(number int64, line string, mayBeCut bool) error {
 }
 
 func jsonFault(err error) point.Reason {
+	var syntax *jsontext.SyntacticError
 	switch {
 	case errors.Is(err, errTooManyMembers):
 		return tooLarge
-	case strings.HasSuffix(err.Error(), "exceeded max depth"): // jsontext does not export it
+	case errors.As(err, &syntax) && strings.HasSuffix(syntax.Err.Error(), "exceeded max depth"): // jsontext does not export it
 		return tooDeep
 	}
 	return notJSON

@@ -192,7 +192,7 @@ func (d *document) explain(err error) error {
 	case errors.Is(err, errCutShort), errors.Is(err, io.ErrUnexpectedEOF):
 		offset, err = d.window.offset+int64(d.window.kept.Len()), errCutShort
 	case !errors.As(err, &syntax):
-	case jsonFault(syntax.Err) == tooDeep:
+	case jsonFault(syntax) == tooDeep:
 		offset, err = syntax.ByteOffset, errors.New(string(tooDeep))
 	case strings.Contains(syntax.Err.Error(), "UTF-8"):
 		offset, err = syntax.ByteOffset, errNotUTF8

@@ -14,7 +14,7 @@ var errNoHeader = errors.New("the rows are arrays, with no header; name their va
 
 // A list is an array of rows. Many services put one in an object, beside what they say of it.
 type list struct {
-	name     string
+	isInner  bool // it is inside another value, and its rows are not lists in turn
 	text     string
 	at       int                   // where text begins in that of the outermost object
 	columns  []string              // for rows that are arrays
@@ -68,7 +68,7 @@ func namesOf(members []member) []string {
 // asList returns a member as a list if it has a name that says so, or rows with positions.
 func (j *jsonReader) asList(m member, outer []member) *list {
 	rows := j.json.array(m.value)
-	l := &list{name: m.name, text: m.value, at: m.at}
+	l := &list{isInner: true, text: m.value, at: m.at}
 	known := slices.Contains([]string{"features", "entity", "aircraft", "ac", "states"}, m.name)
 	if len(rows) == 0 {
 		if known && m.value[0] == '[' {
@@ -77,7 +77,7 @@ func (j *jsonReader) asList(m member, outer []member) *list {
 		return nil
 	}
 	if rows[0].value[0] == '[' {
-		return j.asListOfArrays(l, outer)
+		return j.asListOfArrays(l, m.name, outer)
 	}
 	const enough = 100 // rows to find a position in
 	for _, row := range rows[:min(len(rows), enough)] {
@@ -91,7 +91,7 @@ func (j *jsonReader) asList(m member, outer []member) *list {
 	return nil
 }
 
-func (j *jsonReader) asListOfArrays(l *list, outer []member) *list {
+func (j *jsonReader) asListOfArrays(l *list, name string, outer []member) *list {
 	switch named := j.json.array(cmp.Or(get(outer, "columns"), get(outer, "columnNames"))); {
 	case j.run.im.Columns != nil:
 		l.columns = j.run.im.Columns
@@ -99,9 +99,9 @@ func (j *jsonReader) asListOfArrays(l *list, outer []member) *list {
 		for _, column := range named {
 			l.columns = append(l.columns, unquote(column.value))
 		}
-	case l.name == "states":
+	case name == "states":
 		l.columns = strings.Fields(openSkyColumns)
-	case l.name == "trace" && get(outer, "icao") != "":
+	case name == "trace" && get(outer, "icao") != "":
 		l.columns = strings.Fields(traceColumns)
 		icao, start := jsonField("icao", get(outer, "icao")), get(outer, "timestamp")
 		l.complete = func(row []field) []field {
@@ -197,12 +197,15 @@ func (j *jsonReader) readElement(l *list, line int64, text string) (err error) {
 		return j.reject(j.at(line), text, jsonFault(err))
 	}
 	if text[0] == '{' {
-		if l.name == "" { // such as one object for each track
+		if !l.isInner { // such as one object for each track
 			if inner := j.findList(j.element, 0); inner != nil {
 				return j.readList(inner, line, text)
 			}
 		}
 		return j.readObject(l, line, text, j.element)
+	}
+	if l.columns == nil && !l.isInner && len(j.element) > 0 && j.element[0].value[0] == '{' { // such as one array for each page
+		return j.readList(&list{isInner: true, text: text}, line, text)
 	}
 	if l.columns == nil {
 		for _, m := range j.element[:min(len(j.element), maxKeys)] {

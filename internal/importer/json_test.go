@@ -14,7 +14,7 @@ const (
 	recordA  = `{"id":"a","time":"2024-01-01T00:00:00Z","lon":1,"lat":2}`
 	recordB  = `{"id":"b","time":"2024-01-02T00:00:00Z","lon":3,"lat":4}`
 	featureA = `{"type":"Feature","properties":{"id":"a","time":"2024-01-01T00:00:00Z"},"geometry":{"type":"Point","coordinates":[1,2]}}`
-	featureB = `{"geometry":{"coordinates":[3,4],"type":"Point"},"id":7,"properties":{"time":1704153600,"id":"b"},"type":"Feature"}`
+	featureB = `{"geometry":{"coordinates":[3,4],"type":"Point"},"id":7,"properties":{"time":"2024-01-02T01:00:00+01:00","id":"b"},"type":"Feature"}`
 	twoTimes = `["2024-01-01T00:00:00Z","2024-01-02T00:00:00Z"]`
 )
 

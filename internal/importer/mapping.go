@@ -36,6 +36,7 @@ type coordinate struct {
 	column     int
 	hemisphere int   // the column of its letter, or none
 	pair       *pair // nil unless the column holds both coordinates
+	isE7       bool  // it counts in ten-millionths of a degree
 }
 
 // A refusal is why a record made no point.
@@ -169,6 +170,9 @@ func (c *coordinate) parse(cells []string) (float64, point.Reason) {
 		if degrees, reason = c.parseSlowly(cells[c.column]); reason != "" {
 			return 0, reason
 		}
+	}
+	if c.isE7 {
+		degrees /= 1e7
 	}
 	if c.hemisphere == none {
 		return degrees, ""

@@ -95,7 +95,8 @@ func timeRank(n name) rank {
 	case n.is("time", "timestamp", "datetime", "basedatetime", "isotime", "timeutc", "utctime", "datetimeutc",
 		"utcdatetime", "timestamputc", "gpstime", "fixtime"):
 		return usual
-	case n.is("date", "utc", "ts", "epoch", "unixtime", "recordedat", "recordedattime", "eventdate", "tst"):
+	case n.is("date", "utc", "ts", "epoch", "unixtime", "recordedat", "recordedattime", "eventdate", "tst",
+		"tstamp", "vehicletimestamp"):
 		return likely
 	case n.is("t", "now"), n.mentionsDate(), n.hasWord("time") && !n.is("timezone"),
 		strings.HasSuffix(n.key, "time"), strings.Contains(n.key, "timestamp"):
@@ -114,7 +115,7 @@ func (n name) namesObject() bool {
 		return len(n.words) == 2 // as one word, it is the row number of ArcGIS
 	}
 	return n.is(
-		"mmsi", "shipid", "vesselid", "ssvid", // ships
+		"mmsi", "sourcemmsi", "shipid", "vesselid", "ssvid", // ships
 		"icao24", "icao", "hex", "hexident", "icaoaddress", // aircraft
 		"vehicleid", "vehiclevehicleid", "vehicleref", "taxiid", "busid", "carid", "truckid", // GTFS, SIRI and fleets
 		"individuallocalidentifier", "animalid", // Movebank

@@ -30,11 +30,11 @@ func readPLT(r *run, in Input, text io.Reader) error {
 		}
 		split.start(line)
 		cells := split.cells
-		isPoint := len(cells) == pltCells && isClock(cells[6])
-		if !isPoint && (l.number <= pltHeaderLines || allBlank(cells)) {
+		isFix := len(cells) == pltCells && isClock(cells[6])
+		if !isFix && (l.number <= pltHeaderLines || allBlank(cells)) {
 			continue
 		}
-		if !isPoint && end == "" {
+		if !isFix && end == "" {
 			return fmt.Errorf("%s:%d: %w", l.name, l.number, errCutShort)
 		}
 		cells = append(cells, make([]string, pltCells)...)

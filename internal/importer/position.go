@@ -120,6 +120,11 @@ func isGeometry(cell string) bool {
 	return reason != notPair
 }
 
+func isPoint(cell string) bool {
+	_, _, reason := splitGeometry(cell)
+	return reason == ""
+}
+
 // pairColumns returns the columns that may hold the whole position. A feature's geometry
 // comes before any properties, but in delimited text a longitude and a latitude come first.
 func pairColumns(im *Importer, t *table, s *sample) []int {
@@ -133,10 +138,7 @@ func pairColumns(im *Importer, t *table, s *sample) []int {
 	if i := slices.IndexFunc(found, func(column int) bool { return t.columns[column] == "geometry" }); i >= 0 {
 		found = found[i : i+1]
 	}
-	isSound := t.keyed && len(found) == 1 && t.crs == "" && s.any(found[0], func(cell string) bool {
-		_, _, reason := splitGeometry(cell)
-		return reason == ""
-	})
+	isSound := t.keyed && len(found) == 1 && t.crs == "" && s.any(found[0], isPoint)
 	if !isSound && t.find("", lonRank) != nil && t.find("", latRank) != nil {
 		return nil
 	}
@@ -177,6 +179,20 @@ func (m *mapping) choosePair(im *Importer, s *sample, found []int) error {
 		}
 	}
 	return nil
+}
+
+// dropRepeatedGeometry keeps a geometry from being an attribute if it only says
+// again what the longitude and latitude do, as that of our GeoParquet does.
+func (m *mapping) dropRepeatedGeometry(s *sample) {
+	column := slices.Index(m.table.columns, "geometry")
+	if column < 0 || !m.table.keyed || !s.only(column, isPoint) {
+		return
+	}
+	p := new(pair)
+	lon, lat := coordinate{axis: &lonAxis, column: column, hemisphere: none, pair: p}, coordinate{axis: &latAxis, column: column, hemisphere: none, pair: p}
+	if lon.isRepeatedIn(m.lon.column, s) && lat.isRepeatedIn(m.lat.column, s) {
+		m.repeats = append(m.repeats, column)
+	}
 }
 
 // isRepeatedIn reports whether a column only says again what the coordinate does.

@@ -114,7 +114,7 @@ func (r *timeReader) settleUnit(numbers []string, times iter.Seq[string]) error 
 		}
 	}
 	return fmt.Errorf("the time %.40s is a number of unknown units; pass --time-format s, ms, us or ns if it counts from 1970, "+
-		"or save the column as dates if it is a spreadsheet's serial number", numbers[0])
+		"save the column as dates if it is a spreadsheet's serial number, or name another with --time", numbers[0])
 }
 
 // dateEvidence keeps an example of each kind of date that ends in its year.
