@@ -171,7 +171,7 @@ func (m *mapping) chooseTime(im *Importer, s *sample) (err error) {
 		}
 		return err
 	}
-	found := m.table.find("", timeRank)
+	found := m.table.beside(m.lon.column, m.table.find("", timeRank))
 	var dates, clocks []int
 	for i, column := range m.table.namesAt(0) {
 		if column == "" && m.table.keyed {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/octrail/octrail/point"
 )
 
 func newFeed(t *testing.T, options Options, w Writer) *Feed {
@@ -31,7 +33,7 @@ func TestFeedTellsWhichMessagesHadRejectedRows(t *testing.T) {
 	for _, c := range []struct{ send, want []string }{
 		{[]string{`{"hello":1}`, "\xff", ""}, []string{"0 no position", "1 " + string(messageNotUTF8)}},
 		{[]string{"words", recordA + "\n" + future + "\n{", "[\n" + recordB + "\n]", "[[1]]"},
-			[]string{"0 " + string(noRows), "1 time too far in the future", "1 " + string(notJSON), "3 " + string(notObject)}},
+			[]string{"0 " + string(noRows), "1 " + string(point.InFuture), "1 " + string(notJSON), "3 " + string(notObject)}},
 		{[]string{head + rowA, `a,"`, rowB + "c,1\n", recordA}, []string{"1 " + string(noRows), "2 " + string(fewerCells)}},
 	} {
 		rejected, err := feed.Write(messages(c.send...))

@@ -14,7 +14,7 @@ var errNoHeader = errors.New("the rows are arrays, with no header; name their va
 
 // A list is an array of rows. Many services put one in an object, beside what they say of it.
 type list struct {
-	isInner  bool // it is inside another value, and its rows are not lists in turn
+	isInner  bool // its rows are not searched for lists in turn
 	text     string
 	at       int                   // where text begins in that of the outermost object
 	columns  []string              // for rows that are arrays
@@ -34,7 +34,7 @@ func (j *jsonReader) findList(members []member, depth int) *list {
 		return nil
 	}
 	for _, m := range members {
-		if l := j.asList(m, members); l != nil {
+		if l := j.asList(m, members, depth); l != nil {
 			if crs := get(members, "crs"); crs != "" {
 				j.table.crs = foreignCRS(crs)
 			}
@@ -65,8 +65,9 @@ func namesOf(members []member) []string {
 	return names
 }
 
-// asList returns a member as a list if it has a name that says so, or rows with positions.
-func (j *jsonReader) asList(m member, outer []member) *list {
+// asList returns a member as a list if it has a name that says so, rows with positions,
+// or rows that each have such a list.
+func (j *jsonReader) asList(m member, outer []member, depth int) *list {
 	rows := j.json.array(m.value)
 	l := &list{isInner: true, text: m.value, at: m.at}
 	known := slices.Contains([]string{"features", "entity", "aircraft", "ac", "states"}, m.name)
@@ -81,10 +82,15 @@ func (j *jsonReader) asList(m member, outer []member) *list {
 	}
 	const enough = 100 // rows to find a position in
 	for _, row := range rows[:min(len(rows), enough)] {
-		if first := j.json.object(row.value); first != nil && (known || j.hasPosition(first, 0)) {
+		switch first := j.json.object(row.value); {
+		case first == nil:
+		case known || j.hasPosition(first, 0):
 			if !isFeature(first) {
 				l.complete = j.inherit(outer, first)
 			}
+			return l
+		case depth == 0 && j.findList(first, 1) != nil:
+			l.isInner = false
 			return l
 		}
 	}
@@ -198,7 +204,7 @@ func (j *jsonReader) readElement(l *list, line int64, text string) (err error) {
 	}
 	if text[0] == '{' {
 		if !l.isInner { // such as one object for each track
-			if inner := j.findList(j.element, 0); inner != nil {
+			if inner := j.findList(j.element, 1); inner != nil {
 				return j.readList(inner, line, text)
 			}
 		}

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -233,6 +234,22 @@ func (t *table) depth(column int) int {
 		column, depth = t.keys[column].parent, depth+1
 	}
 	return depth
+}
+
+// beside keeps the candidates that are in the same member of a record as a column, if
+// any are: GTFS-realtime has a time in its trip updates as well as with its positions.
+func (t *table) beside(column int, candidates []int) []int {
+	outermost := func(column int) int {
+		for t.depth(column) > 0 {
+			column = t.keys[column].parent
+		}
+		return column
+	}
+	near := slices.DeleteFunc(slices.Clone(candidates), func(other int) bool { return outermost(other) != outermost(column) })
+	if len(near) == 0 {
+		return candidates
+	}
+	return near
 }
 
 // find returns the candidates for a column: those that a flag names, or else the
