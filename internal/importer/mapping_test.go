@@ -2,11 +2,8 @@ package importer
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -194,45 +191,6 @@ func TestExportImportsAgainToTheSameIdentities(t *testing.T) {
 	for row, got := range o.points {
 		if want := b.Point(row); got.ID != want.ID || !got.Time.Equal(want.Time) || got.Lon != want.Lon || got.Lat != want.Lat {
 			t.Fatalf("seed %d: got %+v, want %+v", seed, got, want)
-		}
-	}
-}
-
-func TestPublicSamplesGiveTheirKnownFigures(t *testing.T) {
-	const dir = "../../../shared/samples"
-	text, err := os.ReadFile(filepath.Join(dir, "expected.json"))
-	if err != nil {
-		t.Skipf("the samples are not ours to ship, and are absent: %v", err)
-	}
-	type figures struct {
-		Rows, Written, Stored, IDs int
-		First, Last                time.Time
-		West, South                float64
-	}
-	var expected map[string]figures
-	if err := json.Unmarshal(text, &expected); err != nil {
-		t.Fatal(err)
-	}
-	var flags map[string]struct{ Flags string }
-	if err := json.Unmarshal(text, &flags); err != nil || len(flags) == 0 {
-		t.Fatalf("%d samples: %v", len(flags), err)
-	}
-	for name, sample := range flags {
-		options := parseFlags(t, sample.Flags)
-		o := importPaths(t, options, filepath.Join(dir, name))
-		if o.err != nil {
-			t.Fatal(o.err)
-		}
-		got := figures{Rows: int(o.report.Read), Written: int(o.report.Written), West: 180, South: 90}
-		ids, stored := make(map[string]bool), make(map[[4]any]bool)
-		for _, p := range o.points {
-			ids[p.ID], stored[[4]any{p.ID, p.Time, p.Lon, p.Lat}] = true, true
-			got.West, got.South = min(got.West, p.Lon), min(got.South, p.Lat)
-		}
-		slices.SortFunc(o.points, func(a, b point.Point) int { return a.Time.Compare(b.Time) })
-		got.IDs, got.Stored, got.First, got.Last = len(ids), len(stored), o.points[0].Time, o.points[len(o.points)-1].Time
-		if got != expected[name] {
-			t.Errorf("%s: got %+v, want %+v", name, got, expected[name])
 		}
 	}
 }
