@@ -111,6 +111,12 @@ func (d duckTable[T]) queryInEachOrder(ctx context.Context, b *bench, dir string
 		if f.grouped, err = timeGroupings(ctx, groupings, d.grouper(order.database+".points")); err != nil {
 			return fmt.Errorf("%s: %w", order.name, err)
 		}
+		if b.figures.octrail.tiles != nil { // they take DuckDB a minute
+			cells := func(_ geo.Tile, cells []bucket) ([]bucket, error) { return cells, nil }
+			if f.tiles, err = timeTiles(ctx, b.chooseTiles(), d.cellCounter(order.database+".points"), cells); err != nil {
+				return fmt.Errorf("%s: %w", order.name, err)
+			}
+		}
 		b.figures.duckDB = append(b.figures.duckDB, f)
 	}
 	return nil

@@ -86,7 +86,7 @@ func (d duckTable[T]) lastPoints(p probe, from string) string {
 }
 
 func (d duckTable[T]) grouper(table string) grouper {
-	return func(_ context.Context, g grouping) (buckets []bucket, err error) {
+	return func(_ context.Context, g grouping) ([]bucket, error) {
 		x, y, rest := "id", "0", fmt.Sprintf("x ORDER BY n DESC LIMIT %d", g.Top)
 		switch g.name {
 		case byHour:
@@ -94,15 +94,30 @@ func (d duckTable[T]) grouper(table string) grouper {
 		case byCell:
 			x, y, rest = floorDivSQL("lon", d.lon, cellUnits/d.positionsPer), floorDivSQL("lat", d.lat, cellUnits/d.positionsPer), "x, y"
 		}
-		sql := fmt.Sprintf("SELECT x::BIGINT, y::BIGINT, n FROM (SELECT %s AS x, %s AS y, count(*) AS n FROM %s GROUP BY %s)", x, y, table, rest)
-		err = d.query(sql, func(chunk duckdb.DataChunk, rows int) {
-			xs, ys := duckColumn[int64](chunk, 0, rows), duckColumn[int64](chunk, 1, rows)
-			for row, n := range duckColumn[int64](chunk, 2, rows) {
-				buckets = append(buckets, bucket{bucketKey{xs[row], ys[row]}, n})
-			}
-		})
-		return buckets, err
+		return d.buckets(fmt.Sprintf("SELECT %s AS x, %s AS y, count(*) AS n FROM %s GROUP BY %s", x, y, table, rest))
 	}
+}
+
+// cellCounter only counts a tile's cells, and encodes no tile.
+func (d duckTable[T]) cellCounter(table string) func(geo.Tile) ([]bucket, error) {
+	return func(t geo.Tile) ([]bucket, error) {
+		side := int64(1) << (t.Zoom + cellBits)
+		x := fmt.Sprintf("least((lon::BIGINT * %d + %d) * %d // %d, %d)", d.positionsPer, geo.MaxLon, side, 2*geo.MaxLon, side-1)
+		y := fmt.Sprintf("floor((0.5 - asinh(tan(lat * %.17e)) / (2 * pi())) * %d)::BIGINT", float64(d.positionsPer)*radiansPerUnit, side)
+		return d.buckets(fmt.Sprintf("SELECT x - %d AS x, least(greatest(y, 0), %d) - %d AS y, n FROM (SELECT %s AS x, %s AS y, count(*) AS n FROM %s WHERE %s GROUP BY x, y)",
+			t.X<<cellBits, side-1, t.Y<<cellBits, x, y, table, d.inBox(t.Box())))
+	}
+}
+
+// buckets reads a query's columns x, y and n.
+func (d duckTable[T]) buckets(sql string) (buckets []bucket, err error) {
+	err = d.query("SELECT x::BIGINT, y::BIGINT, n FROM ("+sql+")", func(chunk duckdb.DataChunk, rows int) {
+		xs, ys := duckColumn[int64](chunk, 0, rows), duckColumn[int64](chunk, 1, rows)
+		for row, n := range duckColumn[int64](chunk, 2, rows) {
+			buckets = append(buckets, bucket{bucketKey{xs[row], ys[row]}, n})
+		}
+	})
+	return buckets, err
 }
 
 // floorDivSQL pays for rounding down, where // rounds toward zero, only if the column has negative values.

@@ -73,6 +73,7 @@ func (f *figures) goals() []goal {
 	}
 	goals = append(goals, goal{"geometric mean of the classes, ms", f.octrail.queries.mean(), peers.mean(), timesAsFast, 2, 4})
 	goals = append(goals, f.countGoals(duck)...)
+	goals = append(goals, f.tileGoals()...)
 	goals = append(goals, f.encounters.goals()...)
 	for _, mib := range []int{defaultMemoryMiB, smallMemoryMiB} {
 		goals = append(goals, goal{fmt.Sprintf("peak resident MiB, against --memory %dMiB", mib), f.peakMiB[mib], float64(mib), atMost, 1.5, 1.25})

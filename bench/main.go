@@ -29,6 +29,7 @@ type bench struct {
 	points   *point.Batch   // those of dataFile, each once
 	batches  []*point.Batch // the same, as a producer would send them
 	probes   []probe
+	tiles    []mapTile // nil until chooseTiles
 	figures  figures
 }
 
@@ -48,6 +49,7 @@ func allParts() []part {
 		{"recovery", (*bench).recovery},
 		{"cluster", (*bench).cluster},
 		{"counts", (*bench).counts},
+		{"tiles", (*bench).drawTiles},
 		{"encounters", (*bench).encounters},
 		{"duckdb", (*bench).duckDB},
 		{"postgis", (*bench).postGIS},

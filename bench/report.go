@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/octrail/octrail/geo"
 )
 
 // figures are the results of a run. A zero was not measured.
@@ -31,6 +33,7 @@ type figures struct {
 
 	polygon, polygonBox latency // of counts
 	encounters          encounterFigures
+	tileKB              map[geo.Tile]float64
 }
 
 type storeFigures struct {
@@ -41,6 +44,7 @@ type storeFigures struct {
 	fresh    latencies // straight after ingest
 	queries  latencies // after compacting
 	grouped  latencies // of counts, by the name of the grouping
+	tiles    tileTimes
 }
 
 // note adds a line on how the run was made, and shows it as progress.
@@ -98,6 +102,7 @@ func (f *figures) print(w io.Writer) {
 	}
 
 	f.printGrouped(w)
+	f.printTiles(w)
 	f.encounters.print(w)
 
 	printHeader(w, "Goals", "what", "ours", "theirs", "ratio", "first step", "target")
