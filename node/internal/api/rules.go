@@ -45,7 +45,7 @@ func ruleFor(method string) rule {
 	case pb.StreamService_ListStreams_FullMethodName:
 		return rule{anyStream, catalog.Read}
 	case pb.StreamService_GetStream_FullMethodName, pb.WatchService_Watch_FullMethodName,
-		pb.PointService_Query_FullMethodName, pb.PointService_Count_FullMethodName, pb.PointService_CountBy_FullMethodName,
+		pb.PointService_Query_FullMethodName, pb.PointService_Count_FullMethodName, pb.PointService_CountBy_FullMethodName, pb.PointService_Tile_FullMethodName,
 		pb.ObjectService_Track_FullMethodName, pb.ObjectService_SummarizeTracks_FullMethodName,
 		pb.ObjectService_Latest_FullMethodName, pb.ObjectService_Nearest_FullMethodName,
 		pb.ObjectService_Visits_FullMethodName, pb.ObjectService_Encounters_FullMethodName:
