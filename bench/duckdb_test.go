@@ -15,8 +15,9 @@ func TestDuckDBBreaksTiesAndGoesRoundTheWorld(t *testing.T) {
 	must(t, err)
 	defer file.Close()
 	must(t, writePoints(file, b.points))
+	b.figures.octrail.tiles = tileTimes{} // so that DuckDB counts their cells
 	must(t, b.duckDB(t.Context(), t.TempDir()))
-	if best := bestOf(b.figures.duckDB); best.queries["latest"].median == 0 || best.queries["nearest"].median == 0 {
+	if best := bestOf(b.figures.duckDB); best.queries["latest"].median == 0 || best.queries["nearest"].median == 0 || len(b.figures.duckDB[0].tiles) <= lastZoom {
 		t.Errorf("a class was not measured: %+v", best)
 	}
 }

@@ -167,3 +167,19 @@ func TestEncounterSpansLieInTheBusiestWholeDay(t *testing.T) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }
+
+func TestATileIsRightOnlyWithEveryPointInItsCell(t *testing.T) {
+	points := new(point.Batch)
+	points.AppendFixed("a", 0, 1, -1)
+	points.AppendFixed("b", 0, 2, -2)
+	world := tilesOf(points)[0]
+	middle := bucketKey{64, 64}
+	if err := world.check([]bucket{{middle, 1}, {middle, 1}}); err != nil {
+		t.Error(err)
+	}
+	for _, wrong := range [][]bucket{nil, {{middle, 3}}, {{middle, 1}, {bucketKey{64, 63}, 1}}} {
+		if world.check(wrong) == nil {
+			t.Errorf("%v passes", wrong)
+		}
+	}
+}
