@@ -120,7 +120,7 @@ func (s backupSource) Persist(ctx context.Context, try func() error) error {
 func (c *Client) persist(ctx context.Context, try func() error) error {
 	err := try()
 	giveUp := time.Now().Add(defaultRetryFor)
-	for pause := firstPause; (errors.Is(err, ErrUnavailable) || errors.Is(err, errAborted)) && c.reached.Load() && time.Now().Before(giveUp); {
+	for pause := firstPause; (errors.Is(err, ErrUnavailable) || errors.Is(err, errAborted) || errors.Is(err, ErrRateLimited)) && c.reached.Load() && time.Now().Before(giveUp); {
 		if !wait.For(ctx, pause) {
 			return context.Cause(ctx)
 		}

@@ -154,6 +154,9 @@ type Summary struct {
 	Attrs []string
 }
 
+// Shape returns the one that the tree was created with.
+func (t *Tree) Shape() Shape { return t.shape }
+
 // Summary describes the tree as it is now.
 func (t *Tree) Summary() Summary {
 	t.store.engine.mu.Lock()

@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/octrail/octrail/internal/backup"
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
@@ -14,7 +15,7 @@ import (
 	"github.com/octrail/octrail/node/internal/raftnode"
 )
 
-// Inspect prints any file of a data directory, for people to read. It only
+// Inspect prints any file of a data directory or a backup, for people to read. It only
 // reads, so the directory may be in use. It fails if the file is damaged.
 func Inspect(w io.Writer, path string) error { return inspect(w, vfs.OS(), path) }
 
@@ -34,12 +35,15 @@ func inspect(w io.Writer, fsys vfs.FS, path string) error {
 	}
 	if filepath.Base(path) == lockFile {
 		d := directory{fs: fsys, path: filepath.Dir(path)}
-		_, err = fmt.Fprintf(w, "lock of a data directory\nlast held by %s\n", d.holder())
+		_, err = fmt.Fprintf(w, "lock of a data directory or a backup\nlast held by %s\n", d.holder())
 		return err
 	}
 	if filepath.Base(path) == disk.ReserveName {
 		_, err = fmt.Fprintln(w, "room kept for a full disk; it holds nothing")
 		return err
+	}
+	if backup.Matches(magic) {
+		return backup.Inspect(w, fsys, path, magic)
 	}
 	if group.TailFormat().Matches(magic) {
 		return group.InspectTail(w, fsys, path)

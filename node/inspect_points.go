@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 
+	"github.com/octrail/octrail/internal/backup"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/raftnode"
@@ -12,8 +13,8 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
-// InspectPoints calls emit with the points in a table or a segment of a log, old
-// versions and deleted points included. A batch is good until emit returns.
+// InspectPoints calls emit with the points in a table, a segment of a log or a part of
+// a backup, old versions and deleted points included. A batch is good until emit returns.
 func InspectPoints(path string, emit func(*point.Batch) error) error {
 	path, err := filepath.Abs(path)
 	if err != nil {
@@ -21,6 +22,9 @@ func InspectPoints(path string, emit func(*point.Batch) error) error {
 	}
 	if filepath.Ext(path) == ".sst" {
 		return lsmoctree.InspectPoints(path, emit)
+	}
+	if filepath.Ext(path) == backup.PartSuffix {
+		return backup.InspectPoints(vfs.OS(), path, emit)
 	}
 	err = raftnode.InspectEntries(vfs.OS(), path, func(data []byte) error {
 		if filepath.Base(filepath.Dir(path)) == catalogDir { // its entries are of another kind
@@ -33,7 +37,7 @@ func InspectPoints(path string, emit func(*point.Batch) error) error {
 		return err
 	})
 	if errors.Is(err, raftnode.ErrUnknownFile) {
-		return fmt.Errorf("%s has no points to print: name a table (.sst) or a log segment (.log)", path)
+		return fmt.Errorf("%s has no points to print: name a table (.sst), a log segment (.log) or a part of a backup (.points)", path)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}

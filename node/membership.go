@@ -59,8 +59,8 @@ func (n *Node) connect(found finding, a addrs) error {
 	n.network = peer.New(found.cluster, func(node string) string { return n.locate(node, found.members) })
 	n.network.TLS = n.peerTLS()
 	n.network.OnStranger = sync.OnceFunc(func() {
-		n.logger.Warn("nodes of another cluster are calling this address. If this node was one of them and has lost its data, " +
-			"stop it, empty its data directory again, and start it with --join")
+		n.logger.Warn("nodes of another cluster are calling this address. If this node was recovered from theirs, stop them: their writes are not seen here. " +
+			"If it was one of them and has lost its data, stop it, empty its data directory again, and start it with --join")
 	})
 	n.nodes = remote.Start(n.id, local{n}, n.network)
 	n.onClose(n.nodes.Close)

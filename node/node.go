@@ -123,6 +123,9 @@ func (n *Node) start(ctx context.Context, c Config, fsys vfs.FS) error {
 		return err
 	}
 	n.onClose(n.directory.lock.Close)
+	if err := n.directory.checkRecovered(); err != nil {
+		return err
+	}
 	if n.id = n.directory.identity.GetNodeId(); n.directory.founded() {
 		n.clusterID.Store(new(n.directory.identity.GetClusterId()))
 	}

@@ -128,12 +128,12 @@ func printReport(w io.Writer, report client.Report, asJSON bool) error {
 func newInspectCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "inspect FILE",
-		Short:   "Print any file of a data directory",
-		Long:    "Print a table, log segment, manifest or other file of a data directory. The store may be in use.",
+		Short:   "Print any file of a data directory or a backup",
+		Long:    "Print a table, log segment, manifest or other file of a data directory or a backup. The store may be in use.",
 		Example: "  octrail admin inspect ./store/IDENTITY",
 		Args:    arguments("FILE"),
 	}
-	points := cmd.Flags().Bool("points", false, "print every point in a table or a log segment as NDJSON, deleted or not")
+	points := cmd.Flags().Bool("points", false, "print every point in a table, a log segment or a part of a backup as NDJSON, deleted or not")
 	asJSON := addJSONFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if *points {

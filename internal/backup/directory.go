@@ -30,7 +30,7 @@ type directory struct {
 func (d directory) join(name string) string { return filepath.Join(d.path, name) }
 
 func isPartName(name string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(name, temporarySuffix), partSuffix)
+	return strings.HasSuffix(strings.TrimSuffix(name, temporarySuffix), PartSuffix)
 }
 
 func (d directory) lock() (vfs.File, error) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/point"
 )
 
 func manifestFormat() envelope.Format { return envelope.Format{Magic: "OCTRLBAK", Version: 1} }
@@ -90,5 +91,29 @@ func readManifest(fsys vfs.FS, path string) (m *Manifest, id uint64, err error) 
 	if err := json.Unmarshal(payload, m); err != nil {
 		return nil, 0, fmt.Errorf("%s: %w: %w", path, envelope.ErrDamaged, err)
 	}
+	if !m.isOrdered() {
+		return nil, 0, fmt.Errorf("%s: %w: its shards or parts overlap, or are empty", path, envelope.ErrDamaged)
+	}
 	return m, xxhash.Sum64(payload), nil
+}
+
+// isOrdered reports whether each time of a stream is in at most one shard, and one part of that.
+func (m *Manifest) isOrdered() bool {
+	for _, stream := range m.Streams {
+		at := point.MinTime
+		for _, shard := range stream.Shards {
+			if shard.From < at || shard.To <= shard.From || shard.To > point.MaxTime+1 {
+				return false
+			}
+			at = shard.From
+			for _, part := range shard.Parts {
+				if part.From < at || part.To <= part.From || part.To > shard.To || part.Points <= 0 {
+					return false
+				}
+				at = part.To
+			}
+			at = shard.To
+		}
+	}
+	return true
 }

@@ -13,9 +13,10 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
-const (
-	partSuffix = ".points"
+// PartSuffix ends the name of a part's file.
+const PartSuffix = ".points"
 
+const (
 	// A part's header holds its digest and the size of its file.
 	headerBytes = envelope.HeaderBytes + 3*8 + envelope.ChecksumBytes
 	// Before each block come its size and its checksum.
@@ -29,7 +30,7 @@ const (
 
 func partFormat() envelope.Format { return envelope.Format{Magic: "OCTRLPTS", Version: 1} }
 
-func (d Digest) fileName() string { return fmt.Sprintf("%016x-%d%s", d.Sum, d.Points, partSuffix) }
+func (d Digest) fileName() string { return fmt.Sprintf("%016x-%d%s", d.Sum, d.Points, PartSuffix) }
 
 // partWriter fills a new file.
 type partWriter struct {

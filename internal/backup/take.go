@@ -210,7 +210,7 @@ func (t *taking) fillShard(ctx context.Context, stream string, s *Shard) error {
 // copyPart returns the digest of the points that it got, which may have changed
 // since the part was listed. If there were none, it leaves no file.
 func (t *taking) copyPart(ctx context.Context, stream string, part Part) (got Digest, bytes int64, err error) {
-	temporary := t.join(rand.Text() + partSuffix + temporarySuffix)
+	temporary := t.join(rand.Text() + PartSuffix + temporarySuffix)
 	file, err := t.fs.Create(temporary)
 	if err != nil {
 		return got, 0, err

@@ -28,6 +28,9 @@ var (
 // replay. Every start adds a few bytes, which are not worth a snapshot each.
 const closingLogBytes = 16 << 10
 
+// treesName is the store's directory, in a replica's.
+const treesName = "trees"
+
 // Options describe a replica of a group.
 type Options struct {
 	ID      uint64
@@ -63,7 +66,7 @@ func DurableDir(dir string) string { return filepath.Join(dir, "raft") }
 
 // Open starts a replica that raftnode.Create has made in its DurableDir.
 func Open(ctx context.Context, o Options) (*Group, error) {
-	g := &Group{id: o.ID, sorting: o.Sorting, machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, "trees")}}
+	g := &Group{id: o.ID, sorting: o.Sorting, machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, treesName)}}
 	g.full = func() bool { return o.Full != nil && o.Full() }
 	g.tailFile, g.machine.tail.maxBytes = tailFile{o.FS, filepath.Join(o.Dir, tailName), o.Logger}, o.TailBytes
 	if err := g.tailFile.take(&g.machine.tail); err != nil {

@@ -2,6 +2,7 @@ package raftnode
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -280,6 +281,17 @@ func (s *snapshotSink) ID() string { return s.meta.name() }
 func (s *snapshotSink) makeDir() error {
 	s.own = true
 	return s.store.fs.MkdirAll(s.dir)
+}
+
+// save writes and publishes one.
+func (s *snapshotSink) save(ctx context.Context, snapshot Snapshot) (err error) {
+	if err := s.makeDir(); err != nil {
+		return err
+	}
+	if s.meta.State, err = snapshot.Save(ctx, s.dir); err != nil {
+		return err
+	}
+	return s.Close()
 }
 
 func (s *snapshotSink) Write(state []byte) (int, error) {

@@ -175,20 +175,10 @@ type fsmSnapshot struct {
 }
 
 func (s fsmSnapshot) Persist(sink raft.SnapshotSink) error {
-	if err := s.persist(sink.(*snapshotSink)); vfs.IsFull(err) {
+	if err := sink.(*snapshotSink).save(s.life.ctx, s.Snapshot); vfs.IsFull(err) {
 		return err // the log is kept, so nothing is lost
 	} else if err != nil {
 		return s.life.check(fmt.Errorf("save snapshot %s: %w", sink.ID(), err))
 	}
 	return nil
-}
-
-func (s fsmSnapshot) persist(sink *snapshotSink) (err error) {
-	if err := sink.makeDir(); err != nil {
-		return err
-	}
-	if sink.meta.State, err = s.Save(s.life.ctx, sink.dir); err != nil {
-		return err
-	}
-	return sink.Close()
 }
