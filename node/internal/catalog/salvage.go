@@ -68,7 +68,7 @@ type Stray struct {
 type salvaging struct {
 	Salvaged
 	remains Remains
-	listed map[uint64]bool
+	listed  map[uint64]bool
 }
 
 // Salvage returns a new cluster of one node that lists what remains. Every stream keeps its
