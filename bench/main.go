@@ -59,7 +59,9 @@ func allParts() []part {
 }
 
 // longParts take minutes of mostly waiting, and run only when they are named.
-func longParts() []part { return []part{{"hotspot", (*bench).hotSpot}, {"growth", (*bench).growth}} }
+func longParts() []part {
+	return []part{{"hotspot", (*bench).hotSpot}, {"growth", (*bench).growth}, {"backup", (*bench).backup}}
+}
 
 // chooseParts returns the parts in a comma-separated list, or the usual ones for "".
 func chooseParts(list string) ([]part, error) {

@@ -70,7 +70,7 @@ func (s backupSource) List(ctx context.Context) (*backup.Manifest, error) {
 		response, err = s.admin.ListShards(ctx, new(pb.ListShardsRequest))
 		return err
 	})
-	return &backup.Manifest{Cluster: response.GetClusterId(), Streams: backup.DecodeStreams(response.GetStreams())}, err
+	return &backup.Manifest{Cluster: response.GetCluster(), Streams: backup.DecodeStreams(response.GetStreams())}, err
 }
 
 func (s backupSource) Digest(ctx context.Context, stream string, from, to int64) (parts []backup.Part, err error) {

@@ -335,15 +335,15 @@ func TestABlockKeepsEveryValue(t *testing.T) {
 	for i, b := range batches {
 		var want, got Digest
 		want.addBatch(b)
-		if got.addBatch(must(decodeBlock(appendBlock(nil, b)))); got != want {
-			t.Errorf("batch %d came back as %v", i, twin.Points(must(decodeBlock(appendBlock(nil, b)))))
+		if got.addBatch(must(decodeBlock(encodeBlock(b)))); got != want {
+			t.Errorf("batch %d came back as %v", i, twin.Points(must(decodeBlock(encodeBlock(b)))))
 		}
 	}
 }
 
 func FuzzDecodeBlock(f *testing.F) {
-	f.Add(appendBlock(nil, extremes()))
-	f.Add(appendBlock(nil, twin.RandomBatch(rand.New(rand.NewPCG(1, 0)), 20)))
+	f.Add(encodeBlock(extremes()))
+	f.Add(encodeBlock(twin.RandomBatch(rand.New(rand.NewPCG(1, 0)), 20)))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		b, err := decodeBlock(data)
 		if err != nil {
@@ -354,7 +354,7 @@ func FuzzDecodeBlock(f *testing.F) {
 		}
 		var want, got Digest
 		want.addBatch(b)
-		if got.addBatch(must(decodeBlock(appendBlock(nil, b)))); got != want {
+		if got.addBatch(must(decodeBlock(encodeBlock(b)))); got != want {
 			t.Fatalf("%v does not come back the same", twin.Points(b))
 		}
 	})

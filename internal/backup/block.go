@@ -17,13 +17,13 @@ const (
 	rawFloats   = maxDecimals + 1
 )
 
-// appendBlock appends a batch's points in columns. The points of an object make a
+// encodeBlock returns a batch's points in columns. The points of an object make a
 // track, in time order, along which times and positions are small steps.
-func appendBlock(dst []byte, unsorted *point.Batch) []byte {
+func encodeBlock(unsorted *point.Batch) []byte {
 	rows, ids, lengths := sortTracks(unsorted)
 	b := new(point.Batch)
 	b.AppendRows(unsorted, rows)
-	dst = appendList(appendTexts(binary.AppendUvarint(dst, uint64(len(ids))), ids), lengths)
+	dst := appendList(appendTexts(binary.AppendUvarint(nil, uint64(len(ids))), ids), lengths)
 	dst = appendAlong(appendAlong(appendAlong(dst, b.Time, lengths), b.Lon, lengths), b.Lat, lengths)
 	dst = binary.AppendUvarint(dst, uint64(len(b.Attrs)))
 	for i := range b.Attrs {

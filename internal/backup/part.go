@@ -58,7 +58,7 @@ func (w *partWriter) flush() error {
 	if w.block.Len() == 0 {
 		return nil
 	}
-	data := w.zstd.EncodeAll(appendBlock(nil, &w.block), make([]byte, blockHeaderBytes))
+	data := w.zstd.EncodeAll(encodeBlock(&w.block), make([]byte, blockHeaderBytes))
 	binary.LittleEndian.PutUint32(data, uint32(len(data)-blockHeaderBytes))
 	binary.LittleEndian.PutUint32(data[4:], envelope.Checksum(data[blockHeaderBytes:]))
 	_, err := w.file.WriteAt(data, headerBytes+w.bytes)

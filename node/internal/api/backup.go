@@ -25,7 +25,7 @@ func (s adminService) ListShards(ctx context.Context, _ *pb.ListShardsRequest) (
 			return nil, catalog.Refuse("a restore into this cluster has not finished; run it again, or drop the stream %s to keep what is there", stream.Name)
 		}
 	}
-	return &pb.ListShardsResponse{ClusterId: m.Cluster, Streams: backup.EncodeStreams(m.Streams)}, nil
+	return &pb.ListShardsResponse{Cluster: m.Cluster, Streams: backup.EncodeStreams(m.Streams)}, nil
 }
 
 func checkTimes(from, to int64) error {

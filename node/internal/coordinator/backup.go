@@ -2,6 +2,7 @@ package coordinator
 
 import (
 	"context"
+	"crypto/sha256"
 	"fmt"
 	"sync"
 	"time"
@@ -20,7 +21,8 @@ import (
 // ListShards returns a backup's manifest, without parts.
 func (c *Coordinator) ListShards(ctx context.Context) (m *backup.Manifest, err error) {
 	err = c.withCurrent(ctx, func(view *catalog.View) error {
-		m = &backup.Manifest{Cluster: view.ClusterID}
+		// Not the id itself, which can be what keeps strangers out of the gossip.
+		m = &backup.Manifest{Cluster: fmt.Sprintf("%.16x", sha256.Sum256([]byte("backup of "+view.ClusterID)))}
 		for s := range view.Streams() {
 			shards, err := c.versionShards(ctx, view, s)
 			if err != nil {

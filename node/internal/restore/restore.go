@@ -20,7 +20,7 @@ const (
 	markPrefix = "restoring."
 
 	// longest is the longest setting that a stream can have, some 292 years.
-	longest = time.Duration(math.MaxInt64) / time.Microsecond * time.Microsecond
+	longest = math.MaxInt64 / 1000 * time.Microsecond
 )
 
 func mark(backup uint64) string { return fmt.Sprintf("%s%016x", markPrefix, backup) }

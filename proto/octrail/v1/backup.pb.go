@@ -274,9 +274,10 @@ func (*ListShardsRequest) Descriptor() ([]byte, []int) {
 
 // ListShardsResponse has every shard that holds a write acknowledged before the call.
 type ListShardsResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ClusterId     string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
-	Streams       []*BackupStream        `protobuf:"bytes,2,rep,name=streams,proto3" json:"streams,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Tells the cluster from every other.
+	Cluster       string          `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Streams       []*BackupStream `protobuf:"bytes,2,rep,name=streams,proto3" json:"streams,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -311,9 +312,9 @@ func (*ListShardsResponse) Descriptor() ([]byte, []int) {
 	return file_octrail_v1_backup_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *ListShardsResponse) GetClusterId() string {
+func (x *ListShardsResponse) GetCluster() string {
 	if x != nil {
-		return x.ClusterId
+		return x.Cluster
 	}
 	return ""
 }
@@ -864,10 +865,9 @@ const file_octrail_v1_backup_proto_rawDesc = "" +
 	"\x02to\x18\x02 \x01(\x03R\x02to\x12\x16\n" +
 	"\x06points\x18\x03 \x01(\x03R\x06points\x12\x10\n" +
 	"\x03sum\x18\x04 \x01(\x06R\x03sum\"\x13\n" +
-	"\x11ListShardsRequest\"g\n" +
-	"\x12ListShardsResponse\x12\x1d\n" +
-	"\n" +
-	"cluster_id\x18\x01 \x01(\tR\tclusterId\x122\n" +
+	"\x11ListShardsRequest\"b\n" +
+	"\x12ListShardsResponse\x12\x18\n" +
+	"\acluster\x18\x01 \x01(\tR\acluster\x122\n" +
 	"\astreams\x18\x02 \x03(\v2\x18.octrail.v1.BackupStreamR\astreams\"P\n" +
 	"\x12DigestShardRequest\x12\x16\n" +
 	"\x06stream\x18\x01 \x01(\tR\x06stream\x12\x12\n" +
