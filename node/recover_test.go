@@ -138,10 +138,12 @@ func twoHalves(t *testing.T) (disks []*memfs.FS, model *twin.Store) {
 	awaitHealthy(t, a, b)
 	retry(t, func() error { return a.write("s", points) })
 	model.Write(points)
-	check(t, a.mover.Load().Split(t.Context(), a.placed()[0].ID, false, nil))
+	if len(a.placed()) == 1 {
+		check(t, a.mover.Load().Split(t.Context(), a.placed()[0].ID, false, nil))
+	}
 	for i, sub := range a.placed() {
-		if sub.Group != uint64(i+1) {
-			check(t, a.mover.Load().Move(t.Context(), sub.ID, uint64(i+1), nil))
+		if id := min(uint64(i+1), 2); sub.Group != id {
+			check(t, a.mover.Load().Move(t.Context(), sub.ID, id, nil))
 		}
 	}
 	check(t, a.compact())

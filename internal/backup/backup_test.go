@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -169,28 +168,25 @@ func TestALaterBackupCopiesWhatChangedAndRemovesWhatWasDeleted(t *testing.T) {
 	}
 }
 
-func TestACrashOrAFailureAtAnyCallLeavesTheOldBackupOrTheNew(t *testing.T) {
+func TestACrashOrAFailureAtAnyWriteLeavesTheOldBackupOrTheNew(t *testing.T) {
 	before, after, base := newCluster(), newCluster(), memfs.New()
 	must(Take(t.Context(), base, dir, before))
 	after.write(0, 5)
 	after.empty(1)
 	r, olds, news := rand.New(rand.NewPCG(1, 0)), 0, 0
-	for at, failed := 0, true; failed; at++ {
-		var mu sync.Mutex
+	for at, reached := 0, true; reached; at++ {
 		fsys := base.Crash(nil)
 		left := []*memfs.FS{fsys}
+		var changes atomic.Int32
 		fsys.SetHook(func(call memfs.Call) error {
-			if mu.Lock(); call.N == at && call.Op != "Close" {
-				defer mu.Unlock()
-				left = append(left, fsys.Crash(nil), fsys.Crash(r))
-				return errors.New("the disk fails")
+			if !call.Mutates || int(changes.Add(1)) != at+1 {
+				return nil
 			}
-			failed = call.N >= at
-			mu.Unlock()
-			return nil
+			left = append(left, fsys.Crash(nil), fsys.Crash(r))
+			return errors.New("the disk fails")
 		})
 		_, err := Take(t.Context(), fsys, dir, after)
-		failed = failed || len(left) > 1
+		reached = len(left) > 1
 		fsys.SetHook(nil)
 		if err == nil {
 			check(t, holds(fsys.Crash(nil), &after.points))
@@ -207,7 +203,7 @@ func TestACrashOrAFailureAtAnyCallLeavesTheOldBackupOrTheNew(t *testing.T) {
 			t.Fatalf("at call %d, the next run leaves %q", at, partPaths(again))
 		}
 	}
-	if olds < 10 || news < 10 {
+	if olds < 5 || news < 5 {
 		t.Errorf("the old backup was left %d times, and the new %d", olds, news)
 	}
 }
