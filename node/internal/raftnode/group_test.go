@@ -378,6 +378,32 @@ func TestResignedLeaderHandsOverAtOnceAndIsNotHandedBack(t *testing.T) {
 	})
 }
 
+// Its node answers no calls from then on, however long it takes to close.
+func TestResignedReplicaLeadsNoMoreEvenIfItCouldNotHandOver(t *testing.T) {
+	inGroup(t, "abc", func(g *group) {
+		g.wires.split("a")
+		ctx, cancel := context.WithTimeout(g.Context(), heartbeatTimeout/5)
+		defer cancel()
+		g.replicas["a"].Resign(ctx)
+		g.wires.split()
+		time.Sleep(aWhile)
+		if g.leader().id == "a" {
+			g.Error("it still leads")
+		}
+	})
+	inGroup(t, "abc", func(g *group) {
+		g.replicas["b"].Resign(g.Context())
+		g.wires.split("c")
+		g.write(1) // so that c cannot be elected
+		g.stop("a")
+		g.wires.split()
+		time.Sleep(aWhile)
+		if leader := g.leading(); leader != nil {
+			g.Errorf("%s was elected", leader.id)
+		}
+	})
+}
+
 func TestLoneVoterThatResignsGoesOnLeading(t *testing.T) {
 	inGroup(t, "a", func(g *group) {
 		g.replicas["a"].Resign(g.Context())

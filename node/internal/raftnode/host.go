@@ -93,7 +93,8 @@ type Host struct {
 	// As a follower.
 	caughtUp       atomic.Bool // at some time since it opened
 	mayLackEntries atomic.Bool // that it has acknowledged, since a bad frame was cut
-	resigned       atomic.Bool
+	resigned       atomic.Bool // it stands in no election
+	silent         atomic.Bool // and, if it could not hand over, calls its followers no more
 
 	stopped  chan struct{} // closed once raft has shut down and the files are closed
 	closeErr error

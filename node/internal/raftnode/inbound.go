@@ -1,7 +1,6 @@
 package raftnode
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/hashicorp/raft"
@@ -50,8 +49,8 @@ func (t *transport) admit(call raft.RPC) (any, error) {
 		h.snapshotting.Lock()
 		defer h.snapshotting.Unlock()
 	case *raft.TimeoutNowRequest:
-		if h.resigned.Load() || h.mayLackEntries.Load() {
-			return nil, errors.New("this replica will not lead")
+		if err := h.whyNotLead(); err != nil {
+			return nil, err
 		}
 	case *raft.RequestPreVoteRequest, *raft.RequestVoteRequest:
 		// Of two voters, the other has every committed entry, so electing it loses none.

@@ -151,9 +151,11 @@ func (h *Host) carryOut(ctx context.Context, c change) error {
 }
 
 // Resign hands leadership to another voter, if there is one that can take it, and
-// refuses to be handed it again.
+// otherwise lets it lapse. The replica never leads others again: its node is about to
+// stop answering, and a leader that nobody can ask would keep the group from electing one.
 func (h *Host) Resign(ctx context.Context) {
 	h.resigned.Store(true)
+	defer h.silent.Store(true)
 	for _, id := range h.voters() {
 		if id != h.id && h.isCaughtUp(id) && h.carryOut(ctx, change{handOver, id}) == nil {
 			return

@@ -66,6 +66,9 @@ func (t *transport) AppendEntries(id raft.ServerID, to raft.ServerAddress, req *
 func (t *transport) deliver(id raft.ServerID, to raft.ServerAddress, req *raft.AppendEntriesRequest, resp *raft.AppendEntriesResponse) error {
 	h := t.host
 	for {
+		if h.silent.Load() {
+			return errResigned
+		}
 		err := t.NetworkTransport.AppendEntries(id, to, req, resp)
 		h.followers.heard(id, req, resp, err, h.raft.CommitIndex())
 		if err == nil || isHeartbeat(req) || !wait.For(h.life.ctx, redialEvery) || !h.leads(req.Term) || !h.hasMember(id) {
@@ -79,18 +82,32 @@ func isHeartbeat(req *raft.AppendEntriesRequest) bool {
 	return req.PrevLogEntry == 0 && len(req.Entries) == 0 && req.LeaderCommitIndex == 0
 }
 
-var errMayLackEntries = errors.New("this replica may have lost entries, and takes no part in elections until it has caught up")
+var (
+	errMayLackEntries = errors.New("this replica may have lost entries, and takes no part in elections until it has caught up")
+	errResigned       = errors.New("this replica has resigned")
+)
+
+// whyNotLead returns nil if the replica may stand in an election.
+func (h *Host) whyNotLead() error {
+	switch {
+	case h.resigned.Load():
+		return errResigned
+	case h.mayLackEntries.Load():
+		return errMayLackEntries
+	}
+	return nil
+}
 
 func (t *transport) RequestPreVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	if t.host.mayLackEntries.Load() {
-		return errMayLackEntries
+	if err := t.host.whyNotLead(); err != nil {
+		return err
 	}
 	return t.NetworkTransport.RequestPreVote(id, to, req, resp)
 }
 
 func (t *transport) RequestVote(id raft.ServerID, to raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	if t.host.mayLackEntries.Load() {
-		return errMayLackEntries
+	if err := t.host.whyNotLead(); err != nil {
+		return err
 	}
 	return t.NetworkTransport.RequestVote(id, to, req, resp)
 }
