@@ -1,7 +1,9 @@
 // Package importer turns the files that people have into batches of points.
 //
-//	input ─ lines ─ splitter ─ delimited ─→ record ─ mapping ─→ queue ─→ Writer
-//	        the reader of one format                 for all formats
+//	input ─ unpack ─┬─ lines ─ splitter ─ delimited ─────┬→ record ─ mapping ─→ queue ─→ Writer
+//	                └─ JSON, GPX, PLT, Parquet ─ keyed ──┘
+//
+// Run reads files and pipes; a Feed takes the messages of a broker the same way.
 //
 // A reader knows a format and nothing of what its cells mean. A mapping knows
 // what they mean and nothing of the format: every rule about columns, times and
@@ -13,8 +15,8 @@
 // either written or rejected with a reason and a line number. Rows reach the
 // Writer in the order of the input, so the later write of an identity wins.
 //
-// Cells are substrings of the few KiB of text that they were read with, so a row
-// costs no allocation, and whatever holds cells is bounded by the bytes of its rows.
+// Cells of delimited text are substrings of the few KiB that they were read with, so
+// a row costs no allocation, and whatever holds cells is bounded by the bytes of its rows.
 //
 // The package must not know of the network or of terminals.
 package importer
