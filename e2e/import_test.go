@@ -61,7 +61,7 @@ func figuresOf(t *testing.T, byTime string) figures {
 const awkwardPoints = `{"id":"007","time":"0001-01-01T00:00:00Z","lon":-180,"lat":-90,"attrs":{"n":5,"mmsi":1,"longitude":3,"latitude":4,"ele":2.5}}
 {"id":" a, \"b\" <&> ","time":"1970-01-01T00:00:00Z","lon":0,"lat":0,"attrs":{"n":5.0,"id":"x","time":"noon","geometry":"round","note":""}}
 {"id":"=1+1","time":"2024-01-01T00:00:00.000001Z","lon":180,"lat":90,"attrs":{"n":"5","timestamp":7,"a b:c":true,"type":"Feature"}}
-{"id":"# æ\r\n\tø","time":"2024-01-01T00:00:01Z","lon":0.0000001,"lat":-0.0000001,"attrs":{"n":1e300,"note":"[1]\n","datetimes":"NA"}}
+{"id":"# æ\r\n\tø","time":"2024-01-01T00:00:01Z","lon":0.0000001,"lat":-0.0000001,"attrs":{"n":1e300,"note":"[1]\n","datetimes":"x"}}
 {"id":"NA","time":"2024-01-01T00:00:02Z","lon":12.3456789,"lat":55.5,"attrs":{"n":-9223372036854775808}}
 `
 

@@ -219,7 +219,7 @@ func (a *attr) typedValue(cell string, kind cellKind) point.Value {
 			return a.widen(v)
 		}
 	case !a.own:
-		if cell = trim(cell); cell == "" || a.kind != point.KindText && isMissing(cell) {
+		if cell = trim(cell); cell == "" || a.kind != point.KindText && a.kind != point.KindAbsent && isMissing(cell) {
 			return point.Value{}
 		}
 	}

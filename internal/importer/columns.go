@@ -122,6 +122,12 @@ func (m *mapping) choosePosition(im *Importer, s *sample) (err error) {
 		return fmt.Errorf("the column %q cannot be both --lon and --lat", columns[m.lon.column])
 	}
 	m.lon.isE7, m.lat.isE7 = isE7(columns[m.lon.column], s.filled(m.lon.column)), isE7(columns[m.lat.column], s.filled(m.lat.column))
+	if t := m.table; t.depth(m.lon.column) == 1 && parseName(t.columns[t.keys[m.lon.column].parent]).namesGeometry() { // GeoArrow
+		if t.crs != "" {
+			return wrongCRS(t.crs)
+		}
+		m.repeats = append(m.repeats, t.keys[m.lon.column].parent)
+	}
 	m.dropRepeatedGeometry(s)
 	lon, lat := m.lon.findHemisphere(columns, s), m.lat.findHemisphere(columns, s)
 	// One such column could be anything, a wind's direction perhaps, unless its name agrees.

@@ -3,6 +3,7 @@ package importer
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,7 +87,7 @@ func (m *mapping) facts(im *Importer, s *sample) []fact {
 	}
 	facts := []fact{
 		{topic: "rows", text: rows},
-		{topic: "id", text: m.id.describe(im, m.table)},
+		m.id.fact(im, m.table, s),
 		{topic: "time", text: fmt.Sprintf("%s (%s)", time, &m.times)},
 		{topic: "lon", text: lon},
 		{topic: "lat", text: m.lat.describe(m.table.columns)},
@@ -117,6 +118,24 @@ func (m *mapping) attrFacts(attrs []attr) (facts []fact) {
 	}
 	return facts
 }
+
+// fact points out ids that a spreadsheet seems to have taken for numbers, since
+// 219000734.0 is not the object that another file calls 219000734.
+func (r *idReader) fact(im *Importer, t *table, s *sample) fact {
+	f := fact{topic: "id", text: r.describe(im, t)}
+	if r.column == none || r.regex != nil {
+		return f
+	}
+	for cell := range s.filled(r.column) { // the first will tell, as a column has one format
+		if respelledNumber.MatchString(cell) {
+			f.text, f.example = f.text+" (text, kept as typed", fmt.Sprintf(", even %.32q)", cell)
+		}
+		break
+	}
+	return f
+}
+
+var respelledNumber = regexp.MustCompile(`^(\d+[.,]0+|\d[.,]\d+[Ee]\+\d+|\d{1,3}([,.'\p{Zs}]\d{3})+)$`)
 
 func (r *idReader) describe(im *Importer, t *table) string {
 	var text string

@@ -111,7 +111,8 @@ func sniff(line []byte, extension string, otherwise format) format {
 	case begins(line, "{") && len(second) > 0 && (extension == ".ndjson" || extension == ".jsonl"),
 		begins(line, "{") && jsontext.Value(withoutNaN(string(line))).IsValid(jsontext.AllowDuplicateNames(true)):
 		return ndjsonFormat
-	case begins(line, "{", "[") && (len(second) == 0 || begins(second, `"`, "{", "[", "]", "}") || extension == ".json"):
+	case begins(line, "//", "/*") && strings.HasSuffix(extension, "json"), // to be told that JSON has no comments
+		begins(line, "{", "[") && (len(second) == 0 || begins(second, `"`, "{", "[", "]", "}") || extension == ".json"):
 		return jsonFormat
 	}
 	return otherwise

@@ -92,9 +92,9 @@ func withMembers(record, members string) string {
 }
 
 func TestJSONKeepsItsKindsAndNestedValuesAreText(t *testing.T) {
-	text := withMembers(recordA, `"n":5,"code":"17","nest":{"k": [1]},"na":"NA","big":123456789012345678901,"blank":""`) +
+	text := withMembers(recordA, `"n":5,"code":"17","nest":{"k": [1]},"na":"NA","big":123456789012345678901,"blank":"","basin":"NA"`) +
 		withMembers(recordB, `"n":5.5,"na":1`)
-	importText(t, Options{}, text).want(t, pointA+` big="123456789012345678901" code="17" n=5.0 nest="{\"k\": [1]}"`, pointB+" n=5.5 na=1")
+	importText(t, Options{}, text).want(t, pointA+` basin="NA" big="123456789012345678901" code="17" n=5.0 nest="{\"k\": [1]}"`, pointB+" n=5.5 na=1")
 
 	text = withMembers(recordA, `"attrs":{"n":5,"lat":" 1 ","mmsi":"","na":"NA"}`) + withMembers(recordB, `"attrs":{"n":5.0,"na":false}`)
 	importText(t, Options{}, text).want(t, pointA+` lat=" 1 " mmsi="" n=5 na="NA"`, pointB+" n=5.0 na=false")
@@ -219,4 +219,9 @@ func FuzzAnyFileImportsOrFailsWithoutPanic(f *testing.F) {
 			t.Errorf("report %+v for %d points", report, len(w.points))
 		}
 	})
+}
+
+func TestCommentInJSONIsNamedAsTheFault(t *testing.T) {
+	writeFiles(t, "f.geojson", "// exported\n[\n"+featureA+"]")
+	importPaths(t, Options{}, "f.geojson").wantError(t, "f.geojson:1:", "not valid JSON", "'/'")
 }

@@ -194,3 +194,12 @@ func TestExportImportsAgainToTheSameIdentities(t *testing.T) {
 		}
 	}
 }
+
+func TestIDsThatASpreadsheetRespelledArePointedOut(t *testing.T) {
+	for id, want := range map[string]bool{"219000734.0": true, "219,000,734": true, "2.19E+08": true, "219000734": false, "3461e2": false} {
+		o := importText(t, Options{}, head+`"`+id+`",2024-01-01,1,2`)
+		if o.want(t, id+pointA[1:]); strings.Contains(o.log.String(), `kept as typed, even "`+id) != want {
+			t.Errorf("%s: the mapping was\n%s", id, &o.log)
+		}
+	}
+}

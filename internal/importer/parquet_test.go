@@ -73,6 +73,24 @@ func TestGeoParquetIsReadOnlyInDegrees(t *testing.T) {
 	importText(t, Options{}, inCRS(`{"type":"ProjectedCRS","base_crs":`+degrees+`,"id":{"authority":"EPSG","code":3857}}`)).wantError(t, "EPSG:3857")
 }
 
+func TestGeoArrowIsReadOnlyInDegrees(t *testing.T) {
+	type xy struct {
+		X float64 `parquet:"x"`
+		Y float64 `parquet:"y"`
+	}
+	type row struct {
+		ID       string `parquet:"id"`
+		Time     int64  `parquet:"ts"`
+		Geometry xy     `parquet:"geometry"`
+	}
+	inCRS := func(code string) string {
+		return parquetOf(t, []row{{"a", 1704067200, xy{1, 2}}}, parquet.KeyValueMetadata("geo",
+			`{"primary_column":"geometry","columns":{"geometry":{"encoding":"point","crs":{"id":{"authority":"EPSG","code":`+code+`}}}}}`))
+	}
+	importText(t, Options{}, inCRS("4326")).want(t, pointA)
+	importText(t, Options{}, inCRS("4230")).wantError(t, "EPSG:4230")
+}
+
 func TestParquetOfManyPagesIsReadWhole(t *testing.T) {
 	var rows []fix
 	var want []string
@@ -89,9 +107,11 @@ func TestParquetWrittenByDuckDBImports(t *testing.T) {
 	}
 	writeFiles(t)
 	const query = `COPY (SELECT 'a' AS vehicle_id, TIMESTAMPTZ '2024-01-01 01:00:00+01' AS ts, {'lat': 2.0, 'lon': 1::DECIMAL(30,9)} AS pos,
-		-0.05::DECIMAL(20,2) AS d, DATE '2024-02-03' AS due, [[1], NULL] AS l, 200::UTINYINT AS u, NULL AS n) TO 'f' (FORMAT parquet)`
+		-0.05::DECIMAL(20,2) AS d, DATE '2024-02-03' AS due, [[1], NULL] AS l, 200::UTINYINT AS u, NULL AS n,
+		INTERVAL 90 MINUTE AS wait) TO 'f' (FORMAT parquet)`
 	if out, err := exec.CommandContext(t.Context(), duckdb, "-c", query).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	importPaths(t, Options{}, "f").want(t, pointA+` d=-0.05 due="2024-02-03" l="[[1],null]" pos="{\"lat\":2.0,\"lon\":1.000000000}" u=200`)
+	importPaths(t, Options{}, "f").want(t, pointA+` d=-0.05 due="2024-02-03" l="[[1],null]" pos="{\"lat\":2.0,\"lon\":1.000000000}" u=200 `+
+		`wait="P0M0DT5400.000S"`)
 }

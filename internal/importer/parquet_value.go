@@ -12,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/deprecated"
 	pq "github.com/parquet-go/parquet-go/format"
 )
 
@@ -62,6 +63,9 @@ func valueWriter(column *parquet.Column, isWKB bool) func([]byte, parquet.Value)
 	case *pq.GeometryType, *pq.GeographyType:
 		isWKB = true
 	}
+	if t := column.Type().ConvertedType(); t != nil && *t == deprecated.Interval {
+		return appendInterval
+	}
 	if isWKB && column.Type().Kind() == parquet.ByteArray {
 		return appendWKB
 	}
@@ -84,6 +88,12 @@ func appendTime(to []byte, t time.Time, isUTC bool) []byte {
 		return to
 	}
 	return to[:len(to)-len("Z")]
+}
+
+// appendInterval writes months, days and milliseconds as a duration of ISO 8601.
+func appendInterval(to []byte, v parquet.Value) ([]byte, cellKind) {
+	b, part := v.ByteArray(), binary.LittleEndian.Uint32
+	return fmt.Appendf(to, "P%dM%dDT%d.%03dS", part(b), part(b[4:]), part(b[8:])/1000, part(b[8:])%1000), quoted
 }
 
 func appendUnsigned(to []byte, v parquet.Value) ([]byte, cellKind) {
