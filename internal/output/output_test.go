@@ -209,7 +209,7 @@ func TestWritersStreamAndReportAFailedWrite(t *testing.T) {
 	for i := range 10_000 {
 		b.AppendFixed(fmt.Sprint(i), 0, 0, 0)
 	}
-	for _, options := range []output.Options{asCSV, asNDJSON, asTable} {
+	for _, options := range []output.Options{asCSV, asNDJSON, asTable, asGeoJSON, asGPX} {
 		if err := output.NewPointWriter(fullDisk{}, options).Write(&b); !errors.Is(err, errFull) {
 			t.Errorf("%s, before Flush: %v", options.Format, err)
 		}
