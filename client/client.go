@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -64,6 +65,10 @@ type Config struct {
 	// NoWait makes a call fail with ErrRateLimited when a server asks it to come back
 	// later. Otherwise it waits as told, unless that is over 30 seconds or past its deadline.
 	NoWait bool
+
+	// ReadAheadBytes is how much of each answer may wait here to be read: 8 MiB if 0, and
+	// at least 64 KiB. Less suits a program with many slow readers, near its server.
+	ReadAheadBytes int32
 }
 
 // Client talks to an Octrail server. It is safe for concurrent use.
@@ -111,7 +116,7 @@ func New(config Config) (*Client, error) {
 	}
 	buffers := new(wire.Buffers)
 	c := &Client{target: strings.Join(addrs, " or "), codec: wire.NewCodec(buffers), hasTLS: config.TLS != nil, noWait: config.NoWait}
-	options := append(transportOptions(buffers), config.credentials()...)
+	options := append(transportOptions(buffers, cmp.Or(config.ReadAheadBytes, receiveWindowBytes)), config.credentials()...)
 	if config.Dial != nil {
 		c.target = "the server"
 		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
@@ -166,12 +171,12 @@ func isHostPort(addr string) bool {
 	return err == nil && number > 0
 }
 
-func transportOptions(buffers *wire.Buffers) []grpc.DialOption {
+func transportOptions(buffers *wire.Buffers, readAheadBytes int32) []grpc.DialOption {
 	return []grpc.DialOption{
 		experimental.WithBufferPool(buffers),
 		grpc.WithNoProxy(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponseBytes), grpc.ForceCodecV2(wire.NewCodec(buffers))),
-		grpc.WithStaticStreamWindowSize(receiveWindowBytes),
+		grpc.WithStaticStreamWindowSize(readAheadBytes),
 		grpc.WithStaticConnWindowSize(receiveWindowBytes),
 		grpc.WithReadBufferSize(wire.SocketBufferBytes),
 		grpc.WithWriteBufferSize(wire.SocketBufferBytes),

@@ -27,7 +27,7 @@ func (c *Client) Delete(ctx context.Context, stream string, sel query.Selection)
 		return err
 	}
 	_, err := c.points.Delete(ctx, &pb.DeleteRequest{Stream: stream, Selection: wire.EncodeSelection(sel)})
-	for _, harmless := range []error{nil, ErrInvalid, ErrNotFound, ErrUnauthenticated, ErrPermissionDenied, ErrRateLimited, errUnreached, errWrongNode} {
+	for _, harmless := range []error{nil, ErrInvalid, ErrNotFound, ErrUnauthenticated, ErrPermissionDenied, ErrRateLimited, errUnreached, ErrWrongNode} {
 		if errors.Is(err, harmless) {
 			return err
 		}

@@ -27,6 +27,7 @@ var (
 	ErrExhausted   = errors.New("exhausted")   // the request is past a limit, or the server is out of room
 	ErrDamaged     = errors.New("damaged")     // the answer needs stored data that fails its checks
 	ErrExpired     = errors.New("expired")     // a watch's token is too old, or it fell too far behind
+	ErrWrongNode   = errors.New("wrong node")  // none of the nodes that were named has the role for the call
 	ErrClosed      = errors.New("the client, writer or result is closed")
 
 	ErrUnauthenticated  = errors.New("unauthenticated")   // the token is missing, unknown, expired or revoked
@@ -93,7 +94,7 @@ func (c *Client) callError(ctx context.Context, err error) error {
 	case codes.InvalidArgument:
 		return &failure{ErrInvalid, s.Message()}
 	case codes.FailedPrecondition:
-		return &failure{errWrongNode, s.Message()}
+		return &failure{ErrWrongNode, s.Message()}
 	case codes.Aborted:
 		return &failure{errAborted, s.Message()}
 	case codes.Unavailable:

@@ -15,12 +15,8 @@ import (
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
-var (
-	// errWrongNode means that a node does not have the role for a call.
-	errWrongNode = errors.New("wrong node")
-	// errUnreached means that a call got no connection, and so was not sent.
-	errUnreached = fmt.Errorf("%w: no connection", ErrUnavailable)
-)
+// errUnreached means that a call got no connection, and so was not sent.
+var errUnreached = fmt.Errorf("%w: no connection", ErrUnavailable)
 
 // longestHint is the most that a call waits at a server's word. Any longer would look like a hang.
 const longestHint = 30 * time.Second
@@ -56,7 +52,7 @@ func (c *Client) goRound(place *atomic.Uint32, try func(*grpc.ClientConn) (again
 	var refusal error // from a node without the role
 	for i := range count {
 		again, outcome := try(conns[(first+i)%count])
-		isWrongNode := errors.Is(outcome, errWrongNode)
+		isWrongNode := errors.Is(outcome, ErrWrongNode)
 		switch {
 		case isWrongNode && !pinned:
 			c.pinned.Store(true)

@@ -31,7 +31,7 @@ func (n *Node) serveHTTP(l net.Listener, c Config) error {
 	if err != nil {
 		return err
 	}
-	if n.web, err = web.New(web.Config{Dial: n.Dial, TempDir: n.directory.join(scratchDir)}); err != nil {
+	if n.web, err = web.New(web.Config{Dial: n.Dial, Foresee: n.api.Foresee, TempDir: n.directory.join(scratchDir)}); err != nil {
 		return err
 	}
 	protected := http.NewServeMux() // from other sites' pages

@@ -96,6 +96,15 @@ func authorization(ctx context.Context) []string {
 
 // admit is the one check that every call passes, however it came in.
 func (s *Server) admit(ctx context.Context, r rule, authorization []string) (*pass, error) {
+	p, err := s.allow(ctx, r, authorization)
+	if err != nil {
+		return p, err
+	}
+	return p, p.spend()
+}
+
+// allow is admit, less the token's rate.
+func (s *Server) allow(ctx context.Context, r rule, authorization []string) (*pass, error) {
 	if !r.needsCatalog() {
 		if r.audience == nodes && s.tls != nil {
 			return unlimited(), s.checkNode(ctx)
@@ -117,7 +126,7 @@ func (s *Server) admit(ctx context.Context, r rule, authorization []string) (*pa
 	case r.audience == allStreams && len(p.Streams) > 0:
 		return nil, fmt.Errorf("%w: this concerns all streams, and the token %q is only for %s", errDenied, p.Name, strings.Join(p.Streams, ", "))
 	}
-	return p, p.spend()
+	return p, nil
 }
 
 func (s *Server) checkNode(ctx context.Context) error {

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"math"
@@ -8,7 +9,24 @@ import (
 	"strconv"
 
 	"github.com/octrail/octrail/node/internal/catalog"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
+
+// Foresee returns the status with which the calls of an HTTP request would be refused, so
+// that nothing of a stranger's is read. Unless they write, it looks only for a good token.
+func (s *Server) Foresee(ctx context.Context, authorization []string, writes bool, stream string) error {
+	r := rule{audience: anyStream}
+	if writes {
+		r = ruleFor(pb.PointService_Write_FullMethodName)
+	}
+	return s.guard("HTTP", func() error {
+		p, err := s.allow(ctx, r, authorization)
+		if err != nil {
+			return err
+		}
+		return p.checkRequest(r, &pb.WriteRequest{Stream: stream})
+	})
+}
 
 // Require puts an HTTP route that makes no gRPC call behind the check that those
 // pass. A token needs the scope on all streams.

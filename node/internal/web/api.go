@@ -13,10 +13,16 @@ import (
 	"github.com/octrail/octrail/client"
 )
 
+// readAheadBytes is what a caller who has stopped reading costs in the client, which has no distance to make up for.
+const readAheadBytes = 256 << 10
+
 // Config describes an API.
 type Config struct {
 	// Dial connects to the node's gRPC API.
 	Dial func(context.Context) (net.Conn, error)
+	// Foresee returns the gRPC status with which that API would refuse a caller. It spares
+	// the node strangers' bodies, and guards the routes that make no call.
+	Foresee func(ctx context.Context, authorization []string, writes bool, stream string) error
 	// TempDir holds the uploads that must be read from their ends.
 	TempDir string
 }
@@ -36,7 +42,7 @@ type API struct {
 
 // New returns an API, which must be closed.
 func New(config Config) (*API, error) {
-	c, err := client.New(client.Config{Dial: config.Dial})
+	c, err := client.New(client.Config{Dial: config.Dial, NoWait: true, ReadAheadBytes: readAheadBytes})
 	if err != nil {
 		return nil, err
 	}

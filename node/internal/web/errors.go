@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,6 +9,9 @@ import (
 	"net/http"
 	"strconv"
 	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/output"
@@ -43,6 +47,13 @@ func badRequest(err error) error {
 	return refusal{http.StatusBadRequest, err}
 }
 
+// foreseen translates an error from Config.Foresee.
+func foreseen(err error) error {
+	s := status.Convert(err)
+	statuses := map[codes.Code]int{codes.Unauthenticated: http.StatusUnauthorized, codes.PermissionDenied: http.StatusForbidden}
+	return refusal{cmp.Or(statuses[s.Code()], http.StatusServiceUnavailable), errors.New(s.Message())}
+}
+
 // whenExhausted gives the status for a limit that does not pass by itself, which only the route can tell the kind of.
 func whenExhausted(status int, err error) error {
 	if errors.Is(err, client.ErrExhausted) && !errors.Is(err, client.ErrRateLimited) {
@@ -67,6 +78,8 @@ func statusOf(err error) int {
 		return http.StatusNotFound
 	case errors.Is(err, client.ErrExpired):
 		return http.StatusGone
+	case errors.Is(err, client.ErrWrongNode):
+		return http.StatusMisdirectedRequest
 	case errors.Is(err, client.ErrRateLimited):
 		return http.StatusTooManyRequests
 	case errors.Is(err, client.ErrExhausted), errors.Is(err, output.ErrCannotHold):

@@ -116,9 +116,11 @@ func (r *reply) release() error {
 	if r.request.Method == http.MethodHead {
 		return errHeadSent
 	}
-	_, err := r.out.Write(r.held)
+	if _, err := r.out.Write(r.held); err != nil {
+		return err
+	}
 	r.held = nil
-	return err
+	return r.flush() // or the server might yet give a length, which leaves no place for trailers
 }
 
 // compresses leaves out Parquet, which is compressed already, and events, of which a node may be sending thousands.
@@ -146,7 +148,7 @@ func (r *reply) newGzip(w io.Writer) *gzip.Writer {
 	return z
 }
 
-// flush sends on what has been written since release, if that is not compressed.
+// flush sends on all that has been released, but for what gzip holds.
 func (r *reply) flush() error { return timedWriter{r.w, r.control}.within(r.control.Flush) }
 
 // end finishes the reply or, given an error, replaces it. If it is too late for that, it breaks the connection.

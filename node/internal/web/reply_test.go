@@ -90,7 +90,7 @@ func TestHalfAnAnswerCannotPassForAWholeOne(t *testing.T) {
 func TestEachKindOfFailureHasItsStatus(t *testing.T) {
 	for err, want := range map[error]int{
 		client.ErrInvalid: 400, client.ErrUnauthenticated: 401, client.ErrPermissionDenied: 403, client.ErrNotFound: 404,
-		client.ErrExpired: 410, badRequest(errTooLarge): 413, client.ErrExhausted: 422, output.ErrCannotHold: 422,
+		client.ErrExpired: 410, badRequest(errTooLarge): 413, client.ErrWrongNode: 421, client.ErrExhausted: 422, output.ErrCannotHold: 422,
 		client.ErrRateLimited: 429, whenExhausted(507, client.ErrRateLimited): 429, client.ErrDamaged: 500,
 		client.ErrUnavailable: 503, context.DeadlineExceeded: 504, whenExhausted(507, client.ErrExhausted): 507,
 	} {

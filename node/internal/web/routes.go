@@ -22,6 +22,7 @@ const (
 type route struct {
 	method, pattern string // as http.ServeMux takes them, but for an extension after the last wildcard
 	name, summary   string
+	writes          bool
 	params          []question.Param // any other is refused, and so are those that name a file
 	body            *content         // nil if the request has none
 	replies         []string         // media types
@@ -38,12 +39,12 @@ func routes() []route {
 	json := []string{mediaJSON}
 	all := []route{
 		{method: http.MethodGet, pattern: "/v1/openapi.json", name: "describeAPI", summary: "Describe these routes", replies: json, handle: describeAPI},
-		{method: http.MethodGet, pattern: "/v1/status", name: "status", summary: "Describe the nodes and groups, and whether all is well", replies: json, handle: status},
+		{method: http.MethodGet, pattern: "/v1/status", name: "status", summary: "Describe the nodes and groups, and whether all is well", replies: json, handle: showStatus},
 		{method: http.MethodGet, pattern: "/v1/streams", name: "listStreams", summary: "Describe every stream", replies: json, handle: listStreams},
 		{method: http.MethodGet, pattern: streamPath, name: "showStream", summary: "Describe a stream: its points, extent, attributes and settings", replies: json, handle: showStream},
 		{method: http.MethodGet, pattern: streamPath + "/subdomains", name: "listSubdomains", summary: "Describe how a stream is cut up", replies: json, handle: listSubdomains},
 		{
-			method: http.MethodPost, pattern: streamPath + "/import", name: "import", summary: "Store the points in a file", params: importParams(),
+			method: http.MethodPost, pattern: streamPath + "/import", name: "import", summary: "Store the points in a file", writes: true, params: importParams(),
 			body: &content{"application/octet-stream", "a file in any format that import reads, plain or compressed"}, replies: json, handle: importFile,
 		},
 	}
@@ -73,7 +74,7 @@ func questionRoutes(command question.Command, replies []string, handle func(cont
 	return []route{get, post}
 }
 
-func status(ctx context.Context, c *call) error {
+func showStatus(ctx context.Context, c *call) error {
 	status, err := c.api.client.Status(ctx)
 	if err != nil {
 		return err
