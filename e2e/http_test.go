@@ -6,9 +6,9 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	fleet = `id,time,lon,lat,knots,note
+	fleetCSV = `id,time,lon,lat,knots,note
 ferry,2024-05-01T08:00:00Z,10.001,54.001,0,=1+1
 ferry,2024-05-01T08:40:00.25Z,10.1,54.03,14.5,"<b>, ""x"""
 007,2024-05-01T08:40:30Z,10.1005,54.03,,é
@@ -89,7 +89,7 @@ func gzipped(text string) string {
 func TestHTTPAndTheCommandLineGiveTheSameBytes(t *testing.T) {
 	t.Parallel()
 	s := newStore(t).start()
-	s.upload("s/import", fleet)
+	s.upload("s/import", fleetCSV)
 	const points, places, rows = "table csv ndjson geojson parquet gpx", "table csv ndjson geojson parquet", "table csv ndjson parquet"
 	for question, formats := range map[string]string{
 		"query?order=time&where=knots>=0&raw": points, "query?count": rows, "track?id=007": points, "track?summary": rows, "track?lines": "geojson",
@@ -128,7 +128,7 @@ func TestHTTPAndTheCommandLineGiveTheSameBytes(t *testing.T) {
 func TestEveryExportOfPointsImportsAgain(t *testing.T) {
 	t.Parallel()
 	s := newStore(t).start()
-	s.upload("s/import", gzipped(fleet), "Content-Encoding", "gzip")
+	s.upload("s/import", gzipped(fleetCSV), "Content-Encoding", "gzip")
 	exports := make(map[string]string)
 	for _, format := range []string{"csv", "ndjson", "geojson", "parquet", "gpx"} {
 		exports[format] = s.fetch("s/query?raw&format="+format, "").body
@@ -152,7 +152,7 @@ func TestEveryExportOfPointsImportsAgain(t *testing.T) {
 func TestAWrongRequestIsRefusedWithItsCause(t *testing.T) {
 	t.Parallel()
 	s := newStore(t, "--allow-origin", "https://maps.example").start()
-	s.upload("s/import", fleet, "Origin", "https://maps.example")
+	s.upload("s/import", fleetCSV, "Origin", "https://maps.example")
 	s.upload("bell/import", "id,time,lon,lat\n\"a\ab\",2024-01-01,0,0\n")
 	huge := strings.Repeat(" ", 16<<20) + quay
 	for _, c := range []struct {
@@ -177,18 +177,18 @@ func TestAWrongRequestIsRefusedWithItsCause(t *testing.T) {
 		{"%ff/query", "", "", 400, "UTF-8"},
 		{"t/watch", "", "", 404, "bell, s"},
 		{"s/delete", "", "", 404, "no route"},
-		{"T/import", fleet, "", 400, `\"T\"`},
-		{"t/import?rejects=bad.csv", fleet, "", 400, "unknown parameter"},
-		{"t/import?tz=Mars", fleet, "", 400, "tz"},
+		{"T/import", fleetCSV, "", 400, `\"T\"`},
+		{"t/import?rejects=bad.csv", fleetCSV, "", 400, "unknown parameter"},
+		{"t/import?tz=Mars", fleetCSV, "", 400, "tz"},
 		{"t/import", "id,time,lon,lat\na,03/04/2021,1,1\n", "", 400, "date-order"},
 		{"t/import", "id,time,lon,lat\na,2021-01-01,1,91\n", "", 400, `no row was good","read":1`},
-		{"t/import", gzipped(fleet)[:40], "", 400, "upload"},
-		{"t/import", fleet, "Content-Type multipart/form-data", 415, "--data-binary"},
-		{"t/import", fleet, "Content-Encoding br", 415, "gzip"},
-		{"t/import", fleet, "Origin https://other.example", 403, "--allow-origin"},
-		{"t/import", fleet, "Host rebound.example", 403, "--allow-host"},
-		{"s/import?strict", fleet + "a,2021-01-01,1,91,,\n", "", 400, `"written":4,"rejected":1`},
-		{"t/import?dry-run", fleet, "", 200, `"rows":[{"id":"ferry"`},
+		{"t/import", gzipped(fleetCSV)[:40], "", 400, "upload"},
+		{"t/import", fleetCSV, "Content-Type multipart/form-data", 415, "--data-binary"},
+		{"t/import", fleetCSV, "Content-Encoding br", 415, "gzip"},
+		{"t/import", fleetCSV, "Origin https://other.example", 403, "--allow-origin"},
+		{"t/import", fleetCSV, "Host rebound.example", 403, "--allow-host"},
+		{"s/import?strict", fleetCSV + "a,2021-01-01,1,91,,\n", "", 400, `"written":4,"rejected":1`},
+		{"t/import?dry-run", fleetCSV, "", 200, `"rows":[{"id":"ferry"`},
 		{"t", "", "", 404, "bell, s"}, // so none of those has written
 	} {
 		r := s.fetch(c.path, c.body, strings.Fields(c.header)...)
@@ -229,18 +229,16 @@ func TestEventsResumeAndAStoppingNodeEndsWatchesAndImports(t *testing.T) {
 	s.upload("s/import", row("missed"))
 
 	// The server asks for a body once the import is reading it, and this one never comes.
-	stalled, _ := io.Pipe()
-	asked, status := make(chan struct{}), make(chan int)
-	go func() {
-		response := s.open("s/import", firstRead{stalled, asked}, "Expect", "100-continue")
-		defer response.Body.Close()
-		status <- response.StatusCode
-	}()
-	<-asked
+	stalled, err := net.Dial("tcp", s.server.HTTPAddr)
+	must(t, err)
+	defer stalled.Close()
+	fmt.Fprint(stalled, "POST /v1/streams/s/import HTTP/1.1\r\nHost: localhost\r\nContent-Length: 100\r\nExpect: 100-continue\r\n\r\n")
+	_, err = io.ReadFull(stalled, make([]byte, len("HTTP/1.1 100 Continue\r\n\r\n")))
+	must(t, err)
 	s.stop()
-	rest, err := io.ReadAll(watch.Body)
-	if got := <-status; errors.Join(err, stalled.Close()) != nil || got != http.StatusServiceUnavailable || !strings.Contains(string(rest), "shutting down") {
-		t.Errorf("the import ends with %d, and the watch with %q, %v", got, rest, err)
+	refusal, _ := io.ReadAll(stalled)
+	if rest, err := io.ReadAll(watch.Body); err != nil || !bytes.HasPrefix(refusal, []byte("HTTP/1.1 503")) || !bytes.Contains(rest, []byte("shutting down")) {
+		t.Errorf("the import ends with %q, and the watch with %q, %v", refusal, rest, err)
 	}
 
 	resumed := s.start().open("s/watch", nil, "Last-Event-ID", id)
@@ -248,17 +246,6 @@ func TestEventsResumeAndAStoppingNodeEndsWatchesAndImports(t *testing.T) {
 	if _, data := nextEvent(t, bufio.NewScanner(resumed.Body)); !strings.HasPrefix(data, `{"id":"missed"`) {
 		t.Errorf("it resumes with %s", data)
 	}
-}
-
-// firstRead tells when it is read, which must be only once.
-type firstRead struct {
-	io.Reader
-	asked chan struct{}
-}
-
-func (f firstRead) Read(into []byte) (int, error) {
-	close(f.asked)
-	return f.Reader.Read(into)
 }
 
 // Each line of the page that begins with $ is run, in order. What follows a cat is a file to make. A command

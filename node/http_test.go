@@ -71,9 +71,9 @@ func (c httpCaller) described(token string) map[string]map[string]operation {
 	return description.Paths
 }
 
-// fill returns a path that a pattern matches, with the parameters that it cannot do without, and room for more.
-func fill(pattern, stream string) string {
-	path := strings.NewReplacer("{stream}", stream, "{z}", "0", "{x}", "0", "{y}", "0.mvt", "{y}.mvt", "0.mvt").Replace(pattern)
+// pathFor returns a path that a pattern matches, with the parameters that it cannot do without, and room for more.
+func pathFor(pattern, stream string) string {
+	path := strings.NewReplacer("{stream}", stream, "{z}", "0", "{x}", "0", "{y}", "0").Replace(pattern)
 	return path + "?" + map[string]string{"nearest": "near=0,0&", "visits": "bbox=0,0,1,1&"}[path[strings.LastIndex(path, "/")+1:]]
 }
 
@@ -85,7 +85,7 @@ func TestEveryHTTPRouteNeedsTheRightToken(t *testing.T) {
 		for method := range methods {
 			want := func(status int, who, token, stream, params string) {
 				t.Helper()
-				got, header, text := c.try(strings.ToUpper(method), fill(pattern, stream)+params, token)
+				got, header, text := c.try(strings.ToUpper(method), pathFor(pattern, stream)+params, token)
 				if got != status || (status == http.StatusUnauthorized) != (header.Get("WWW-Authenticate") == "Bearer") {
 					t.Errorf("%s %s?%s with %s: got %d %q, want %d", method, pattern, params, who, got, text, status)
 				}
@@ -122,7 +122,7 @@ func TestTheOpenAPIDescriptionAndTheDocsAgreeWithTheRoutes(t *testing.T) {
 		if last := pattern[strings.LastIndex(pattern, "/")+1:]; !strings.HasPrefix(last, "{") && !strings.Contains(page, "/"+last+"`") {
 			t.Errorf("docs/http.md leaves out %s", pattern)
 		}
-		status, header, _ := c.try(http.MethodDelete, fill(pattern, "mine"), admin)
+		status, header, _ := c.try(http.MethodDelete, pathFor(pattern, "mine"), admin)
 		if want := strings.Join(slices.Sorted(maps.Keys(methods)), ", "); status != http.StatusMethodNotAllowed || !strings.EqualFold(header.Get("Allow"), want) {
 			t.Errorf("%s gives %d and takes %s, not %s", pattern, status, header.Get("Allow"), want)
 		}
@@ -133,7 +133,7 @@ func TestTheOpenAPIDescriptionAndTheDocsAgreeWithTheRoutes(t *testing.T) {
 					params = append(params, p.Name)
 				}
 			}
-			status, _, text := c.try(strings.ToUpper(method), fill(pattern, "mine")+"other=1", admin)
+			status, _, text := c.try(strings.ToUpper(method), pathFor(pattern, "mine")+"other=1", admin)
 			if status != http.StatusBadRequest || !strings.HasSuffix(text, "takes "+strings.Join(params, ", ")) || names[op.OperationID] {
 				t.Errorf("%s %s is described as %+v, and gives %d %q", method, pattern, op, status, text)
 			}
