@@ -146,7 +146,7 @@ func scopeFor(method string) (scope string, isPerStream bool) {
 		return "write", true
 	case name == "Delete", name == "SetStream", name == "DropStream":
 		return "admin", true
-	case service == "ObjectService", slices.Contains([]string{"Query", "Count", "CountBy", "Watch", "GetStream", "ListStreams"}, name):
+	case service == "ObjectService", slices.Contains([]string{"Query", "Count", "CountBy", "Tile", "Watch", "GetStream", "ListStreams"}, name):
 		return "read", true
 	}
 	return "admin", false
