@@ -11,10 +11,11 @@ import (
 type cache struct {
 	limit int64
 
-	mu      sync.Mutex
-	bytes   int64
-	entries map[*table]map[int64]*list.Element
-	order   list.List // of cacheEntry, most recently used first
+	mu           sync.Mutex
+	bytes        int64
+	hits, misses int64
+	entries      map[*table]map[int64]*list.Element
+	order        list.List // of cacheEntry, most recently used first
 }
 
 type cacheKey struct {
@@ -41,8 +42,10 @@ func (c *cache) get(key cacheKey) any {
 	defer c.mu.Unlock()
 	element := c.entries[key.table][key.part]
 	if element == nil {
+		c.misses++
 		return nil
 	}
+	c.hits++
 	c.order.MoveToFront(element)
 	return element.Value.(*cacheEntry).value
 }

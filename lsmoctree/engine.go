@@ -77,6 +77,7 @@ type Engine struct {
 	c0s      map[*run]struct{} // all runs that are in memory
 	c0Bytes  int64
 	untidy   map[*Tree]struct{} // holds every tree that is not one table with no deletes
+	done     Activity           // only its totals of rolls, merges and waits
 }
 
 // NewEngine starts an engine, which the caller must close.

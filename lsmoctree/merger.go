@@ -211,6 +211,9 @@ func (t *Tree) replace(old view, merged *table) error {
 		e.release(layersOf(replacement))
 		return ErrClosed
 	}
+	if e.done.Merges++; merged != nil {
+		e.done.MergedBytes += merged.bytes
+	}
 	at := slices.Index(t.runs, old.layers[0].run)
 	t.runs = slices.Concat(t.runs[:at], replacement, t.runs[at+len(old.layers):])
 	t.forgetDeletesLocked()

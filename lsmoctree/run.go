@@ -161,6 +161,7 @@ func (r *run) roll(ctx context.Context) (*table, error) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	r.table = rolled
+	e.done.Rolls, e.done.RolledBytes = e.done.Rolls+1, e.done.RolledBytes+rolled.bytes
 	e.setC0Locked(r, nil)
 	wake(e.mergeWanted)
 	return rolled, nil

@@ -100,7 +100,9 @@ func (t *Tree) awaitRoom() error {
 		default:
 			return nil
 		}
+		began := time.Now()
 		e.progress.Wait()
+		e.done.Stalled += time.Since(began)
 	}
 }
 

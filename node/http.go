@@ -12,6 +12,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/metrics"
 	"github.com/octrail/octrail/node/internal/web"
 )
 
@@ -36,11 +38,13 @@ func (n *Node) serveHTTP(l net.Listener, c Config) error {
 	}
 	protected := http.NewServeMux() // from other sites' pages
 	protected.Handle("/v1/", n.web)
+	protected.Handle("GET "+metrics.ProfilePath, n.api.Require(catalog.Admin, http.HandlerFunc(metrics.ServeProfile)))
 
 	routes := http.NewServeMux()
 	routes.Handle("/", sites.Protect(protected))
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", n.tellReadiness)
+	routes.Handle("GET /metrics", n.metricsRoute(c)) // by whatever name Prometheus has found the node
 	server := &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),

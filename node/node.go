@@ -46,6 +46,7 @@ type Node struct {
 	id        string
 	self      catalog.Node
 	logger    *slog.Logger
+	logged    logged
 	directory *directory
 	disk      *disk.Disk
 

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"log/slog"
 	"math"
 	"os"
 	"runtime"
@@ -30,6 +29,7 @@ func newServeCommand() *cobra.Command {
 	config := node.Config{Memory: node.DefaultMemory}
 	addServeFlags(cmd.Flags(), &config)
 	addSecurityFlags(cmd.Flags(), &config)
+	logging := addLogFlags(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := fillFlags(cmd.Flags()); err != nil {
 			return usageError{err}
@@ -40,7 +40,7 @@ func newServeCommand() *cobra.Command {
 		if cmd.Flags().Changed("replicas") && config.Replicas == 0 {
 			return usagef("--replicas 0 would keep nothing; give 1 or more")
 		}
-		config.Logger = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
+		config.Logger = logging.newLogger(cmd.ErrOrStderr())
 		return serve(cmd, config)
 	}
 	return cmd

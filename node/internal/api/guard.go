@@ -47,7 +47,7 @@ func (a admitting) RegisterService(desc *grpc.ServiceDesc, service any) {
 func (s *Server) admitUnary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
 	r := ruleFor(method)
 	return func(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (resp any, err error) { //nolint:revive // gRPC's order
-		err = s.guard(method, func() error {
+		err = s.count(method, func() error {
 			p, err := s.admit(ctx, r, authorization(ctx))
 			if err != nil {
 				return err
@@ -73,7 +73,7 @@ func checkUnary(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle
 
 // interceptStream ends a call when its pass does, since such a call may last for ever.
 func (s *Server) interceptStream(service any, call grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-	return s.guard(info.FullMethod, func() error {
+	return s.count(info.FullMethod, func() error {
 		r := ruleFor(info.FullMethod)
 		p, err := s.admit(call.Context(), r, authorization(call.Context()))
 		if err != nil {
@@ -88,6 +88,14 @@ func (s *Server) interceptStream(service any, call grpc.ServerStream, info *grpc
 		}
 		return p.censor(err)
 	})
+}
+
+// count is guard for a whole call, which shows in the metrics.
+func (s *Server) count(method string, call func() error) error {
+	counted := s.Calls.Begin(method)
+	err := s.guard(method, call)
+	counted.End(status.Code(err))
+	return err
 }
 
 func authorization(ctx context.Context) []string {

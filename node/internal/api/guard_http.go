@@ -31,8 +31,20 @@ func (s *Server) Foresee(ctx context.Context, authorization []string, writes boo
 // Require puts an HTTP route that makes no gRPC call behind the check that those
 // pass. A token needs the scope on all streams.
 func (s *Server) Require(scope catalog.Scopes, route http.Handler) http.Handler {
+	return s.protect(rule{allStreams, scope}, "", route)
+}
+
+// RequireOn is Require for a route that needs the scope only on one stream, which need not exist.
+func (s *Server) RequireOn(stream string, scope catalog.Scopes, route http.Handler) http.Handler {
+	return s.protect(rule{namedStream, scope}, stream, route)
+}
+
+func (s *Server) protect(by rule, stream string, route http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		_, err := s.admit(r.Context(), rule{allStreams, scope}, r.Header.Values("Authorization"))
+		p, err := s.admit(r.Context(), by, r.Header.Values("Authorization"))
+		if err == nil {
+			err = p.checkRequest(by, &pb.GetStreamRequest{Name: stream})
+		}
 		status := http.StatusServiceUnavailable
 		switch later, isLater := errors.AsType[*retryLater](err); {
 		case err == nil:

@@ -25,6 +25,7 @@ import (
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/ingest"
 	"github.com/octrail/octrail/node/internal/keys"
+	"github.com/octrail/octrail/node/internal/metrics"
 	"github.com/octrail/octrail/node/internal/mover"
 	"github.com/octrail/octrail/node/internal/peerpb"
 	"github.com/octrail/octrail/node/internal/watch"
@@ -93,6 +94,7 @@ type Options struct {
 // Server serves the API on any number of listeners.
 type Server struct {
 	Options // set once open is closed
+	Calls   *metrics.Calls
 	open    chan struct{}
 	logger  *slog.Logger
 	grpc    *grpc.Server
@@ -108,7 +110,7 @@ type Server struct {
 // NewServer returns a server that answers only other nodes' greetings, and that it
 // is not healthy, until it is opened. With no TLS it speaks in the clear.
 func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer, tls *keys.TLS) *Server {
-	s := &Server{open: make(chan struct{}), logger: logger, health: health.NewServer(), stopping: make(chan struct{})}
+	s := &Server{Calls: metrics.NewCalls(), open: make(chan struct{}), logger: logger, health: health.NewServer(), stopping: make(chan struct{})}
 	s.tls, s.passes.byHash = tls, make(map[catalog.Hash]*pass)
 	buffers := new(wire.Buffers)
 	s.grpc = grpc.NewServer(

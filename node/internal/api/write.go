@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -30,6 +31,7 @@ type pointService struct {
 // unanswered is a request on its way to the disk, or the error that ends the call.
 type unanswered struct {
 	rows, bytes int
+	received    time.Time
 	pending     ingest.Pending
 	err         error
 }
@@ -70,6 +72,7 @@ func (s pointService) Write(call pb.PointService_WriteServer) error {
 		if err != nil {
 			return err
 		}
+		s.Calls.Acknowledge(next.received, next.rows, rejected)
 		resp := &pb.WriteResponse{Written: uint32(next.rows - len(rejected)), Rejected: wire.EncodeRejected(rejected)}
 		if err := call.Send(resp); err != nil {
 			return err
@@ -88,6 +91,7 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 		} else if err != nil {
 			return err
 		}
+		received := time.Now()
 		started, err := s.startWrite(ctx, session, undecoded.ReadOnlyData())
 		undecoded.Free()
 		if err != nil {
@@ -96,6 +100,7 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 		if err := room.Acquire(ctx, started.weight()); err != nil {
 			return err
 		}
+		started.received = received
 		enqueue(ctx, queue, started)
 	}
 }

@@ -34,6 +34,7 @@ type machine struct {
 	// lastMove is the index of the last entry that dropped points or took on a transfer's.
 	// The log up to it is worth deleting at once.
 	lastMove atomic.Uint64
+	written  atomic.Int64 // clients' points stored since it opened
 	pins     pins
 	tail     tail
 }
@@ -113,6 +114,7 @@ func (m *machine) write(index uint64, req WriteRequest) (outcome, error) {
 		if result.Rejected[i], err = sub.store(index, part.Points); err != nil {
 			return outcome{}, fmt.Errorf("subdomain %d: %w", part.Subdomain, err)
 		}
+		m.written.Add(int64(part.Points.Len() - len(result.Rejected[i])))
 		sub.writers.record(req.Fence, index)
 	}
 	return outcome{Result: result}, nil

@@ -68,6 +68,9 @@ func read(flag, path string) ([]byte, error) {
 	return data, nil
 }
 
+// Expiry returns the end of the certificate that is in use.
+func (t *TLS) Expiry() time.Time { return t.now.Load().certificate.Leaf.NotAfter }
+
 // Concern says why the certificate needs an operator's attention, if it does. One
 // that other nodes would refuse may still do for the clients of a lone node.
 func (t *TLS) Concern() error {

@@ -67,6 +67,7 @@ func (m *Mover) Balance(ctx context.Context, automatic bool) {
 }
 
 func (b *balancer) keepEven(ctx context.Context, automatic bool) {
+	defer b.Activity.Skew.Store(nil)
 	b.unsteadyUntil = time.Now().Add(longSpan)
 	var (
 		uneven int
@@ -74,16 +75,19 @@ func (b *balancer) keepEven(ctx context.Context, automatic bool) {
 		noted  time.Time
 	)
 	for pause := time.Duration(0); wait.For(ctx, pause) && b.catalog.Leads(); {
-		if pause = surveyEvery; !automatic && len(b.catalog.View().Retiring()) == 0 {
+		if pause = surveyEvery; !automatic && len(b.catalog.View().Groups) < 2 { // with more, an operator will want to know the skew
+			b.Activity.Skew.Store(nil)
 			continue
 		}
 		began := time.Now()
 		if b.survey(ctx) != nil {
+			b.Activity.Skew.Store(nil)
 			uneven = 0
 			continue
 		}
+		b.Activity.Skew.Store(skewOf(b.view, b.subdomains))
 		pause = max(pause, 10*time.Since(began)) // with very many subdomains
-		if len(b.view.Transfers) > 0 {
+		if len(b.view.Transfers) > 0 || !automatic && len(b.view.Retiring()) == 0 {
 			continue
 		}
 		steps, notes := b.plan(scheduler.Limits{Steps: stepsAtOnce, Only: b.causes(automatic), Eager: eager})

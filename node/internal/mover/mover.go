@@ -40,6 +40,8 @@ type Cluster interface {
 
 // Mover is safe for concurrent use.
 type Mover struct {
+	Activity Activity
+
 	catalog  *catalog.Catalog
 	cluster  Cluster
 	logger   *slog.Logger

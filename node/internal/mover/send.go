@@ -111,6 +111,7 @@ func (s *sender) flush(ctx context.Context, i int, fences []group.Fence) error {
 	}
 	if b.Len() > 0 {
 		chunk.Points = b
+		s.Activity.Copied.Add(int64(b.Len()))
 	}
 	_, err := s.apply(ctx, target.Group)(group.ChunkEntry(chunk))
 	s.stalled.Reset(stalledAfter)

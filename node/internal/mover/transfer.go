@@ -178,6 +178,7 @@ func (m *Mover) finish(ctx context.Context, t catalog.Transfer) error {
 	m.done(t, 6)
 	err := m.catalog.Advance(ctx, t.ID, catalog.Ended, "")
 	if err == nil {
+		m.Activity.Finished.Add(1)
 		m.logger.Info("a transfer has finished", "transfer", t.ID)
 	}
 	return err
@@ -204,6 +205,7 @@ func (m *Mover) undo(ctx context.Context, t catalog.Transfer, thawed *sync.Map) 
 		err = m.catalog.Advance(ctx, t.ID, catalog.Ended, "")
 	}
 	if err == nil {
+		m.Activity.Undone.Add(1)
 		m.logger.Warn("a transfer was undone", "transfer", t.ID, "why", t.Failure)
 	}
 	return err

@@ -1,6 +1,7 @@
 package raftnode
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -17,6 +18,10 @@ type followers struct {
 	mu   sync.Mutex
 	term uint64
 	of   map[raft.ServerID]*progress // those whose last call succeeded
+
+	// lost has when each of the others was last up to date, if that was since began.
+	lost  map[raft.ServerID]time.Time
+	began time.Time // of the term
 
 	// shipped holds the index of the snapshot that each follower is being sent, or was
 	// sent and has yet to catch up from.
@@ -37,11 +42,15 @@ func (f *followers) heard(id raft.ServerID, req *raft.AppendEntriesRequest, resp
 	defer f.mu.Unlock()
 	if req.Term > f.term {
 		f.term, f.of, f.shipped = req.Term, make(map[raft.ServerID]*progress), nil
+		f.lost, f.began = make(map[raft.ServerID]time.Time), time.Now()
 	}
 	if req.Term < f.term {
 		return
 	}
 	if err != nil || !resp.Success {
+		if p := f.of[id]; p != nil && !p.upToDate.IsZero() {
+			f.lost[id] = p.upToDate
+		}
 		delete(f.of, id)
 		return
 	}
@@ -81,6 +90,19 @@ func (f *followers) isCaughtUp(id raft.ServerID, term uint64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	return term == f.term && f.of[id] != nil && time.Since(f.of[id].upToDate) < maxLag
+}
+
+// lag returns how long ago a follower was last known to have all that was committed.
+func (f *followers) lag(id raft.ServerID, term, committed uint64) time.Duration {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch p := f.of[id]; {
+	case term != f.term, p != nil && p.matched >= committed && time.Since(p.upToDate) < maxLag:
+		return 0
+	case p != nil && !p.upToDate.IsZero():
+		return time.Since(p.upToDate)
+	}
+	return time.Since(cmp.Or(f.lost[id], f.began))
 }
 
 // knows reports whether a call would only repeat the last one, which succeeded.

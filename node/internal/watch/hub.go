@@ -69,6 +69,9 @@ func NewHub(c Catalog, groups Groups, store Store, queueBytes int64) *Hub {
 	return &Hub{catalog: c, groups: groups, store: store, maxBytes: queueBytes, feeds: make(map[uint64]*feed)}
 }
 
+// Open returns how many watches there are.
+func (h *Hub) Open() int64 { return h.watches.Load() }
+
 // hasRoom lets a queue borrow what the others are not using, and always leaves it its share.
 func (h *Hub) hasRoom(queueBytes int64) bool {
 	return queueBytes < h.maxBytes/4 && (h.bytes.Load() < h.maxBytes || queueBytes*h.watches.Load() < h.maxBytes)
