@@ -96,8 +96,14 @@ func TestRecoveryLosesNoPointThatAnyMixOfLogsHolds(t *testing.T) {
 	c.after.Store(new(func(int64) { moments = append(moments, awaitCaughtUp(t, n, c.disks[0])) }))
 	check(t, n.mover.Load().Move(t.Context(), source.ID, target, nil))
 	moments = append(moments, awaitCaughtUp(t, n, c.disks[0]))
+	check(t, n.drop("s"))
+	dropped := awaitCaughtUp(t, n, c.disks[0])
 	for _, n := range c.nodes {
 		check(t, n.stop())
+	}
+	copyTree(t, moments[4], "data/groups", dropped, "data/groups")
+	if r := recoverDisk(t, dropped); len(r.Gaps)+len(r.Strays)+len(r.Damage) > 0 || len(withSuffix(dropped, "data/groups", ".sst")) > 0 {
+		t.Errorf("of a stream that was dropped, it keeps %q and reports %+v", withSuffix(dropped, "data/groups", ".sst"), r)
 	}
 	for _, mix := range []struct {
 		catalog, source, target int // 0 is before the transfer, and 7 after it
