@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -33,7 +34,7 @@ type backupReport struct {
 
 func (b *bench) admin(ctx context.Context, args ...string) (r backupReport, err error) {
 	var stderr strings.Builder
-	cmd, start := exec.CommandContext(ctx, b.binary, append([]string{"admin", "--json"}, args...)...), time.Now()
+	cmd, start := exec.CommandContext(ctx, b.binary, slices.Concat([]string{"admin"}, args, []string{"--json"})...), time.Now()
 	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if r.seconds = time.Since(start).Seconds(); err != nil {
@@ -61,9 +62,12 @@ func (b *bench) backup(ctx context.Context, dir string) error {
 	backupDir, store := filepath.Join(dir, "backup"), filepath.Join(dir, "restored")
 	backUp := func(what string) error {
 		r, err := b.admin(ctx, "backup", backupDir, "--addr", strings.Join(nodes.Addrs(), ","))
+		if err != nil {
+			return err
+		}
 		b.figures.note("Backup: %s, it took %.1f s to copy %d of %d files, %s of %s bytes, at %.2f bytes a point.",
 			what, r.seconds, r.CopiedFiles, r.Files, commas(int(r.CopiedBytes)), commas(int(r.Bytes)), float64(r.Bytes)/float64(r.Points))
-		return err
+		return nil
 	}
 	acknowledged, err := whileWriting(ctx, c, func() error { return backUp("from three nodes under writes") })
 	if err != nil {
@@ -86,8 +90,12 @@ func (b *bench) backup(ctx context.Context, dir string) error {
 	if output, err := recovery.CombinedOutput(); err != nil {
 		return fmt.Errorf("admin recover: %w\n%s", err, output)
 	}
-	b.figures.note("Backup: after kill -9 of all three, recovering one took %.1f s, and all queries were right.", time.Since(start).Seconds())
-	return b.checkStore(ctx, nodes.Dir(0), acknowledged)
+	took := time.Since(start)
+	if err := b.checkStore(ctx, nodes.Dir(0), acknowledged); err != nil {
+		return fmt.Errorf("recovered: %w", err)
+	}
+	b.figures.note("Backup: after kill -9 of all three, recovering one took %.1f s, and all queries were right.", took.Seconds())
+	return nil
 }
 
 // backUpChanges leaves the points as it found them.
@@ -100,7 +108,10 @@ func (b *bench) backUpChanges(ctx context.Context, c *client.Client, backUp func
 	if _, err := c.Write(ctx, stream, late); err != nil {
 		return err
 	}
-	return errors.Join(backUp("after one late point"), c.Delete(ctx, stream, query.Selection{IDs: []string{late.ID}}))
+	if err := errors.Join(backUp("after one late point"), c.Delete(ctx, stream, query.Selection{IDs: []string{late.ID}})); err != nil {
+		return err
+	}
+	return backUp("after deleting it")
 }
 
 // whileWriting returns how many of its points were acknowledged before work began.
