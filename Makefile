@@ -1,6 +1,6 @@
 # build, install, demo, test, fuzz, bench, faults and mutants need only Go and make;
 # without a C compiler, bench leaves out DuckDB; it measures PostGIS if that is installed.
-# lint needs golangci-lint and buf on PATH; generate needs buf.
+# lint needs golangci-lint and buf on PATH; generate needs buf; console-libraries and console-check need npm.
 
 FUZZTIME ?= 30s
 
@@ -9,16 +9,18 @@ DUCKDB := duckdb
 
 .PHONY: build install demo test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
 
-build:
+.PHONY: console-libraries console-libraries-if-possible console-check
+
+build: console-libraries-if-possible
 	CGO_ENABLED=0 go build -o bin/octrail ./cmd/octrail
 
-install:
+install: console-libraries-if-possible
 	CGO_ENABLED=0 go install ./cmd/octrail
 
 demo: build
 	bin/octrail demo
 
-test:
+test: console-libraries-if-possible
 	CGO_ENABLED=0 go test -count=1 ./...
 	CGO_ENABLED=0 go -C bench test -count=1 ./...
 
@@ -32,6 +34,21 @@ lint:
 
 generate:
 	buf generate
+
+# The map library and the country outlines, which go build then embeds. docs/console.md says more.
+CONSOLE := node/internal/console
+
+console-libraries: $(CONSOLE)/libraries/licences.txt
+
+$(CONSOLE)/libraries/licences.txt: $(CONSOLE)/package-lock.json $(CONSOLE)/fetch-libraries.sh
+	sh $(CONSOLE)/fetch-libraries.sh
+
+console-libraries-if-possible:
+	@$(MAKE) --silent console-libraries || echo "Going on without them: the console will load its map from a CDN." >&2
+
+# The page's types, lint and formatting, and the tests of its modules that need no browser.
+console-check:
+	cd $(CONSOLE) && npm ci --ignore-scripts --loglevel=error && npm run check && npm test
 
 # go test fuzzes one target at a time, so find them all and take them in turn.
 fuzz:

@@ -37,6 +37,9 @@ type Config struct {
 	// may call the HTTP API. AllowHosts lists further names by which HTTP requests
 	// may address the node.
 	AllowOrigins, AllowHosts []string
+	// Basemap is the URL, with {z}, {x} and {y}, of raster tiles for the console to
+	// draw under the data. BasemapCredit is the text that it shows with them.
+	Basemap, BasemapCredit string
 
 	// TLSCert, TLSKey and TLSCA name PEM files, all three or none, which are read again
 	// when they change. They put every port under TLS. Whoever holds a certificate
@@ -159,7 +162,7 @@ func (c Config) complete() (Config, error) {
 		return c, err
 	}
 	_, err := c.roles()
-	return c, cmp.Or(err, checkLabel("--name", c.Name), checkLabel("--zone", c.Zone))
+	return c, cmp.Or(err, c.basemap().Check(), checkLabel("--name", c.Name), checkLabel("--zone", c.Zone))
 }
 
 func (c Config) roles() (roles catalog.Roles, err error) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/node/internal/catalog"
+	"github.com/octrail/octrail/node/internal/console"
 	"github.com/octrail/octrail/node/internal/metrics"
 	"github.com/octrail/octrail/node/internal/web"
 )
@@ -27,6 +28,10 @@ func (c Config) sites() (web.Sites, error) {
 	return web.NewSites(c.AllowOrigins, append(own, c.AllowHosts...))
 }
 
+func (c Config) basemap() console.Basemap {
+	return console.Basemap{URL: c.Basemap, Credit: c.BasemapCredit}
+}
+
 // serveHTTP starts before recovery, so that a long one is not taken for a dead process.
 func (n *Node) serveHTTP(l net.Listener, c Config) error {
 	sites, err := c.sites()
@@ -39,6 +44,10 @@ func (n *Node) serveHTTP(l net.Listener, c Config) error {
 	protected := http.NewServeMux() // from other sites' pages
 	protected.Handle("/v1/", n.web)
 	protected.Handle("GET "+metrics.ProfilePath, n.api.Require(catalog.Admin, http.HandlerFunc(metrics.ServeProfile)))
+	_, port, _ := net.SplitHostPort(n.Addr())
+	page := console.New(console.Config{Auth: c.Auth, GRPCPort: port, Basemap: c.basemap()})
+	protected.Handle("GET /{$}", page)
+	protected.Handle("GET /console/", page)
 
 	routes := http.NewServeMux()
 	routes.Handle("/", sites.Protect(protected))

@@ -20,7 +20,7 @@ func newDemoCommand() *cobra.Command {
 		Args:    arguments(),
 	}
 	options := demo.Options{Vehicles: 4000}
-	cmd.Flags().BoolVar(&options.Keep, "keep", false, "go on serving until Ctrl-C")
+	cmd.Flags().BoolVar(&options.Keep, "keep", false, "keep the fleet moving until Ctrl-C, and print the address of its map")
 	cmd.Flags().IntVar(&options.Nodes, "nodes", 1, "run a cluster of `N` servers")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if options.Nodes < 1 || options.Nodes > maxDemoNodes {

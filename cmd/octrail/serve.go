@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"math"
+	"net/url"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -51,6 +52,8 @@ func addServeFlags(flags *pflag.FlagSet, config *node.Config) {
 	flags.StringVar(&config.Dir, "data", "", "keep the store in `DIR`, which is made if need be")
 	flags.StringVar(&config.Listen, "listen", client.DefaultAddr, "serve gRPC at `HOST:PORT`; port 0 picks a free one")
 	flags.StringVar(&config.HTTP, "http", "", "serve HTTP at `HOST:PORT` (default the port after --listen)")
+	flags.StringVar(&config.Basemap, "basemap", "", "draw the console's map on the raster tiles at `URL`, with {z}, {x} and {y}")
+	flags.StringVar(&config.BasemapCredit, "basemap-credit", "", "credit those tiles with `TEXT`")
 	flags.StringVar(&config.Peer, "peer", "", "take other nodes' traffic at `HOST:PORT` (default two ports after --listen)")
 	flags.StringVar(&config.Gossip, "gossip", "", "gossip at `HOST:PORT`, TCP and UDP (default three ports after --listen)")
 	flags.StringVar(&config.Advertise, "advertise", "", "tell other nodes to reach this one at `HOST` (default that of --listen)")
@@ -109,7 +112,11 @@ func serve(cmd *cobra.Command, config node.Config) error {
 		}
 		return err
 	}
-	config.Logger.Info("serving", "grpc", n.Addr(), "http", n.HTTPAddr(), "data", config.Dir)
+	console := url.URL{Scheme: "http", Host: n.HTTPAddr(), Path: "/"}
+	if config.TLSCert != "" {
+		console.Scheme = "https"
+	}
+	config.Logger.Info("serving", "grpc", n.Addr(), "http", n.HTTPAddr(), "console", console.String(), "data", config.Dir)
 	select {
 	case <-ctx.Done():
 		config.Logger.Info("shutting down")

@@ -60,7 +60,7 @@ func runCluster(ctx context.Context, out io.Writer, dir string, options Options)
 			return err
 		}
 	}
-	return keep(ctx, out, options, cluster.Addrs(), nil)
+	return d.keep(ctx, options, cluster.Addrs(), cluster.Nodes[0].HTTPAddr, nil)
 }
 
 func (d *demo) showShares(ctx context.Context) error {

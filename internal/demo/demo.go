@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -30,7 +29,7 @@ const (
 type Options struct {
 	Vehicles int
 	Nodes    int  // more than one are processes of this program
-	Keep     bool // go on serving until the context ends
+	Keep     bool // go on serving, with the fleet moving, until the context ends
 }
 
 // Run gives the demo on out.
@@ -62,7 +61,7 @@ func Run(ctx context.Context, out io.Writer, options Options) (err error) {
 	if err := d.askAll(ctx); err != nil {
 		return err
 	}
-	return keep(ctx, out, options, []string{server.Addr()}, server.Failed())
+	return d.keep(ctx, options, []string{server.Addr()}, server.HTTPAddr(), server.Failed())
 }
 
 func (d *demo) askAll(ctx context.Context) error {
@@ -80,31 +79,6 @@ func (d *demo) askAll(ctx context.Context) error {
 	return nil
 }
 
-// keep ends the demo, or goes on serving if that was asked for.
-func keep(ctx context.Context, out io.Writer, options Options, addrs []string, failed <-chan error) error {
-	if !options.Keep {
-		fmt.Fprintln(out, "To ask your own questions, run the demo with --keep.")
-		return nil
-	}
-	fmt.Fprintf(out, whatToTry, strings.Join(addrs, ","), stream)
-	select {
-	case <-ctx.Done():
-		return nil
-	case err := <-failed:
-		return err
-	}
-}
-
-const whatToTry = `
-Serving until Ctrl-C, which removes the data. In another terminal, try the commands above, or:
-
-  export OCTRAIL_ADDR=%s
-  octrail stream show %[2]s
-  octrail query %[2]s --where 'speed > 17' --order time --limit 10
-  octrail query %[2]s --id 7 --format ndjson
-  octrail admin subdomains %[2]s
-`
-
 type demo struct {
 	out    io.Writer
 	client *client.Client
@@ -114,9 +88,13 @@ type demo struct {
 	longestWait time.Duration // between two acknowledgements
 }
 
+// fleetOf describes the morning of a fleet.
+func fleetOf(vehicles int) fleet.Config {
+	return fleet.Config{Seed: 1, Objects: vehicles, Rows: vehicles * fixesPerVehicle, Start: at(6, 0), Interval: 30 * time.Second, Attrs: true}
+}
+
 func (d *demo) streamFleet(ctx context.Context, vehicles int) error {
-	config := fleet.Config{Seed: 1, Objects: vehicles, Rows: vehicles * fixesPerVehicle, Start: at(6, 0), Attrs: true}
-	batches := slices.Collect(config.Batches(batchRows))
+	batches := slices.Collect(fleetOf(vehicles).Batches(batchRows))
 	fmt.Fprintf(d.out, "Streaming in a morning of %s simulated vehicles in Mexico City, some fixes late and some twice.\n",
 		humanize.Comma(int64(vehicles)))
 

@@ -43,6 +43,7 @@ func routes() []route {
 		{method: http.MethodGet, pattern: "/v1/streams", name: "listStreams", summary: "Describe every stream", replies: json, handle: listStreams},
 		{method: http.MethodGet, pattern: streamPath, name: "showStream", summary: "Describe a stream: its points, extent, attributes and settings", replies: json, handle: showStream},
 		{method: http.MethodGet, pattern: streamPath + "/subdomains", name: "listSubdomains", summary: "Describe how a stream is cut up", replies: json, handle: listSubdomains},
+		outlinesRoute(),
 		{
 			method: http.MethodPost, pattern: streamPath + "/import", name: "import", summary: "Store the points in a file", writes: true, params: importParams(),
 			body: &content{"application/octet-stream", "a file in any format that import reads, plain or compressed"}, replies: json, handle: importFile,

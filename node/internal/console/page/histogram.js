@@ -37,6 +37,7 @@ export function axisOf(first, last, most) {
 export function ticksOf({ start, step, bars }, most) {
   const span = step * bars;
   const every = stepOver(span / most);
+  /** @type {{place: number, text: string}[]} */
   const ticks = [];
   for (let time = Math.floor(start / every) * every; time < start + span + every; time += every) {
     const tick = tickNear(time, every);

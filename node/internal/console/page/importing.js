@@ -97,7 +97,7 @@ export class Importer {
     const parameters = paths["/v1/streams/{stream}/import"].post.parameters;
     const flags = parameters.filter((p) => p.in === "query" && !["name", "dry-run", "strict", "timeout"].includes(p.name));
     const field = (/** @type {typeof flags[0]} */ { name, description, schema }) => {
-      const input = make("input", { name, type: schema.type === "boolean" ? "checkbox" : "text", autocomplete: "off" });
+      const input = make("input", { name, type: schema.type === "boolean" ? "checkbox" : "text" });
       return make("label", {}, `--${name}: ${description.replaceAll("`", "")}`, input);
     };
     byId("import-flags").replaceChildren(...flags.map(field));

@@ -50,5 +50,8 @@ export async function loadMapLibre(settings) {
   /** @type {MapLibre} */
   const maplibre = await import(main);
   maplibre.setWorkerUrl(worker);
+  // Under the page's policy, text becomes a script only by way of this, and only the worker's address does.
+  const policy = { createScriptURL: (/** @type {string} */ url) => (url === worker ? url : null) };
+  maplibre.setTrustedTypesPolicy(Reflect.get(window, "trustedTypes")?.createPolicy("map-worker", policy));
   return maplibre;
 }
