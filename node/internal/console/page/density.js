@@ -32,7 +32,7 @@ const latOf = (/** @type {number} */ y, /** @type {number} */ z) =>
  * @param {number} z
  * @returns {{z: number, places: {x: number, y: number}[]}}
  */
-function cover(map, z = Math.max(0, Math.round(map.getZoom() + 1))) {
+function cover(map, z = Math.max(0, Math.round(map.getZoom() + 1.2))) {
   const bounds = map.getBounds();
   const across = 2 ** z;
   const column = (/** @type {number} */ lon) => Math.floor(((lon + 180) / 360) * across);
@@ -173,7 +173,7 @@ function doubled(image) {
  * @param {Scale} scale
  */
 function dots(tiles, z, { level, filled }) {
-  const radius = Math.max(1.3, Math.min(5 - 0.9 * Math.log10(filled + 1), 4));
+  const radius = Math.max(1.5, Math.min(5 - 0.9 * Math.log10(filled + 1), 4));
   const all = tiles.flatMap(({ x, y, marks, grid }) =>
     marks.x.map((dx, i) => ({
       position: [lonOf(x + dx, z), latOf(y + marks.y[i], z)],

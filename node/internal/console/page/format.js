@@ -28,8 +28,8 @@ export const distance = (metres) => (metres < 10_000 ? `${grouped(metres)} m` : 
 
 /** @param {number} ms */
 export function duration(ms) {
-  if (ms >= 2 * DAY) return counted(Math.round(ms / DAY), "day");
-  if (ms >= 2 * HOUR) return `${Math.round(ms / HOUR)} h`;
+  if (ms >= 2 * DAY || ms === DAY) return counted(Math.round(ms / DAY), "day");
+  if (ms >= 2 * HOUR || ms === HOUR) return `${Math.round(ms / HOUR)} h`;
   return ms >= 2 * MINUTE ? `${Math.round(ms / MINUTE)} min` : `${Math.round(ms / SECOND)} s`;
 }
 

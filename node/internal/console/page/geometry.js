@@ -73,44 +73,41 @@ export function within(ring) {
 }
 
 /**
- * Returns the least and greatest of some weighted values, but for those that lie far from nearly all the weight.
+ * Returns the least of some weighted values, those between which most of the weight lies, and the greatest.
  * @param {[value: number, weight: number][]} values
- * @param {number} slack how far is never far
  */
-export function withoutStrays(values, slack) {
-  const TAIL = 0.02;
+function spread(values) {
+  const TAIL = 0.05;
   const sorted = values.toSorted((a, b) => a[0] - b[0]);
   const total = sorted.reduce((sum, [, weight]) => sum + weight, 0);
-  const quantile = (/** @type {number} */ share) => {
+  const [least, low, high, most] = [0, TAIL, 1 - TAIL, 1].map((share) => {
     let sum = 0;
     for (const [value, weight] of sorted) {
       sum += weight;
       if (sum >= share * total) return value;
     }
     return Number.NaN;
-  };
-  const [least, low, high, most] = [0, TAIL, 1 - TAIL, 1].map(quantile);
-  const reach = (high - low) / 2 + slack;
-  return [low - least <= reach ? least : low, most - high <= reach ? most : high];
+  });
+  return { least, low, high, most };
 }
 
 /**
- * Returns the box around the bulk of some cells, whose east is past 180 if it crosses the antimeridian.
+ * Returns the box around some cells, but on a side where they stray far, only around their bulk.
+ * Its east is past 180 if it crosses the antimeridian.
  * @param {Weighted[]} cells at least one, each by its south-west corner
  * @param {number} side of a cell; 0 for positions
  */
 export function bulk(cells, side) {
   // A receiver with no fix says 0,0. If there is anything real there, it has neighbours.
   const located = cells.filter((c) => c.lon !== 0 || c.lat !== 0);
-  const kept = located.length ? located : cells;
   const along = (/** @type {(cell: Weighted) => number} */ value) =>
-    withoutStrays(
-      kept.map((c) => [value(c), c.count]),
-      side,
-    );
-  const plain = along((c) => c.lon);
-  const pacific = along((c) => (c.lon < 0 ? c.lon + 360 : c.lon));
-  const [west, east] = pacific[1] - pacific[0] < 0.8 * (plain[1] - plain[0]) ? pacific : plain;
-  const [south, north] = along((c) => c.lat);
+    spread((located.length ? located : cells).map((c) => [value(c), c.count]));
+  const [plain, pacific] = [along((c) => c.lon), along((c) => (c.lon < 0 ? c.lon + 360 : c.lon))];
+  const [x, y] = [pacific.high - pacific.low < (plain.high - plain.low) / 2 ? pacific : plain, along((c) => c.lat)];
+  const reach = 2 * Math.max(x.high - x.low, y.high - y.low) + side;
+  const [[west, east], [south, north]] = [x, y].map(({ least, low, high, most }) => [
+    low - least <= reach ? least : low,
+    most - high <= reach ? most : high,
+  ]);
   return [west, south, east + side, Math.min(north + side, 90)];
 }

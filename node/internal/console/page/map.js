@@ -1,7 +1,7 @@
 // The map, its camera and what lies under the data.
 
 import { rows } from "./api.js";
-import { outlines } from "./countries.js";
+import { Countries } from "./countries.js";
 import { say } from "./dom.js";
 import { boxBetween, bulk, rounded, wrap } from "./geometry.js";
 import { fetchLibrary, loadMapLibre } from "./libraries.js";
@@ -12,6 +12,7 @@ import { showError, Task } from "./tasks.js";
 
 /** The fine outlines are five times the size, so they wait until somebody looks closely. */
 const FINE_OUTLINES_ZOOM = 5;
+const NO_OUTLINES_ZOOM = 13;
 const MAX_LAT = 85;
 
 /** @param {import("./libraries.js").Settings} settings */
@@ -53,20 +54,27 @@ export async function createMap(settings) {
 const clampLat = (lat) => Math.max(-MAX_LAT, Math.min(lat, MAX_LAT));
 
 /**
+ * Gives the map the outlines around its view. All the fine ones would hold it up for seconds.
  * @param {GLMap} map
  * @param {import("./libraries.js").Settings} settings
  */
 function showCountries(map, settings) {
   const task = new Task();
-  let shown = "";
+  /** @type {Record<string, Promise<Countries>>} */
+  const loaded = {};
+  let shown = { name: "", box: [0, 0, 0, 0] };
   map.on("moveend", () => {
-    const wanted = map.getZoom() >= FINE_OUTLINES_ZOOM ? "countries-10m.json" : "countries-50m.json";
-    if (wanted === shown || shown === "countries-10m.json" || map.getZoom() >= 13) return;
-    shown = wanted;
+    const name = map.getZoom() >= FINE_OUTLINES_ZOOM ? "countries-10m.json" : "countries-50m.json";
+    const view = map.getBounds().toArray().flat();
+    const isShown = name === shown.name && view.every((edge, i) => (i < 2 ? edge >= shown.box[i] : edge <= shown.box[i]));
+    if (isShown || map.getZoom() >= NO_OUTLINES_ZOOM) return;
+    const margin = Math.max(view[2] - view[0], view[3] - view[1], 2);
+    shown = { name, box: view.map((edge, i) => (i < 2 ? edge - margin : edge + margin)) };
+    loaded[name] ??= fetchLibrary(settings, name).then(async (file) => new Countries(JSON.parse(await file.text())));
     task.run(async (signal) => {
-      const text = await (await fetchLibrary(settings, wanted)).text();
+      const countries = await loaded[name];
       signal.throwIfAborted();
-      await draw(map, "countries", outlines(JSON.parse(text)).map(feature));
+      await draw(map, "countries", countries.near(shown.box).map(feature));
     });
   });
 }
@@ -115,11 +123,18 @@ async function openingBox(stream, signal) {
   const CELLS_ACROSS = 128;
   const span = (/** @type {number[]} */ b) => Math.max(b[2] - b[0], b[3] - b[1]);
   let box = stream.bbox ?? [-180, -60, 180, 75];
+  /** @type {import("./geometry.js").Weighted[]} */
+  let cells = [];
   for (let last = Number.POSITIVE_INFINITY; span(box) < last / 8 && span(box) > 0.001; ) {
     last = span(box);
     const side = Number((last / CELLS_ACROSS).toPrecision(1));
-    const bbox = boxBetween(box, box.slice(2)).join();
-    const cells = await rows(stream.name, "count", { params: { bbox, by: `cell=${side}` }, signal });
+    const bbox = boxBetween(box, box.slice(2));
+    const params = { bbox: cells.length ? bbox.join() : "", by: `cell=${side}` };
+    // What lies outside is still weighed, by its coarser cells.
+    const outside = cells.filter(
+      ({ lon, lat }) => lat < box[1] || lat >= box[3] || (lon - box[0] + 360) % 360 >= box[2] - box[0],
+    );
+    cells = outside.concat(await rows(stream.name, "count", { params, signal }));
     if (cells.length) box = bulk(cells, side);
   }
   return box;

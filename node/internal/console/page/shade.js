@@ -47,7 +47,9 @@ export function scaleOf(grids) {
   const most = Math.max(counts[Math.floor(counts.length * 0.995)] ?? 0, 4);
   // Where few cells are filled, each must stand out by itself.
   const floor = 0.55 * Math.max(0, 1 - Math.sqrt(counts.length / 40_000));
+  // The wider the range, the more of the ramp goes to its top, or a whole city would be white.
+  const bend = Math.max(1, 0.6 * Math.log10(most));
   const level = (/** @type {number} */ count) =>
-    Math.round(255 * (floor + (1 - floor) * Math.min(Math.log(count) / Math.log(most), 1) ** 1.3));
+    Math.round(255 * (floor + (1 - floor) * Math.min(Math.log(count) / Math.log(most), 1) ** bend));
   return { most, level, filled: counts.length };
 }
