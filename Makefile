@@ -8,7 +8,6 @@ FUZZTIME ?= 30s
 DUCKDB := duckdb
 
 .PHONY: build install demo test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
-
 .PHONY: console-libraries console-libraries-if-possible console-check
 
 build: console-libraries-if-possible

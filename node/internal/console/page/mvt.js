@@ -56,13 +56,9 @@ class Message {
     return new TextDecoder().decode(this.bytes.subarray(this.value, this.at));
   }
 
-  /** Reads a layer's value as a number. */
-  number() {
-    if (!this.next()) return 0;
-    const floats = new DataView(this.bytes.buffer, this.bytes.byteOffset);
-    if (this.field === 2) return floats.getFloat32(this.value, true);
-    if (this.field === 3) return floats.getFloat64(this.value, true);
-    return this.field === 6 ? unzigzag(this.value) : this.value;
+  /** Reads one of a layer's values as an integer, which means something only if it is one. */
+  integer() {
+    return this.next() && this.field === 6 ? unzigzag(this.value) : this.value;
   }
 }
 
@@ -89,7 +85,7 @@ function readLayer(layer, marks) {
   while (layer.next()) {
     if (layer.field === 2) features.push(layer.nested());
     if (layer.field === 3) keys.push(layer.text());
-    if (layer.field === 4) values.push(layer.nested().number());
+    if (layer.field === 4) values.push(layer.nested().integer());
     if (layer.field === 5) extent = layer.value;
   }
   for (const feature of features) {
