@@ -15,19 +15,21 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
 )
 
 // The kinds of failure, for errors.Is. The error itself says more. A call whose
 // context ends fails with that context's cause.
 var (
-	ErrNotFound    = errors.New("not found")   // there is no such stream
+	ErrNotFound    = errors.New("not found")   // there is no such stream or query
 	ErrInvalid     = errors.New("invalid")     // the request is wrong, and would be again
 	ErrUnavailable = errors.New("unavailable") // no server can answer now; a write may still take effect
 	ErrExhausted   = errors.New("exhausted")   // the request is past a limit, or the server is out of room
 	ErrDamaged     = errors.New("damaged")     // the answer needs stored data that fails its checks
 	ErrExpired     = errors.New("expired")     // a watch's token is too old, or it fell too far behind
 	ErrWrongNode   = errors.New("wrong node")  // none of the nodes that were named has the role for the call
+	ErrCancelled   = errors.New("cancelled")   // an operator has ended the query
 	ErrClosed      = errors.New("the client, writer or result is closed")
 
 	ErrUnauthenticated  = errors.New("unauthenticated")   // the token is missing, unknown, expired or revoked
@@ -112,7 +114,12 @@ func (c *Client) callError(ctx context.Context, err error) error {
 				return &rateLimited{s.Message(), hint.GetRetryDelay().AsDuration()}
 			}
 		}
+		if strings.Contains(s.Message(), fmt.Sprint(" ", wire.MaxRequestBytes)) { // gRPC's own refusal, which a server cannot reword
+			return &failure{ErrExhausted, "the request is over the limit of 16 MiB: " + s.Message()}
+		}
 		return &failure{ErrExhausted, s.Message()}
+	case codes.Canceled:
+		return &failure{ErrCancelled, s.Message()}
 	case codes.OutOfRange:
 		return &failure{ErrExpired, s.Message()}
 	case codes.DataLoss:

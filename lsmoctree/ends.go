@@ -129,6 +129,10 @@ func (f *endFinder) listObjects(r *reader, root *octant) (listBytes int64, err e
 	if len(f.want.ids) == 0 {
 		numbers = firstNumbers(len(ids))
 	}
+	const objectBytes = 80 // in objects, best, r.found and the batch that collect makes
+	if err := f.ends.Reserve(objectBytes * int64(numbers.len())); err != nil {
+		return 0, err
+	}
 	f.objects, f.best = slices.Grow(f.objects[:0], numbers.len()), append(f.best[:0], math.MaxInt64)
 	f.best = slices.Grow(f.best, numbers.len())
 	r.found.reserve(len(ids))
@@ -262,5 +266,5 @@ func (f *endFinder) collect(r *reader) error {
 		}
 	}
 	f.ends.Take(found)
-	return nil
+	return f.ends.Reserve(0)
 }

@@ -81,8 +81,11 @@ func (n *nearest) visit(level int, parts []part) error {
 		if err := n.read(p, codec.All); err != nil {
 			return err
 		}
-		if len(p.rows) > 0 {
-			n.neighbors.Add(&p.reader.points, p.rows)
+		if len(p.rows) == 0 {
+			continue
+		}
+		if err := n.neighbors.Add(&p.reader.points, p.rows); err != nil {
+			return err
 		}
 	}
 	return nil

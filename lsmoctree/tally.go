@@ -12,8 +12,12 @@ import (
 	"github.com/octrail/octrail/query"
 )
 
-// maxPending is how many buckets, or pairs of bucket and object, are gathered before they are handed over.
-const maxPending = 1 << 16
+const (
+	// maxPending is how many buckets, or pairs of bucket and object, are gathered before they are handed over.
+	maxPending = 1 << 16
+	// pendingBytes is about what each takes in a map.
+	pendingBytes = 40
+)
 
 // Tally adds the selected points to a tally. Where it counts points, an octant that
 // lies in one bucket is not read, as in Count, nor is a whole table that is counted by id. After an error the tally has only some
@@ -28,6 +32,7 @@ func (t *Tree) Tally(ctx context.Context, s query.Selection, into *query.Tally, 
 	}
 	c := tally{selector: newSelector(s, attrs), into: into, coder: newCoder(into.Grouping, s.Within)}
 	c.counts, c.pairs, c.byNumber = make(map[int64]int64), make(map[pair]struct{}), make(map[*reader][]int64)
+	defer func() { _ = into.Charge(-c.charged) }() // a refusal has been returned already
 	return c.run(ctx, t, t.view, stats, func(roots []part) error {
 		roots, err := c.addFromIndexes(roots)
 		if err != nil {
@@ -52,6 +57,9 @@ type tally struct {
 	pairs    map[pair]struct{}   // for a distinct count
 	byNumber map[*reader][]int64 // for a count by id
 	window   window              // for a count by cell or tile
+
+	numbered int64 // the length of all that were made for byNumber
+	charged  int64 // to into
 }
 
 type codeCount struct{ code, count int64 }
@@ -140,10 +148,22 @@ func (c *tally) addParts(level int, parts []part) error {
 			return err
 		}
 	}
-	if len(c.counts)+len(c.pairs)+len(c.coder.values) > maxPending {
-		return c.flush()
+	pending := len(c.counts) + len(c.pairs) + len(c.coder.values)
+	if err := c.charge(int64(pending)*pendingBytes + 8*c.numbered); err != nil || pending <= maxPending {
+		return err
 	}
-	return nil
+	return c.flush()
+}
+
+// charge goes in large steps, and never down: a map that is cleared keeps its memory.
+func (c *tally) charge(bytes int64) error {
+	const step = 64 << 10
+	more := bytes - c.charged
+	if more < step {
+		return nil
+	}
+	c.charged = bytes
+	return c.into.Charge(more)
 }
 
 func (c *tally) addRows(p *part) error {
@@ -156,7 +176,7 @@ func (c *tally) addRows(p *part) error {
 	}
 	if c.isByNumber() {
 		if c.byNumber[p.reader] == nil {
-			c.byNumber[p.reader] = make([]int64, len(b.IDs))
+			c.byNumber[p.reader], c.numbered = make([]int64, len(b.IDs)), c.numbered+int64(len(b.IDs))
 		}
 		counts, ids := c.byNumber[p.reader], b.ID
 		for _, row := range p.rows {

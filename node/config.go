@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 )
 
@@ -81,6 +83,15 @@ type Config struct {
 	// same number to debug.SetMemoryLimit.
 	Memory int64
 
+	// MaxQueries is how many may work at once; others wait, or are told to come back. The
+	// default is four for each processor, and at most one for each 16 MiB of Memory.
+	MaxQueries int
+	// QueryTimeout ends a query that works for so long with nothing to send. If 0, it is
+	// DefaultQueryTimeout, or there is none if there is no Listen.
+	QueryTimeout time.Duration
+	// SlowQuery is how long a query may work without being logged: DefaultSlowQuery if 0.
+	SlowQuery time.Duration
+
 	// Logger is silent if nil.
 	Logger *slog.Logger
 }
@@ -90,6 +101,8 @@ const (
 	DefaultMemory       = 1 << 30
 	DefaultReplicas     = 3
 	DefaultReplaceAfter = 10 * time.Minute
+	DefaultQueryTimeout = 5 * time.Minute
+	DefaultSlowQuery    = time.Second
 )
 
 // ClusterVersion is the highest that this build can take part in. A cluster's version
@@ -108,6 +121,9 @@ type budget struct {
 	engine   int64 // C0s, caches and merges
 	sorting  int64 // lent to ordered queries
 	decoding int64 // write requests being decoded, by their size as sent
+	waiting  int64 // those that wait their turn, and what their writers have sent ahead
+	queries  int64 // counts, objects' ends, neighbours and regions, while queries hold them
+	proposed int64 // entries that each replica has yet to apply
 	snapshot int64 // log between snapshots, all of which is in memory during a replay
 	tail     int64 // recent writes that each replica keeps for watches
 	watching int64 // points that wait for watchers to take them
@@ -118,8 +134,22 @@ func divide(memory int64) budget {
 	const maxSnapshotBytes = 48 << 20
 	return budget{
 		engine: memory / 5 * 2, sorting: memory / 8, decoding: memory / 64, snapshot: min(memory/8, maxSnapshotBytes),
-		tail: memory / 32, watching: memory / 16,
+		tail: memory / 32, watching: memory / 16, waiting: memory / 8, queries: memory / 3, proposed: memory / 32,
 	}
+}
+
+// queryLimits is for a complete Config.
+func (c Config) queryLimits() admission.Limits {
+	// A query holds a step of its search and a message or two, which are not charged to it.
+	const slotBytes, sendingBytes, slotsPerProcessor = 16 << 20, 8 << 20, 4
+	l := admission.Limits{
+		Slots:   cmp.Or(c.MaxQueries, min(slotsPerProcessor*runtime.GOMAXPROCS(0), int(c.Memory/slotBytes))),
+		Sending: int(c.Memory / sendingBytes), Bytes: divide(c.Memory).queries, Timeout: c.QueryTimeout,
+	}
+	if c.Listen != "" {
+		l.Timeout = cmp.Or(l.Timeout, DefaultQueryTimeout)
+	}
+	return l
 }
 
 // Check reports what Start would refuse whatever the data directory holds.
@@ -135,6 +165,7 @@ func (c Config) Check() error {
 func (c Config) complete() (Config, error) {
 	c.Memory = cmp.Or(c.Memory, DefaultMemory)
 	c.ReplaceAfter = cmp.Or(c.ReplaceAfter, DefaultReplaceAfter)
+	c.SlowQuery = cmp.Or(c.SlowQuery, DefaultSlowQuery)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	switch {
 	case c.Dir == "":
@@ -149,6 +180,8 @@ func (c Config) complete() (Config, error) {
 		return c, errors.New("--new-admin-token needs --auth")
 	case c.ReplaceAfter < 0:
 		return c, fmt.Errorf("--replace-after %v is negative", c.ReplaceAfter)
+	case c.MaxQueries < 0 || c.QueryTimeout < 0 || c.SlowQuery < 0:
+		return c, errors.New("none of --max-queries, --query-timeout and --slow-query may be negative")
 	case c.Replicas < 0 || c.Replicas > maxReplicas:
 		return c, fmt.Errorf("--replicas %d is not from 1 to %d", c.Replicas, maxReplicas)
 	}

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/metrics"
 	"github.com/octrail/octrail/node/internal/peer"
@@ -28,6 +29,7 @@ func (n *Node) report(s metrics.Scrape, c Config) {
 	view := n.view()
 	n.reportProcess(s, c)
 	n.reportCluster(s, view)
+	n.reportQueries(s, c)
 	n.reportEngine(s)
 	n.reportDisk(s)
 	n.reportReplicas(s, view)
@@ -72,6 +74,19 @@ func (n *Node) reportCluster(s metrics.Scrape, view *catalog.View) {
 	}
 	s.Gauge("cluster_streams", streams, "Streams in the catalog.")
 	s.Gauge("cluster_version", float64(view.Version), "The version that all members allow.")
+}
+
+func (n *Node) reportQueries(s metrics.Scrape, c Config) {
+	stats, limits := n.gate.Stats(), c.queryLimits()
+	for state, count := range map[admission.State]int{admission.Running: stats.Running, admission.Queued: stats.Queued, admission.Sending: stats.Sending} {
+		s.With("state", string(state)).Gauge("queries", float64(count), "Queries that the node coordinates. Those that are sending wait for their readers.")
+	}
+	s.Gauge("query_slots", float64(limits.Slots), "Queries that may run at once.")
+	s.Gauge("query_bytes", float64(stats.Bytes), "Memory that is charged to queries.")
+	s.Gauge("query_budget_bytes", float64(limits.Bytes), "The most that may be.")
+	for reason := range admission.Reasons {
+		s.With("reason", reason.String()).Counter("queries_refused_total", float64(stats.Refused[reason]), "Queries that were refused or ended here.")
+	}
 }
 
 func (n *Node) reportEngine(s metrics.Scrape) {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/api"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
@@ -56,6 +57,7 @@ type Node struct {
 	tls                    *keys.TLS // nil if there is none
 	gossipKey              []byte
 
+	gate     *admission.Gate
 	network  *peer.Network
 	nodes    *remote.Nodes
 	router   *router.Router
@@ -92,7 +94,7 @@ func start(ctx context.Context, c Config, fsys vfs.FS) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{failed: make(chan error, 1)}
+	n := &Node{failed: make(chan error, 1), gate: admission.NewGate(c.queryLimits())}
 	n.logger, n.replicas.node = slog.New(namingHandler{c.Logger.Handler(), n}), n
 	n.unready.Store(new("starting"))
 	if err := n.start(ctx, c, fsys); err != nil {
@@ -194,7 +196,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	n.onClose(engine.Close)
 	n.replicas.options = group.Options{
 		FS: d.fs, Engine: engine, Sorting: sorting, Network: n.network, Logger: n.logger, SnapshotBytes: memory.snapshot, Full: n.disk.Full,
-		RoomForPoints: n.disk.RoomForPoints, TailBytes: memory.tail,
+		RoomForPoints: n.disk.RoomForPoints, TailBytes: memory.tail, PendingBytes: memory.proposed,
 	}
 	n.onClose(n.replicas.close)
 	if err := n.replicas.start(ctx); err != nil {
@@ -215,6 +217,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	n.api.Open(api.Options{
 		Ingester: ingester, Coordinator: queries, Eraser: eraser, Watches: watch.NewHub(cat, n.router, queries, memory.watching),
 		Mover: moves, Catalog: cat, Name: n.self.Name, Roles: n.self.Roles, DecodeBytes: memory.decoding, Access: c.access(),
+		WaitingBytes: memory.waiting, Gate: n.gate, SlowQuery: c.SlowQuery,
 	})
 	return nil
 }
@@ -263,6 +266,7 @@ type local struct{ *Node }
 
 func (l local) Catalog() *catalog.Catalog    { return l.catalog.Load() }
 func (l local) Group(id uint64) *group.Group { return l.replicas.group(id) }
+func (l local) Gate() *admission.Gate        { return l.gate }
 func (l local) VerifyFiles() []error         { return l.verifyFiles() }
 
 func (l local) Sample(shard uint64) []scheduler.Sample {

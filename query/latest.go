@@ -38,16 +38,32 @@ func (l Latest) Validate(s Selection) error {
 // Ends keeps each object's last point or, if First, its first, in the order of
 // point.Compare. The zero Ends is empty.
 type Ends struct {
-	First bool
+	First  bool
+	Budget Budget // which only Reserve asks
 
-	held  point.Batch    // with points that have been beaten since
-	known map[string]end // nil while held has one point for each of its objects, and no other
+	idBytes int64          // of held's rows. Its dictionary may be a table's, and far larger.
+	held    point.Batch    // with points that have been beaten since
+	known   map[string]end // nil while held has one point for each of its objects, and no other
 }
 
 type end struct {
 	time     int64
 	lon, lat int32
 	row      uint32
+}
+
+// Reserve asks the Budget for what is kept and a copy of it, as Selected makes, and for some bytes more.
+func (e *Ends) Reserve(bytes int64) error {
+	const rowBytes, knownBytes = 40, 64
+	attrs := point.Batch{Attrs: e.held.Attrs}
+	return e.Budget.Hold(bytes + e.idBytes + 2*int64(rowBytes*e.held.Len()+attrs.Size()) + knownBytes*int64(len(e.known)))
+}
+
+func (e *Ends) hold(b *point.Batch) {
+	e.held, e.known, e.idBytes = *b, nil, 0
+	for _, n := range b.ID {
+		e.idBytes += int64(len(b.IDs[n]))
+	}
 }
 
 // Time returns that of the point which is kept for an object.
@@ -77,7 +93,7 @@ func (e *Ends) Take(b *point.Batch) {
 		e.Add(b)
 		return
 	}
-	e.held, e.known = *b, nil
+	e.hold(b)
 	e.held.IDs = slices.Clip(b.IDs)
 }
 
@@ -88,7 +104,7 @@ func (e *Ends) Add(b *point.Batch) {
 	for row, micros := range b.Time {
 		id, next := b.IDs[b.ID[row]], end{micros, b.Lon[row], b.Lat[row], uint32(e.held.Len() + len(rows))}
 		if kept, found := e.known[id]; !found || e.beats(next, kept) {
-			e.known[id], rows = next, append(rows, uint32(row))
+			e.known[id], rows, e.idBytes = next, append(rows, uint32(row)), e.idBytes+int64(len(id))
 		}
 	}
 	if e.held.AppendRows(b, rows); e.held.Len() > 2*len(e.known) {
@@ -98,7 +114,7 @@ func (e *Ends) Add(b *point.Batch) {
 		}
 		current := new(point.Batch)
 		current.AppendRows(&e.held, rows)
-		e.held, e.known = *current, nil
+		e.hold(current)
 	}
 }
 

@@ -41,6 +41,8 @@ func (n Nearest) Validate(s Selection) error {
 
 // Neighbors keeps the nearest of the points that it is given, each once.
 type Neighbors struct {
+	Budget Budget
+
 	want  Nearest
 	reach float64
 
@@ -58,8 +60,8 @@ func NewNeighbors(want Nearest, metres float64) *Neighbors {
 // Reach returns the circle outside which no point can be kept any more. It only ever shrinks.
 func (n *Neighbors) Reach() geo.Circle { return geo.Circle{Center: n.want.Near, Metres: n.reach} }
 
-// Add takes what it needs of some rows of a batch.
-func (n *Neighbors) Add(b *point.Batch, rows []uint32) {
+// Add takes what it needs of some rows of a batch. It fails only if the Budget does.
+func (n *Neighbors) Add(b *point.Batch, rows []uint32) error {
 	metres := make([]float64, len(rows))
 	for i, row := range rows {
 		metres[i] = geo.Distance(n.want.Near, geo.Position{Lon: b.Lon[row], Lat: b.Lat[row]})
@@ -73,10 +75,16 @@ func (n *Neighbors) Add(b *point.Batch, rows []uint32) {
 			taken, n.metres = append(taken, row), append(n.metres, metres[i])
 		}
 	}
-	n.held.AppendRows(b, taken)
+	if n.held.AppendRows(b, taken); len(taken) > 0 {
+		const rowBytes, objectBytes = 32, 48
+		if err := n.Budget.Hold(int64(2*n.held.Size() + rowBytes*n.held.Len() + objectBytes*len(n.objects))); err != nil { // trim makes a copy
+			return err
+		}
+	}
 	if added := n.held.Len() - n.sorted; added > n.sorted/2 || math.IsInf(n.reach, 1) && max(len(n.objects), n.sorted) >= n.want.K {
 		n.trim()
 	}
+	return nil
 }
 
 func (n *Neighbors) improves(id string, metres float64) bool {

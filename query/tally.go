@@ -21,11 +21,20 @@ const MaxBuckets = 10_000_000
 // ErrTooManyBuckets means more than MaxBuckets.
 var ErrTooManyBuckets = errors.New("the count is over the limit of 10,000,000 groups: use larger buckets, or select less")
 
+// What a tally takes for each of these, with the slack of its maps and slices and the room to sort them.
+const (
+	bucketBytes = 72
+	listBytes   = 32 // besides 4 for each place in it
+	textBytes   = 64 // besides its length
+)
+
 // Tally adds up the buckets of a grouping. Adding is safe for concurrent use.
 type Tally struct {
 	Grouping
+	Budget Budget
 
 	mu      sync.Mutex
+	bytes   int64
 	places  [point.KindText + 1]map[int64]int32 // by a slot's kind and bits
 	slots   []slot
 	counts  []int64    // by place, unless Distinct
@@ -62,19 +71,30 @@ func (t *Tally) Add(b Bucket, objects ...string) error {
 		}
 		place = int32(len(t.slots))
 		if t.places[s.kind][s.bits], t.slots, t.counts = place, append(t.slots, s), append(t.counts, 0); t.Distinct {
-			t.objects = append(t.objects, nil)
+			t.objects, t.bytes = append(t.objects, nil), t.bytes+listBytes
 		}
+		t.bytes += bucketBytes
 	}
 	t.counts[place] += b.Count
 	for _, id := range objects {
 		list := t.objects[place]
 		if len(list) == cap(list) { // so that a list grows with its objects, not with their repeats
 			list = distinct(list)
-			list = slices.Grow(list, len(list))
+			list = slices.Grow(list, max(len(list), 1))
+			t.bytes += 4 * int64(cap(list)-cap(t.objects[place]))
 		}
 		t.objects[place] = append(list, t.number(id))
 	}
-	return nil
+	return t.Budget.Hold(t.bytes)
+}
+
+// Charge adds to what the Budget is told, or takes back from it, for bytes that
+// are held on their way to the tally.
+func (t *Tally) Charge(bytes int64) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.bytes += bytes
+	return t.Budget.Hold(t.bytes)
 }
 
 func distinct(numbers []uint32) []uint32 {
@@ -86,7 +106,7 @@ func (t *Tally) number(text string) uint32 {
 	n, found := t.numbers[text]
 	if !found {
 		n, t.texts = uint32(len(t.texts)), append(t.texts, text)
-		t.numbers[text] = n
+		t.numbers[text], t.bytes = n, t.bytes+textBytes+int64(len(text))
 	}
 	return n
 }

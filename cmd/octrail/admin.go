@@ -21,6 +21,7 @@ func newAdminCommand() *cobra.Command {
 	admin := newGroup("admin", "Check and maintain a store", "  octrail admin status\n  octrail admin verify --data ./store",
 		newStatusCommand(), newSubdomainsCommand(), newSplitCommand(), newMoveSubdomainCommand(), newMergeCommand(), newRebalanceCommand(),
 		newDrainCommand(), newRemoveCommand(), newCompactCommand(), newVerifyCommand(), newInspectCommand())
+	admin.AddCommand(newQueriesCommand(), newCancelCommand())
 	admin.AddCommand(accessCommands()...)
 	admin.AddCommand(backupCommands()...)
 	return admin

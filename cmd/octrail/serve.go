@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -31,6 +32,7 @@ func newServeCommand() *cobra.Command {
 	addServeFlags(cmd.Flags(), &config)
 	addSecurityFlags(cmd.Flags(), &config)
 	logging := addLogFlags(cmd.Flags())
+	addLimitFlags(cmd.Flags(), &config)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		if err := fillFlags(cmd.Flags()); err != nil {
 			return usageError{err}
@@ -60,12 +62,7 @@ func addServeFlags(flags *pflag.FlagSet, config *node.Config) {
 	flags.Func("join", "join the cluster of the nodes that listen at `HOST:PORT,...`", appendList(&config.Join))
 	flags.Func("roles", "do only some of `ingest,storage,coordinator` (default as at the last start, or all)", appendList(&config.Roles))
 	flags.IntVar(&config.Replicas, "replicas", 0, "keep `N` copies of the data; the first node decides (default 3)")
-	flags.Func("replace-after", "rebuild a node's replicas elsewhere once it has been down for `D` (default 10m)", func(text string) (err error) {
-		if config.ReplaceAfter, err = params.Duration(text); err == nil && config.ReplaceAfter <= 0 {
-			err = errors.New("want a time like 90s or 1h")
-		}
-		return err
-	})
+	flags.Func("replace-after", "rebuild a node's replicas elsewhere once it has been down for `D` (default 10m)", intoDuration(&config.ReplaceAfter))
 	flags.BoolVar(&config.NoRebalance, "no-rebalance", false, "leave subdomains where they are, unless an operator asks")
 	flags.StringVar(&config.Name, "name", "", "call this node `N` (default its last name, or the host's and its port)")
 	flags.StringVar(&config.Zone, "zone", "", "say that this node is in zone `Z`, such as a rack or a site")
@@ -89,6 +86,21 @@ func addSecurityFlags(flags *pflag.FlagSet, config *node.Config) {
 	flags.BoolVar(&config.Insecure, "insecure", false, "allow addresses beyond loopback without TLS and --auth, open to all who can reach them")
 	flags.Func("allow-origin", "let pages from `ORIGIN,...` call the HTTP API, like https://maps.example.com", appendList(&config.AllowOrigins))
 	flags.Func("allow-host", "answer HTTP requests that call this node `HOST,...` too", appendList(&config.AllowHosts))
+}
+
+func addLimitFlags(flags *pflag.FlagSet, config *node.Config) {
+	flags.IntVar(&config.MaxQueries, "max-queries", 0, "let `N` queries work at once, and have others wait (default by the cores and --memory)")
+	flags.Func("query-timeout", "end a query that works for `D` with nothing to send (default 5m)", intoDuration(&config.QueryTimeout))
+	flags.Func("slow-query", "log the queries that work for `D` or more (default 1s)", intoDuration(&config.SlowQuery))
+}
+
+func intoDuration(d *time.Duration) func(string) error {
+	return func(text string) (err error) {
+		if *d, err = params.Duration(text); err == nil && *d <= 0 {
+			err = errors.New("want a time like 90s or 1h")
+		}
+		return err
+	}
 }
 
 // appendList reads a flag that lists things with commas, and may be repeated.

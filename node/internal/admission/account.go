@@ -24,21 +24,42 @@ const (
 // needs or learns that it never will.
 type Account struct {
 	gate *Gate
-	ctx  context.Context
+	id   uint64 // the query's
 
 	bytes, peak int64
+	calls       int // that have it open for another node
 	isClosed    bool
 }
 
 type accountKey struct{}
 
-// Open returns a context with an account, for the part of a query that another node coordinates.
-func (g *Gate) Open(ctx context.Context) (_ context.Context, closeAccount func()) {
-	a := &Account{gate: g, ctx: ctx}
+// QueryID returns the id of the query whose account a context has, for Open on another node.
+func QueryID(ctx context.Context) (id uint64, found bool) {
+	a, found := ctx.Value(accountKey{}).(*Account)
+	if !found {
+		return 0, false
+	}
+	return a.id, true
+}
+
+// Open returns a context with the account of a query that another node coordinates.
+// Its calls share one, or they might turn each other away for ever.
+func (g *Gate) Open(ctx context.Context, id uint64) (_ context.Context, closeAccount func()) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	a := g.guests[id]
+	if a == nil {
+		a = &Account{gate: g, id: id}
+		g.guests[id] = a
+	}
+	a.calls++
 	return context.WithValue(ctx, accountKey{}, a), func() {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		a.closeLocked()
+		if a.calls--; a.calls == 0 {
+			delete(g.guests, id)
+			a.closeLocked()
+		}
 	}
 }
 
@@ -55,7 +76,7 @@ func Budget(ctx context.Context) query.Budget {
 		if bytes == charged {
 			return nil
 		}
-		err := a.charge(bytes - charged)
+		err := a.charge(ctx, bytes-charged)
 		if err == nil {
 			charged = bytes
 		}
@@ -66,7 +87,7 @@ func Budget(ctx context.Context) query.Budget {
 // drawn is how much of some bytes in an account comes from the gate's.
 func drawn(bytes int64) int64 { return max(bytes-freeBytes, 0) }
 
-func (a *Account) charge(more int64) error {
+func (a *Account) charge(ctx context.Context, more int64) error {
 	g := a.gate
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -80,8 +101,8 @@ func (a *Account) charge(more int64) error {
 			g.refused[TooLarge]++
 			return fmt.Errorf("%w: it needs more than the %s that a node gives to queries; ask for less, or serve with a larger --memory",
 				ErrTooLarge, humanize.IBytes(uint64(g.limits.Bytes)))
-		case a.ctx.Err() != nil:
-			return context.Cause(a.ctx)
+		case ctx.Err() != nil:
+			return context.Cause(ctx)
 		}
 		g.evictLocked(func(q *Query) bool { return drawn(q.bytes) > 0 })
 		if !a.mayWaitLocked(more) || time.Since(began) >= queueFor {
@@ -91,7 +112,7 @@ func (a *Account) charge(more int64) error {
 		if g.claimant = a; g.freed == nil {
 			g.freed = make(chan struct{})
 		}
-		if g.sleepLocked(a.ctx, g.freed); g.claimant == a {
+		if g.sleepLocked(ctx, g.freed); g.claimant == a {
 			g.claimant = nil
 		}
 	}

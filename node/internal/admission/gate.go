@@ -78,6 +78,7 @@ type Gate struct {
 	resumed  bool     // the last slot went to one of those
 
 	accounts map[*Account]struct{} // those that have drawn on bytes
+	guests   map[uint64]*Account   // by id, those of other nodes' queries
 	bytes    int64
 	claimant *Account      // the one that waits for memory, if any
 	freed    chan struct{} // closed when bytes falls; nil if nobody waits
@@ -88,7 +89,7 @@ type Gate struct {
 // NewGate returns a gate with at least one slot.
 func NewGate(l Limits) *Gate {
 	l.Slots = max(l.Slots, 1)
-	return &Gate{limits: l, queries: make(map[*Query]struct{}), accounts: make(map[*Account]struct{})}
+	return &Gate{limits: l, queries: make(map[*Query]struct{}), accounts: make(map[*Account]struct{}), guests: make(map[uint64]*Account)}
 }
 
 // Stats counts a query that waits to go on after a message as queued.
@@ -113,17 +114,17 @@ func (g *Gate) List() []Info {
 	return list
 }
 
-// Cancel tells a query to end, and reports whether there is one with that id.
-func (g *Gate) Cancel(id string) bool {
+// Cancel tells the query with an id to end, and returns a list of just that one, if there is one.
+func (g *Gate) Cancel(id string) []Info {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for q := range g.queries {
 		if q.name() == id {
 			q.stopLocked(Cancelled, ErrCancelled)
-			return true
+			return []Info{q.infoLocked()}
 		}
 	}
-	return false
+	return nil
 }
 
 func (g *Gate) hasRoomLocked() bool { return g.open < g.limits.Slots+g.limits.Sending }

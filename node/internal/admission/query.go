@@ -9,21 +9,19 @@ import (
 )
 
 // State is what a query is doing.
-type State uint8
+type State string
 
 // The states.
 const (
-	Queued  State = iota // waiting for a slot
-	Running              // holding one
-	Sending              // waiting for its reader
+	Queued  State = "queued"  // waiting for a slot
+	Running State = "running" // holding one
+	Sending State = "sending" // waiting for its reader
 )
-
-func (s State) String() string { return [...]string{"queued", "running", "sending"}[s] }
 
 // About is what a gate is told of a query, only to tell it again.
 type About struct {
-	Method, Token string
-	Request       any
+	Method, Stream, Token string
+	Selection             string // what kind it is
 }
 
 // Info describes a query.
@@ -38,7 +36,7 @@ type Info struct {
 // Query is one query's passage through a gate. Its methods are called one at a time.
 type Query struct {
 	Account
-	id   uint64
+	ctx  context.Context
 	stop context.CancelCauseFunc
 
 	about        About
@@ -53,10 +51,9 @@ type Query struct {
 // Begin returns a query, which must be ended, and a context that carries its account.
 // If the gate ends the query, the context's cause says why.
 func (g *Gate) Begin(ctx context.Context) (context.Context, *Query) {
-	q := &Query{id: rand.Uint64() >> 16, began: time.Now()}
-	ctx, q.stop = context.WithCancelCause(ctx)
-	q.Account = Account{gate: g, ctx: ctx}
-	return context.WithValue(ctx, accountKey{}, &q.Account), q
+	q := &Query{Account: Account{gate: g, id: rand.Uint64() >> 16}, began: time.Now()}
+	q.ctx, q.stop = context.WithCancelCause(ctx)
+	return context.WithValue(q.ctx, accountKey{}, &q.Account), q
 }
 
 func (q *Query) name() string { return fmt.Sprintf("%012x", q.id) }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/group"
@@ -68,7 +69,7 @@ func code(err error) codes.Code {
 		return codes.ResourceExhausted
 	case errors.Is(err, errWrongRole):
 		return codes.FailedPrecondition
-	case errors.Is(err, catalog.ErrNoStream):
+	case errors.Is(err, catalog.ErrNoStream), errors.Is(err, coordinator.ErrNoQuery):
 		return codes.NotFound
 	case errors.Is(err, group.ErrSuperseded), errors.Is(err, coordinator.ErrInterrupted):
 		return codes.Aborted
@@ -77,9 +78,11 @@ func code(err error) codes.Code {
 		return codes.Unavailable
 	case errors.Is(err, group.ErrFull), vfs.IsFull(err), errors.Is(err, query.ErrTooManyBuckets), errors.Is(err, motion.ErrCrowded):
 		return codes.ResourceExhausted
+	case errors.Is(err, admission.ErrTooLarge), errors.Is(err, admission.ErrTooSlow), errors.Is(err, admission.ErrStalled):
+		return codes.ResourceExhausted
 	case errors.Is(err, envelope.ErrDamaged):
 		return codes.DataLoss
-	case errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled), errors.Is(err, admission.ErrCancelled):
 		return codes.Canceled
 	case errors.Is(err, context.DeadlineExceeded):
 		return codes.DeadlineExceeded
@@ -98,7 +101,9 @@ func (s *Server) guard(method string, call func() error) (err error) {
 			err = status.Errorf(codes.Internal, "a bug in the server, whose log has the details: %v", cause)
 		}
 	}()
-	err = call()
+	if err = call(); errors.Is(err, admission.ErrBusy) {
+		err = &retryLater{err.Error(), admission.RetryAfter}
+	}
 	if _, done := err.(interface{ GRPCStatus() *status.Status }); done || err == nil { // a wrapped status needs its own
 		return err
 	}

@@ -46,6 +46,7 @@ func (a admitting) RegisterService(desc *grpc.ServiceDesc, service any) {
 // admitUnary lets a call outlive its pass: a delete that was cut off would seem to have been refused.
 func (s *Server) admitUnary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
 	r := ruleFor(method)
+	handle = s.limitUnary(method, handle)
 	return func(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (resp any, err error) { //nolint:revive // gRPC's order
 		err = s.count(method, func() error {
 			p, err := s.admit(ctx, r, authorization(ctx))
@@ -82,7 +83,9 @@ func (s *Server) interceptStream(service any, call grpc.ServerStream, info *grpc
 		ctx, cancel := context.WithCancel(context.WithValue(call.Context(), passKey{}, p))
 		defer cancel()
 		defer context.AfterFunc(p.valid, cancel)()
-		err = handle(service, &guardedCall{ServerStream: call, ctx: ctx, pass: p, rule: r})
+		err = s.limitStream(ctx, info.FullMethod, call, func(ctx context.Context, call grpc.ServerStream) error {
+			return handle(service, &guardedCall{ServerStream: call, ctx: ctx, pass: p, rule: r})
+		})
 		if err != nil && p.valid.Err() != nil {
 			return context.Cause(p.valid)
 		}

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -21,6 +22,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/ingest"
@@ -89,6 +91,12 @@ type Options struct {
 
 	// DecodeBytes is how many bytes of write requests may be decoded at once.
 	DecodeBytes int64
+	// WaitingBytes is how much may be held for those that wait for that, or for the log.
+	WaitingBytes int64
+
+	Gate *admission.Gate
+	// SlowQuery is how long a query may work without being logged.
+	SlowQuery time.Duration
 }
 
 // Server serves the API on any number of listeners.
@@ -98,13 +106,15 @@ type Server struct {
 	open    chan struct{}
 	logger  *slog.Logger
 	grpc    *grpc.Server
+	codec   wire.Codec
 	health  *health.Server
 	tls     *keys.TLS // nil if there is none
 	passes  passes
 
 	decoding  *semaphore.Weighted // of DecodeBytes
+	waiting   atomic.Int64        // of WaitingBytes
 	stopping  chan struct{}       // closed when writers are to send no more
-	receivers sync.WaitGroup      // each ends soon after its Write call
+	receivers sync.WaitGroup      // each ends soon after its call
 }
 
 // NewServer returns a server that answers only other nodes' greetings, and that it
@@ -113,9 +123,10 @@ func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer, tls
 	s := &Server{Calls: metrics.NewCalls(), open: make(chan struct{}), logger: logger, health: health.NewServer(), stopping: make(chan struct{})}
 	s.tls, s.passes.byHash = tls, make(map[catalog.Hash]*pass)
 	buffers := new(wire.Buffers)
+	s.codec = wire.NewCodec(buffers)
 	s.grpc = grpc.NewServer(
 		grpc.Creds(transportCredentials(tls)),
-		grpc.ForceServerCodecV2(wire.NewCodec(buffers)),
+		grpc.ForceServerCodecV2(s.codec),
 		experimental.BufferPool(buffers),
 		grpc.ReadBufferSize(wire.SocketBufferBytes),
 		grpc.WriteBufferSize(wire.SocketBufferBytes),

@@ -107,6 +107,11 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 
 // startWrite waits for a transfer between turns, so that it holds up no other writer.
 func (s pointService) startWrite(ctx context.Context, session *ingest.Session, data []byte) (unanswered, error) {
+	leave, err := s.queueWrite(len(data))
+	if err != nil {
+		return unanswered{}, err
+	}
+	defer leave()
 	for {
 		started, err := s.tryWrite(ctx, session, data)
 		if !errors.Is(err, ingest.ErrUnsettled) {

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/query"
@@ -26,6 +27,8 @@ type Replicas interface {
 	Verify(ctx context.Context, group uint64) (map[string]group.Report, error)
 	VerifyFiles(ctx context.Context, node string) []error
 	Warnings(ctx context.Context, node string) []error
+	// Queries lists those of a node or, given an id, cancels that one and lists it alone.
+	Queries(ctx context.Context, node, cancel string) ([]admission.Info, error)
 	Versions(ctx context.Context, group uint64, of group.Read) ([]group.Version, error)
 }
 

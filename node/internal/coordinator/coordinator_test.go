@@ -17,6 +17,7 @@ import (
 	"github.com/octrail/octrail/internal/twin"
 	"github.com/octrail/octrail/internal/vfs/memfs"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/ingest"
@@ -59,6 +60,7 @@ type local struct {
 
 func (l *local) Catalog() *catalog.Catalog      { return l.catalog.Load() }
 func (l *local) Group(id uint64) *group.Group   { return l.groups[id] }
+func (*local) Gate() *admission.Gate            { return nil }
 func (*local) Warnings() []string               { return nil }
 func (*local) VerifyFiles() []error             { return nil }
 func (*local) Sample(uint64) []scheduler.Sample { return nil }

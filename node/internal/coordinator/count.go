@@ -38,6 +38,7 @@ func (c *Coordinator) CountBy(ctx context.Context, stream string, sel query.Sele
 ) (Outcome, error) {
 	return withRows(ctx, c, stream, sel, read, emit, func(r *reading, emit func(query.Bucket) error) error {
 		total, err := r.tally(ctx, byGroup(meet(r.view, stream, sel)...), sel, grouping)
+		defer total.Budget.Release()
 		if err != nil {
 			return err
 		}
@@ -50,6 +51,7 @@ func (c *Coordinator) CountBy(ctx context.Context, stream string, sel query.Sele
 	})
 }
 
+// tally returns one even if it fails, and the caller releases its Budget.
 func (r *reading) tally(ctx context.Context, tasks []task, sel query.Selection, grouping query.Grouping) (total *query.Tally, err error) {
 	err = r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
 		part, err := r.Groups.Tally(ctx, t.group, group.TallyRequest{Read: read, Selection: r.live(sel), Grouping: grouping})
@@ -62,6 +64,7 @@ func (r *reading) tally(ctx context.Context, tasks []task, sel query.Selection, 
 			total = part.Tally
 			return nil
 		}
+		defer part.Tally.Budget.Release()
 		for bucket, objects := range part.Tally.Parts() {
 			if err := total.Add(bucket, objects...); err != nil {
 				return err

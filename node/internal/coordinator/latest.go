@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -23,7 +24,9 @@ func (c *Coordinator) Latest(ctx context.Context, stream string, sel query.Selec
 ) (Outcome, error) {
 	sel = upTo(sel, options)
 	return c.withShards(ctx, stream, anywhere(sel), read, func(r *reading, _ []catalog.Shard) error {
-		points, err := r.latest(ctx, sel, options)
+		budget := admission.Budget(ctx)
+		defer budget.Release()
+		points, err := r.latest(ctx, sel, options, budget)
 		if err != nil {
 			return err
 		}
@@ -60,11 +63,11 @@ func upTo(sel query.Selection, options query.Latest) query.Selection {
 // latest first asks only where the selection lies. A group gives the selected ones among
 // its last points, which leaves out none that is wanted, but knows nothing of later
 // points elsewhere. So those objects are then looked for everywhere.
-func (r *reading) latest(ctx context.Context, sel query.Selection, options query.Latest) (*point.Batch, error) {
-	var ends query.Ends
+func (r *reading) latest(ctx context.Context, sel query.Selection, options query.Latest, budget query.Budget) (*point.Batch, error) {
+	ends := query.Ends{Budget: budget}
 	tasks, all := byGroup(meet(r.view, r.stream, sel)...), byGroup(meet(r.view, r.stream, anywhere(sel))...)
 	r.finish(all, 0)
-	if err := r.gather(ctx, tasks, group.SearchRequest{Selection: sel, Last: true}, ends.Add); err != nil {
+	if err := r.gather(ctx, tasks, group.SearchRequest{Selection: sel, Last: true}, adding(&ends)); err != nil {
 		return nil, err
 	}
 	points := ends.Selected(sel)
@@ -82,16 +85,22 @@ func (r *reading) latest(ctx context.Context, sel query.Selection, options query
 	return points, r.interpolate(ctx, points, point.Micros(*options.At))
 }
 
+func adding(ends *query.Ends) func(*point.Batch) error {
+	return func(b *point.Batch) error {
+		ends.Add(b)
+		return ends.Reserve(0)
+	}
+}
+
 // gather gives add the best points of each group, some perhaps twice.
-func (r *reading) gather(ctx context.Context, tasks []task, req group.SearchRequest, add func(*point.Batch)) error {
+func (r *reading) gather(ctx context.Context, tasks []task, req group.SearchRequest, add func(*point.Batch) error) error {
 	return r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
 		req := req
 		req.Read, req.Selection = read, r.live(req.Selection)
 		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, _ group.Step) error {
 			r.mu.Lock()
 			defer r.mu.Unlock()
-			add(b)
-			return nil
+			return add(b)
 		})
 		r.mu.Lock()
 		defer r.mu.Unlock()
@@ -108,7 +117,7 @@ func (r *reading) gatherEnds(ctx context.Context, times query.Selection, of *poi
 		for i, n := range numbers {
 			times.IDs[i] = of.IDs[n]
 		}
-		if err := r.gather(ctx, tasks, group.SearchRequest{Selection: times, Last: !ends.First, First: ends.First}, ends.Add); err != nil {
+		if err := r.gather(ctx, tasks, group.SearchRequest{Selection: times, Last: !ends.First, First: ends.First}, adding(ends)); err != nil {
 			return err
 		}
 	}
@@ -120,7 +129,8 @@ func (r *reading) interpolate(ctx context.Context, points *point.Batch, at int64
 	if r.view, err = r.refresh(ctx); err != nil { // a next point may be in a shard that the quick view lacks
 		return err
 	}
-	firsts := query.Ends{First: true}
+	firsts := query.Ends{First: true, Budget: admission.Budget(ctx)}
+	defer firsts.Budget.Release()
 	if err := r.gatherEnds(ctx, during(query.Selection{}, at+1, math.MaxInt64), points, &firsts); err != nil {
 		return err
 	}

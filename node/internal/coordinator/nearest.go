@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/hilbert"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -22,24 +23,36 @@ func (c *Coordinator) Nearest(ctx context.Context, stream string, sel query.Sele
 	}
 	return c.withShards(ctx, stream, sel, read, func(r *reading, shards []catalog.Shard) error {
 		neighbors := query.NewNeighbors(want, math.Inf(1))
-		add := func(b *point.Batch) { neighbors.Add(b, query.Selection{}.Rows(b)) }
+		neighbors.Budget = admission.Budget(ctx)
+		defer neighbors.Budget.Release()
+		add := func(b *point.Batch) error { return neighbors.Add(b, query.Selection{}.Rows(b)) }
+		var err error
 		if want.Latest == nil {
-			if err := r.nearest(ctx, shards, sel, want, neighbors, add); err != nil {
-				return err
-			}
-		} else if points, err := r.latest(ctx, sel, *want.Latest); err != nil {
-			return err
+			err = r.nearest(ctx, shards, sel, want, neighbors, add)
 		} else {
-			add(points)
+			err = r.amongLatest(ctx, sel, *want.Latest, add)
+		}
+		if err != nil {
+			return err
 		}
 		return r.give(neighbors.Points(), begin, emit)
 	})
 }
 
+func (r *reading) amongLatest(ctx context.Context, sel query.Selection, options query.Latest, add func(*point.Batch) error) error {
+	budget := admission.Budget(ctx)
+	defer budget.Release()
+	points, err := r.latest(ctx, sel, options, budget)
+	if err != nil {
+		return err
+	}
+	return add(points)
+}
+
 // nearest asks the subdomains that hold the position itself, and then only those
 // others that the reach of their answer meets. One group orders its own.
 func (r *reading) nearest(ctx context.Context, shards []catalog.Shard, sel query.Selection, want query.Nearest,
-	neighbors *query.Neighbors, add func(*point.Batch),
+	neighbors *query.Neighbors, add func(*point.Batch) error,
 ) error {
 	req := group.SearchRequest{Selection: sel, Nearest: &want, Metres: math.Inf(1)}
 	if tasks := byGroup(shards...); len(tasks) <= 1 {

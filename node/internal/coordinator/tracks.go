@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/motion"
@@ -60,6 +61,7 @@ func (c *Coordinator) Visits(ctx context.Context, stream string, sel query.Selec
 ) (Outcome, error) {
 	return withRows(ctx, c, stream, sel, read, emit, func(r *reading, emit func(query.Visit) error) error {
 		visitors, err := r.tally(ctx, byGroup(meet(r.view, stream, sel)...), sel, query.Grouping{By: query.ByID})
+		defer visitors.Budget.Release()
 		if err != nil {
 			return err
 		}
@@ -83,7 +85,8 @@ func (c *Coordinator) Encounters(ctx context.Context, stream string, sel query.S
 ) (Outcome, error) {
 	return withRows(ctx, c, stream, sel, read, emit, func(r *reading, emit func(query.Encounter) error) error {
 		finder, everyone := motion.NewEncounterFinder(want, sel.IDs, emit), sel
-		everyone.IDs = nil
+		everyone.IDs, finder.Budget = nil, admission.Budget(ctx)
+		defer finder.Budget.Release()
 		err := r.eachShard(sel, func(shard catalog.Shard) error {
 			if len(sel.IDs) > 0 { // where the named objects are silent, nobody meets them
 				named := during(sel, shard.From-want.Window.Microseconds(), shard.To+want.Window.Microseconds())

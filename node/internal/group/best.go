@@ -7,6 +7,7 @@ import (
 
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -18,8 +19,13 @@ func (g *Group) searchBest(ctx context.Context, req SearchRequest, emit Emit) (s
 	if req.Nearest != nil {
 		find = g.findNearest
 	}
-	best, err := find(ctx, req, &stats)
+	budget := admission.Budget(ctx)
+	defer budget.Release()
+	best, err := find(ctx, req, budget, &stats)
 	if err != nil || best.Len() == 0 {
+		return stats, err
+	}
+	if err := budget.Hold(int64(best.Size())); err != nil { // the rest is garbage by now
 		return stats, err
 	}
 	for piece := range wire.Cut(best, wire.MessageBytes) {
@@ -30,8 +36,8 @@ func (g *Group) searchBest(ctx context.Context, req SearchRequest, emit Emit) (s
 	return stats, nil
 }
 
-func (g *Group) findEnds(ctx context.Context, req SearchRequest, stats *query.Stats) (*point.Batch, error) {
-	ends, anywhere := query.Ends{First: req.First}, query.Selection{From: req.Selection.From, To: req.Selection.To, IDs: req.Selection.IDs}
+func (g *Group) findEnds(ctx context.Context, req SearchRequest, budget query.Budget, stats *query.Stats) (*point.Batch, error) {
+	ends, anywhere := query.Ends{First: req.First, Budget: budget}, query.Selection{From: req.Selection.From, To: req.Selection.To, IDs: req.Selection.IDs}
 	rank := func(s lsmoctree.Summary) float64 {
 		if req.First {
 			return float64(s.First)
@@ -42,11 +48,15 @@ func (g *Group) findEnds(ctx context.Context, req SearchRequest, stats *query.St
 		defer sub.charge(stats)()
 		return sub.tree.Ends(ctx, anywhere, &ends, stats)
 	})
-	return ends.Selected(req.Selection), err
+	if err != nil {
+		return nil, err
+	}
+	return ends.Selected(req.Selection), nil
 }
 
-func (g *Group) findNearest(ctx context.Context, req SearchRequest, stats *query.Stats) (*point.Batch, error) {
+func (g *Group) findNearest(ctx context.Context, req SearchRequest, budget query.Budget, stats *query.Stats) (*point.Batch, error) {
 	neighbors := query.NewNeighbors(*req.Nearest, req.Metres)
+	neighbors.Budget = budget
 	rank := func(s lsmoctree.Summary) float64 { return s.Extent.DistanceFrom(req.Nearest.Near) }
 	err := g.eachByRank(ctx, req.Read, rank, func(sub *subdomain, metres float64) error {
 		if metres > neighbors.Reach().Metres {

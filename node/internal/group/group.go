@@ -43,6 +43,7 @@ type Options struct {
 	Logger  *slog.Logger
 
 	SnapshotBytes int64       // of log between snapshots
+	PendingBytes  int64       // as in raftnode.Config
 	TailBytes     int64       // of recent writes that are kept for Follow
 	Full          func() bool // whether the disk is short of room; may be nil
 	// RoomForPoints, if it is set, fails as a full disk does if so many bytes of points may not be logged.
@@ -74,7 +75,7 @@ func Open(ctx context.Context, o Options) (*Group, error) {
 	}
 	host, err := raftnode.Open(ctx, raftnode.Config{
 		Dir: DurableDir(o.Dir), ID: o.Replica, Network: o.Network, StateMachine: &g.machine,
-		SnapshotBytes: o.SnapshotBytes, FS: o.FS, Logger: o.Logger.With("group", o.ID),
+		SnapshotBytes: o.SnapshotBytes, PendingBytes: o.PendingBytes, FS: o.FS, Logger: o.Logger.With("group", o.ID),
 		OnBadFile:   func(name string) { g.machine.currentStore().Suspect(name) },
 		RoomForBulk: o.RoomForPoints, IsBulk: holdsPoints,
 	})

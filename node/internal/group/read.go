@@ -9,6 +9,7 @@ import (
 
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 	"github.com/octrail/octrail/scheduler"
@@ -262,7 +263,7 @@ func (g *Group) readError(ctx context.Context, id uint64, err error) error {
 		return fmt.Errorf("subdomain %d was dropped meanwhile, and is %w", id, ErrStale)
 	case errors.Is(err, lsmoctree.ErrClosed):
 		return g.unavailable(ctx, errors.New("its replica was closed or replaced meanwhile"))
-	case err != nil && !errors.Is(err, query.ErrTooManyBuckets):
+	case err != nil && !errors.Is(err, query.ErrTooManyBuckets) && !errors.Is(err, admission.ErrTooLarge) && !errors.Is(err, admission.ErrBusy):
 		return fmt.Errorf("subdomain %d: %w", id, err)
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/query"
 )
 
@@ -23,12 +24,16 @@ type Tallied struct {
 	Stats query.Stats
 }
 
-// Tally counts the selected points in buckets.
+// Tally counts the selected points in buckets. The caller releases the tally's Budget, unless this fails.
 func (g *Group) Tally(ctx context.Context, req TallyRequest) (Tallied, error) {
 	tally := query.NewTally(req.Grouping)
+	tally.Budget = admission.Budget(ctx)
 	stats, err := g.eachAtOnce(ctx, req.Read, func(ctx context.Context, sub *subdomain, stats *query.Stats) error {
 		return sub.tree.Tally(ctx, req.Selection, tally, stats)
 	})
+	if err != nil {
+		tally.Budget.Release()
+	}
 	return Tallied{Tally: tally, Stats: stats}, err
 }
 

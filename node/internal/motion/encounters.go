@@ -14,8 +14,11 @@ import (
 )
 
 // maxHeld bounds the points in one window, and the pairs that are together in one.
-// Either takes some 150 MiB then.
-const maxHeld = 1_000_000
+// Either takes about heldBytes.
+const (
+	maxHeld   = 1_000_000
+	heldBytes = 150
+)
 
 // ErrCrowded means more than maxHeld.
 var ErrCrowded = errors.New("over the limit of 1,000,000 points, or pairs of objects that meet, within one window: " +
@@ -24,6 +27,8 @@ var ErrCrowded = errors.New("over the limit of 1,000,000 points, or pairs of obj
 // EncounterFinder sweeps through time, and passes on encounters by their end, then by
 // their ids. It takes points by time, and holds only those of one window.
 type EncounterFinder struct {
+	Budget query.Budget
+
 	want query.Encounters
 	emit func(query.Encounter) error
 
@@ -77,6 +82,9 @@ func (e *EncounterFinder) Add(ctx context.Context, b *point.Batch) error {
 		}
 		if own.add(next, vector); len(e.grid.queue)+len(e.others.queue) > maxHeld || len(e.open) > maxHeld {
 			return ErrCrowded
+		}
+		if err := e.Budget.Hold(heldBytes * int64(len(e.grid.queue)+len(e.others.queue)+len(e.open))); err != nil {
+			return err
 		}
 		if row%64 == 0 && ctx.Err() != nil { // in a crowd, a batch takes long
 			return ctx.Err()

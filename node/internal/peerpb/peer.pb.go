@@ -3197,11 +3197,102 @@ func (x *Sample) GetValues() []uint64 {
 	return nil
 }
 
+// QueriesRequest asks for a list, unless it names a query.
+type QueriesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The id of the one to cancel.
+	Cancel        string `protobuf:"bytes,1,opt,name=cancel,proto3" json:"cancel,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueriesRequest) Reset() {
+	*x = QueriesRequest{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[57]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueriesRequest) ProtoMessage() {}
+
+func (x *QueriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[57]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueriesRequest.ProtoReflect.Descriptor instead.
+func (*QueriesRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{57}
+}
+
+func (x *QueriesRequest) GetCancel() string {
+	if x != nil {
+		return x.Cancel
+	}
+	return ""
+}
+
+// QueriesResponse has the list, or the query that was cancelled if there was one.
+type QueriesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queries       []*v1.RunningQuery     `protobuf:"bytes,1,rep,name=queries,proto3" json:"queries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueriesResponse) Reset() {
+	*x = QueriesResponse{}
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[58]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueriesResponse) ProtoMessage() {}
+
+func (x *QueriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_peer_v1_peer_proto_msgTypes[58]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueriesResponse.ProtoReflect.Descriptor instead.
+func (*QueriesResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_peer_v1_peer_proto_rawDescGZIP(), []int{58}
+}
+
+func (x *QueriesResponse) GetQueries() []*v1.RunningQuery {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
 var File_octrail_peer_v1_peer_proto protoreflect.FileDescriptor
 
 const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\n" +
-	"\x1aoctrail/peer/v1/peer.proto\x12\x0foctrail.peer.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x1coctrail/stored/v1/tail.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\x1a\x1aoctrail/v1/selection.proto\"\x0e\n" +
+	"\x1aoctrail/peer/v1/peer.proto\x12\x0foctrail.peer.v1\x1a\x1foctrail/stored/v1/catalog.proto\x1a\x1coctrail/stored/v1/tail.proto\x1a\x1eoctrail/v1/admin_service.proto\x1a\x16octrail/v1/point.proto\x1a\x1eoctrail/v1/point_service.proto\x1a\x1aoctrail/v1/selection.proto\"\x0e\n" +
 	"\fHelloRequest\"\x97\x01\n" +
 	"\rHelloResponse\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\tR\x06nodeId\x12\x1d\n" +
@@ -3403,9 +3494,13 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\asamples\x18\x01 \x03(\v2\x17.octrail.peer.v1.SampleR\asamples\"4\n" +
 	"\x06Sample\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x03R\x04seen\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\x06R\x06values2Z\n" +
+	"\x06values\x18\x02 \x03(\x06R\x06values\"(\n" +
+	"\x0eQueriesRequest\x12\x16\n" +
+	"\x06cancel\x18\x01 \x01(\tR\x06cancel\"E\n" +
+	"\x0fQueriesResponse\x122\n" +
+	"\aqueries\x18\x01 \x03(\v2\x18.octrail.v1.RunningQueryR\aqueries2Z\n" +
 	"\x10DiscoveryService\x12F\n" +
-	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\x94\x0e\n" +
+	"\x05Hello\x12\x1d.octrail.peer.v1.HelloRequest\x1a\x1e.octrail.peer.v1.HelloResponse2\xe2\x0e\n" +
 	"\vPeerService\x12I\n" +
 	"\x06Leader\x12\x1e.octrail.peer.v1.LeaderRequest\x1a\x1f.octrail.peer.v1.LeaderResponse\x12a\n" +
 	"\x0eCaughtUpVoters\x12&.octrail.peer.v1.CaughtUpVotersRequest\x1a'.octrail.peer.v1.CaughtUpVotersResponse\x12L\n" +
@@ -3426,7 +3521,8 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05Clock\x12\x1d.octrail.peer.v1.ClockRequest\x1a\x1e.octrail.peer.v1.ClockResponse\x12I\n" +
 	"\x06Verify\x12\x1e.octrail.peer.v1.VerifyRequest\x1a\x1f.octrail.peer.v1.VerifyResponse\x12X\n" +
 	"\vVerifyFiles\x12#.octrail.peer.v1.VerifyFilesRequest\x1a$.octrail.peer.v1.VerifyFilesResponse\x12O\n" +
-	"\bWarnings\x12 .octrail.peer.v1.WarningsRequest\x1a!.octrail.peer.v1.WarningsResponse\x12I\n" +
+	"\bWarnings\x12 .octrail.peer.v1.WarningsRequest\x1a!.octrail.peer.v1.WarningsResponse\x12L\n" +
+	"\aQueries\x12\x1f.octrail.peer.v1.QueriesRequest\x1a .octrail.peer.v1.QueriesResponse\x12I\n" +
 	"\x06Sample\x12\x1e.octrail.peer.v1.SampleRequest\x1a\x1f.octrail.peer.v1.SampleResponse\x12C\n" +
 	"\x04Head\x12\x1c.octrail.peer.v1.HeadRequest\x1a\x1d.octrail.peer.v1.HeadResponse\x12I\n" +
 	"\x06Follow\x12\x1e.octrail.peer.v1.FollowRequest\x1a\x1f.octrail.peer.v1.FollowResponseB1Z/github.com/octrail/octrail/node/internal/peerpbb\x06proto3"
@@ -3443,7 +3539,7 @@ func file_octrail_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_octrail_peer_v1_peer_proto_rawDescData
 }
 
-var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 58)
+var file_octrail_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*HelloRequest)(nil),           // 0: octrail.peer.v1.HelloRequest
 	(*HelloResponse)(nil),          // 1: octrail.peer.v1.HelloResponse
@@ -3502,107 +3598,113 @@ var file_octrail_peer_v1_peer_proto_goTypes = []any{
 	(*SampleRequest)(nil),          // 54: octrail.peer.v1.SampleRequest
 	(*SampleResponse)(nil),         // 55: octrail.peer.v1.SampleResponse
 	(*Sample)(nil),                 // 56: octrail.peer.v1.Sample
-	nil,                            // 57: octrail.peer.v1.VerifyResponse.DigestsEntry
-	(*storedpb.Node)(nil),          // 58: octrail.stored.v1.Node
-	(*v1.WriteResponse)(nil),       // 59: octrail.v1.WriteResponse
-	(*v1.Selection)(nil),           // 60: octrail.v1.Selection
-	(*v1.AttrNames)(nil),           // 61: octrail.v1.AttrNames
-	(*v1.Grouping)(nil),            // 62: octrail.v1.Grouping
-	(*v1.Stats)(nil),               // 63: octrail.v1.Stats
-	(*v1.Bucket)(nil),              // 64: octrail.v1.Bucket
-	(*v1.Columns)(nil),             // 65: octrail.v1.Columns
-	(*v1.Box)(nil),                 // 66: octrail.v1.Box
-	(*storedpb.Subdomain)(nil),     // 67: octrail.stored.v1.Subdomain
-	(*storedpb.TailWrite)(nil),     // 68: octrail.stored.v1.TailWrite
+	(*QueriesRequest)(nil),         // 57: octrail.peer.v1.QueriesRequest
+	(*QueriesResponse)(nil),        // 58: octrail.peer.v1.QueriesResponse
+	nil,                            // 59: octrail.peer.v1.VerifyResponse.DigestsEntry
+	(*storedpb.Node)(nil),          // 60: octrail.stored.v1.Node
+	(*v1.WriteResponse)(nil),       // 61: octrail.v1.WriteResponse
+	(*v1.Selection)(nil),           // 62: octrail.v1.Selection
+	(*v1.AttrNames)(nil),           // 63: octrail.v1.AttrNames
+	(*v1.Grouping)(nil),            // 64: octrail.v1.Grouping
+	(*v1.Stats)(nil),               // 65: octrail.v1.Stats
+	(*v1.Bucket)(nil),              // 66: octrail.v1.Bucket
+	(*v1.Columns)(nil),             // 67: octrail.v1.Columns
+	(*v1.Box)(nil),                 // 68: octrail.v1.Box
+	(*storedpb.Subdomain)(nil),     // 69: octrail.stored.v1.Subdomain
+	(*storedpb.TailWrite)(nil),     // 70: octrail.stored.v1.TailWrite
+	(*v1.RunningQuery)(nil),        // 71: octrail.v1.RunningQuery
 }
 var file_octrail_peer_v1_peer_proto_depIdxs = []int32{
-	58, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
-	59, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
+	60, // 0: octrail.peer.v1.HelloResponse.nodes:type_name -> octrail.stored.v1.Node
+	61, // 1: octrail.peer.v1.ProposeResponse.parts:type_name -> octrail.v1.WriteResponse
 	12, // 2: octrail.peer.v1.SearchRequest.read:type_name -> octrail.peer.v1.Read
-	60, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
-	61, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
+	62, // 3: octrail.peer.v1.SearchRequest.selection:type_name -> octrail.v1.Selection
+	63, // 4: octrail.peer.v1.SearchRequest.attrs:type_name -> octrail.v1.AttrNames
 	18, // 5: octrail.peer.v1.SearchRequest.from:type_name -> octrail.peer.v1.Progress
 	14, // 6: octrail.peer.v1.SearchRequest.nearest:type_name -> octrail.peer.v1.Nearest
 	12, // 7: octrail.peer.v1.TallyRequest.read:type_name -> octrail.peer.v1.Read
-	60, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
-	62, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
+	62, // 8: octrail.peer.v1.TallyRequest.selection:type_name -> octrail.v1.Selection
+	64, // 9: octrail.peer.v1.TallyRequest.grouping:type_name -> octrail.v1.Grouping
 	17, // 10: octrail.peer.v1.TallyResponse.parts:type_name -> octrail.peer.v1.TallyPart
-	63, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
-	64, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
-	65, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
-	63, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
+	65, // 11: octrail.peer.v1.TallyResponse.stats:type_name -> octrail.v1.Stats
+	66, // 12: octrail.peer.v1.TallyPart.bucket:type_name -> octrail.v1.Bucket
+	67, // 13: octrail.peer.v1.SearchResponse.columns:type_name -> octrail.v1.Columns
+	65, // 14: octrail.peer.v1.SearchResponse.stats:type_name -> octrail.v1.Stats
 	18, // 15: octrail.peer.v1.SearchResponse.progress:type_name -> octrail.peer.v1.Progress
 	12, // 16: octrail.peer.v1.CountRequest.read:type_name -> octrail.peer.v1.Read
-	60, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
-	63, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
+	62, // 17: octrail.peer.v1.CountRequest.selection:type_name -> octrail.v1.Selection
+	65, // 18: octrail.peer.v1.CountResponse.stats:type_name -> octrail.v1.Stats
 	12, // 19: octrail.peer.v1.AttrNamesRequest.read:type_name -> octrail.peer.v1.Read
 	12, // 20: octrail.peer.v1.DescribeRequest.read:type_name -> octrail.peer.v1.Read
 	26, // 21: octrail.peer.v1.DescribeResponse.subdomains:type_name -> octrail.peer.v1.Description
-	66, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
+	68, // 22: octrail.peer.v1.Description.extent:type_name -> octrail.v1.Box
 	12, // 23: octrail.peer.v1.LoadsRequest.read:type_name -> octrail.peer.v1.Read
 	29, // 24: octrail.peer.v1.LoadsResponse.subdomains:type_name -> octrail.peer.v1.Load
 	12, // 25: octrail.peer.v1.VersionsRequest.read:type_name -> octrail.peer.v1.Read
 	32, // 26: octrail.peer.v1.VersionsResponse.subdomains:type_name -> octrail.peer.v1.Version
 	12, // 27: octrail.peer.v1.SampleStoredRequest.read:type_name -> octrail.peer.v1.Read
 	56, // 28: octrail.peer.v1.SampleStoredResponse.sample:type_name -> octrail.peer.v1.Sample
-	67, // 29: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
-	57, // 30: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
-	68, // 31: octrail.peer.v1.FollowResponse.writes:type_name -> octrail.stored.v1.TailWrite
+	69, // 29: octrail.peer.v1.CopyRequest.targets:type_name -> octrail.stored.v1.Subdomain
+	59, // 30: octrail.peer.v1.VerifyResponse.digests:type_name -> octrail.peer.v1.VerifyResponse.DigestsEntry
+	70, // 31: octrail.peer.v1.FollowResponse.writes:type_name -> octrail.stored.v1.TailWrite
 	56, // 32: octrail.peer.v1.SampleResponse.samples:type_name -> octrail.peer.v1.Sample
-	45, // 33: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
-	0,  // 34: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
-	2,  // 35: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
-	4,  // 36: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
-	6,  // 37: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
-	8,  // 38: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
-	10, // 39: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
-	13, // 40: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
-	20, // 41: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
-	15, // 42: octrail.peer.v1.PeerService.Tally:input_type -> octrail.peer.v1.TallyRequest
-	22, // 43: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
-	24, // 44: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
-	27, // 45: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
-	30, // 46: octrail.peer.v1.PeerService.Versions:input_type -> octrail.peer.v1.VersionsRequest
-	33, // 47: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
-	35, // 48: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
-	37, // 49: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
-	39, // 50: octrail.peer.v1.PeerService.Scour:input_type -> octrail.peer.v1.ScourRequest
-	41, // 51: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
-	43, // 52: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
-	46, // 53: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
-	48, // 54: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
-	54, // 55: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
-	50, // 56: octrail.peer.v1.PeerService.Head:input_type -> octrail.peer.v1.HeadRequest
-	52, // 57: octrail.peer.v1.PeerService.Follow:input_type -> octrail.peer.v1.FollowRequest
-	1,  // 58: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
-	3,  // 59: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
-	5,  // 60: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
-	7,  // 61: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
-	9,  // 62: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
-	11, // 63: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
-	19, // 64: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
-	21, // 65: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
-	16, // 66: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
-	23, // 67: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
-	25, // 68: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
-	28, // 69: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
-	31, // 70: octrail.peer.v1.PeerService.Versions:output_type -> octrail.peer.v1.VersionsResponse
-	34, // 71: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
-	36, // 72: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
-	38, // 73: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
-	40, // 74: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
-	42, // 75: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
-	44, // 76: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
-	47, // 77: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
-	49, // 78: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
-	55, // 79: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
-	51, // 80: octrail.peer.v1.PeerService.Head:output_type -> octrail.peer.v1.HeadResponse
-	53, // 81: octrail.peer.v1.PeerService.Follow:output_type -> octrail.peer.v1.FollowResponse
-	58, // [58:82] is the sub-list for method output_type
-	34, // [34:58] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	71, // 33: octrail.peer.v1.QueriesResponse.queries:type_name -> octrail.v1.RunningQuery
+	45, // 34: octrail.peer.v1.VerifyResponse.DigestsEntry.value:type_name -> octrail.peer.v1.Digest
+	0,  // 35: octrail.peer.v1.DiscoveryService.Hello:input_type -> octrail.peer.v1.HelloRequest
+	2,  // 36: octrail.peer.v1.PeerService.Leader:input_type -> octrail.peer.v1.LeaderRequest
+	4,  // 37: octrail.peer.v1.PeerService.CaughtUpVoters:input_type -> octrail.peer.v1.CaughtUpVotersRequest
+	6,  // 38: octrail.peer.v1.PeerService.Reshape:input_type -> octrail.peer.v1.ReshapeRequest
+	8,  // 39: octrail.peer.v1.PeerService.Submit:input_type -> octrail.peer.v1.SubmitRequest
+	10, // 40: octrail.peer.v1.PeerService.Propose:input_type -> octrail.peer.v1.ProposeRequest
+	13, // 41: octrail.peer.v1.PeerService.Search:input_type -> octrail.peer.v1.SearchRequest
+	20, // 42: octrail.peer.v1.PeerService.Count:input_type -> octrail.peer.v1.CountRequest
+	15, // 43: octrail.peer.v1.PeerService.Tally:input_type -> octrail.peer.v1.TallyRequest
+	22, // 44: octrail.peer.v1.PeerService.AttrNames:input_type -> octrail.peer.v1.AttrNamesRequest
+	24, // 45: octrail.peer.v1.PeerService.Describe:input_type -> octrail.peer.v1.DescribeRequest
+	27, // 46: octrail.peer.v1.PeerService.Loads:input_type -> octrail.peer.v1.LoadsRequest
+	30, // 47: octrail.peer.v1.PeerService.Versions:input_type -> octrail.peer.v1.VersionsRequest
+	33, // 48: octrail.peer.v1.PeerService.SampleStored:input_type -> octrail.peer.v1.SampleStoredRequest
+	35, // 49: octrail.peer.v1.PeerService.Copy:input_type -> octrail.peer.v1.CopyRequest
+	37, // 50: octrail.peer.v1.PeerService.Compact:input_type -> octrail.peer.v1.CompactRequest
+	39, // 51: octrail.peer.v1.PeerService.Scour:input_type -> octrail.peer.v1.ScourRequest
+	41, // 52: octrail.peer.v1.PeerService.Clock:input_type -> octrail.peer.v1.ClockRequest
+	43, // 53: octrail.peer.v1.PeerService.Verify:input_type -> octrail.peer.v1.VerifyRequest
+	46, // 54: octrail.peer.v1.PeerService.VerifyFiles:input_type -> octrail.peer.v1.VerifyFilesRequest
+	48, // 55: octrail.peer.v1.PeerService.Warnings:input_type -> octrail.peer.v1.WarningsRequest
+	57, // 56: octrail.peer.v1.PeerService.Queries:input_type -> octrail.peer.v1.QueriesRequest
+	54, // 57: octrail.peer.v1.PeerService.Sample:input_type -> octrail.peer.v1.SampleRequest
+	50, // 58: octrail.peer.v1.PeerService.Head:input_type -> octrail.peer.v1.HeadRequest
+	52, // 59: octrail.peer.v1.PeerService.Follow:input_type -> octrail.peer.v1.FollowRequest
+	1,  // 60: octrail.peer.v1.DiscoveryService.Hello:output_type -> octrail.peer.v1.HelloResponse
+	3,  // 61: octrail.peer.v1.PeerService.Leader:output_type -> octrail.peer.v1.LeaderResponse
+	5,  // 62: octrail.peer.v1.PeerService.CaughtUpVoters:output_type -> octrail.peer.v1.CaughtUpVotersResponse
+	7,  // 63: octrail.peer.v1.PeerService.Reshape:output_type -> octrail.peer.v1.ReshapeResponse
+	9,  // 64: octrail.peer.v1.PeerService.Submit:output_type -> octrail.peer.v1.SubmitResponse
+	11, // 65: octrail.peer.v1.PeerService.Propose:output_type -> octrail.peer.v1.ProposeResponse
+	19, // 66: octrail.peer.v1.PeerService.Search:output_type -> octrail.peer.v1.SearchResponse
+	21, // 67: octrail.peer.v1.PeerService.Count:output_type -> octrail.peer.v1.CountResponse
+	16, // 68: octrail.peer.v1.PeerService.Tally:output_type -> octrail.peer.v1.TallyResponse
+	23, // 69: octrail.peer.v1.PeerService.AttrNames:output_type -> octrail.peer.v1.AttrNamesResponse
+	25, // 70: octrail.peer.v1.PeerService.Describe:output_type -> octrail.peer.v1.DescribeResponse
+	28, // 71: octrail.peer.v1.PeerService.Loads:output_type -> octrail.peer.v1.LoadsResponse
+	31, // 72: octrail.peer.v1.PeerService.Versions:output_type -> octrail.peer.v1.VersionsResponse
+	34, // 73: octrail.peer.v1.PeerService.SampleStored:output_type -> octrail.peer.v1.SampleStoredResponse
+	36, // 74: octrail.peer.v1.PeerService.Copy:output_type -> octrail.peer.v1.CopyResponse
+	38, // 75: octrail.peer.v1.PeerService.Compact:output_type -> octrail.peer.v1.CompactResponse
+	40, // 76: octrail.peer.v1.PeerService.Scour:output_type -> octrail.peer.v1.ScourResponse
+	42, // 77: octrail.peer.v1.PeerService.Clock:output_type -> octrail.peer.v1.ClockResponse
+	44, // 78: octrail.peer.v1.PeerService.Verify:output_type -> octrail.peer.v1.VerifyResponse
+	47, // 79: octrail.peer.v1.PeerService.VerifyFiles:output_type -> octrail.peer.v1.VerifyFilesResponse
+	49, // 80: octrail.peer.v1.PeerService.Warnings:output_type -> octrail.peer.v1.WarningsResponse
+	58, // 81: octrail.peer.v1.PeerService.Queries:output_type -> octrail.peer.v1.QueriesResponse
+	55, // 82: octrail.peer.v1.PeerService.Sample:output_type -> octrail.peer.v1.SampleResponse
+	51, // 83: octrail.peer.v1.PeerService.Head:output_type -> octrail.peer.v1.HeadResponse
+	53, // 84: octrail.peer.v1.PeerService.Follow:output_type -> octrail.peer.v1.FollowResponse
+	60, // [60:85] is the sub-list for method output_type
+	35, // [35:60] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_octrail_peer_v1_peer_proto_init() }
@@ -3616,7 +3718,7 @@ func file_octrail_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_peer_v1_peer_proto_rawDesc), len(file_octrail_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   58,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

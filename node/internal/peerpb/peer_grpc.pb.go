@@ -149,6 +149,7 @@ const (
 	PeerService_Verify_FullMethodName         = "/octrail.peer.v1.PeerService/Verify"
 	PeerService_VerifyFiles_FullMethodName    = "/octrail.peer.v1.PeerService/VerifyFiles"
 	PeerService_Warnings_FullMethodName       = "/octrail.peer.v1.PeerService/Warnings"
+	PeerService_Queries_FullMethodName        = "/octrail.peer.v1.PeerService/Queries"
 	PeerService_Sample_FullMethodName         = "/octrail.peer.v1.PeerService/Sample"
 	PeerService_Head_FullMethodName           = "/octrail.peer.v1.PeerService/Head"
 	PeerService_Follow_FullMethodName         = "/octrail.peer.v1.PeerService/Follow"
@@ -201,6 +202,8 @@ type PeerServiceClient interface {
 	VerifyFiles(ctx context.Context, in *VerifyFilesRequest, opts ...grpc.CallOption) (*VerifyFilesResponse, error)
 	// Warnings lists the signs that a node has lost acknowledged writes. It reads no log.
 	Warnings(ctx context.Context, in *WarningsRequest, opts ...grpc.CallOption) (*WarningsResponse, error)
+	// Queries lists those that the node coordinates, or cancels one of them.
+	Queries(ctx context.Context, in *QueriesRequest, opts ...grpc.CallOption) (*QueriesResponse, error)
 	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error)
 	// Head gives a leader's place in its log, after every acknowledged write.
@@ -438,6 +441,16 @@ func (c *peerServiceClient) Warnings(ctx context.Context, in *WarningsRequest, o
 	return out, nil
 }
 
+func (c *peerServiceClient) Queries(ctx context.Context, in *QueriesRequest, opts ...grpc.CallOption) (*QueriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(QueriesResponse)
+	err := c.cc.Invoke(ctx, PeerService_Queries_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *peerServiceClient) Sample(ctx context.Context, in *SampleRequest, opts ...grpc.CallOption) (*SampleResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(SampleResponse)
@@ -515,6 +528,8 @@ type PeerServiceServer interface {
 	VerifyFiles(context.Context, *VerifyFilesRequest) (*VerifyFilesResponse, error)
 	// Warnings lists the signs that a node has lost acknowledged writes. It reads no log.
 	Warnings(context.Context, *WarningsRequest) (*WarningsResponse, error)
+	// Queries lists those that the node coordinates, or cancels one of them.
+	Queries(context.Context, *QueriesRequest) (*QueriesResponse, error)
 	// Sample returns an ingest node's sample of what it lately wrote to a shard.
 	Sample(context.Context, *SampleRequest) (*SampleResponse, error)
 	// Head gives a leader's place in its log, after every acknowledged write.
@@ -590,6 +605,9 @@ func (UnimplementedPeerServiceServer) VerifyFiles(context.Context, *VerifyFilesR
 }
 func (UnimplementedPeerServiceServer) Warnings(context.Context, *WarningsRequest) (*WarningsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Warnings not implemented")
+}
+func (UnimplementedPeerServiceServer) Queries(context.Context, *QueriesRequest) (*QueriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Queries not implemented")
 }
 func (UnimplementedPeerServiceServer) Sample(context.Context, *SampleRequest) (*SampleResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Sample not implemented")
@@ -956,6 +974,24 @@ func _PeerService_Warnings_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PeerService_Queries_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(QueriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeerServiceServer).Queries(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PeerService_Queries_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeerServiceServer).Queries(ctx, req.(*QueriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _PeerService_Sample_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(SampleRequest)
 	if err := dec(in); err != nil {
@@ -1084,6 +1120,10 @@ var PeerService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Warnings",
 			Handler:    _PeerService_Warnings_Handler,
+		},
+		{
+			MethodName: "Queries",
+			Handler:    _PeerService_Queries_Handler,
 		},
 		{
 			MethodName: "Sample",

@@ -50,6 +50,10 @@ type Config struct {
 	// of the log ahead of the state machine.
 	SnapshotBytes int64
 
+	// PendingBytes bounds what is proposed and not yet applied: 32 MiB if zero or more than
+	// that. A follower's backlog gets half as much, and the log's last entries a quarter.
+	PendingBytes int64
+
 	// OnBadFile, if it is set, hears the name of a snapshot's file that a follower found damaged.
 	OnBadFile func(name string)
 
@@ -77,6 +81,7 @@ type Host struct {
 	raft      *raft.Raft
 	started   chan struct{} // closed once raft is set
 
+	pendingBytes     int64
 	pending          *semaphore.Weighted // bytes proposed and not yet applied
 	queued           chan *Future
 	snapshotRequests chan *Future
@@ -132,7 +137,8 @@ func Open(ctx context.Context, c Config) (*Host, error) {
 }
 
 func newHost(c Config, d *directory) *Host {
-	life := newLife()
+	life, pendingBytes := newLife(), min(cmp.Or(c.PendingBytes, maxPendingBytes), maxPendingBytes)
+	d.log.recent.maxBytes = int(pendingBytes / 4)
 	h := &Host{
 		id:        raft.ServerID(c.ID),
 		life:      life,
@@ -146,6 +152,7 @@ func newHost(c Config, d *directory) *Host {
 		},
 		network:          c.Network,
 		started:          make(chan struct{}),
+		pendingBytes:     pendingBytes,
 		pending:          semaphore.NewWeighted(pendingBytes),
 		queued:           make(chan *Future, maxPending),
 		snapshotRequests: make(chan *Future),

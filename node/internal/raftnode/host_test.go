@@ -322,7 +322,7 @@ func TestProposalMayBeLargerThanTheQueueButNotThanTheLimit(t *testing.T) {
 	if _, err := h.Propose(t.Context(), data).Wait(t.Context()); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("got %v", err)
 	}
-	_, err := h.Propose(t.Context(), data[:pendingBytes+1]).Wait(t.Context())
+	_, err := h.Propose(t.Context(), data[:maxPendingBytes+1]).Wait(t.Context())
 	must(t, err)
 }
 

@@ -6,10 +6,6 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// maxBacklogBytes bounds what a follower has queued for its state machine. Raft
-// bounds that queue only by count, at gigabytes of our entries.
-const maxBacklogBytes = 16 << 20
-
 // Consumer gives raft the calls that admitCalls lets through.
 func (t *transport) Consumer() <-chan raft.RPC { return t.admitted }
 
@@ -87,7 +83,7 @@ func (h *Host) vouchFor(request any) {
 
 func (t *transport) admitEntries(call raft.RPC, req *raft.AppendEntriesRequest) (any, error) {
 	h := t.host
-	if err := h.fsm.await(h.life.ctx, func() bool { return h.backlogBytes() < maxBacklogBytes }); err != nil {
+	if err := h.fsm.await(h.life.ctx, h.hasShortBacklog); err != nil {
 		return nil, err
 	}
 	// A heartbeat comes this way if it arrived before raft had started.
@@ -125,6 +121,10 @@ func (t *transport) pass(call raft.RPC) (any, error) {
 		return nil, life.err()
 	}
 }
+
+// hasShortBacklog bounds what a follower has queued for its state machine. Raft
+// bounds that queue only by count, at gigabytes of our entries.
+func (h *Host) hasShortBacklog() bool { return h.backlogBytes() < h.pendingBytes/2 }
 
 // backlogBytes returns the size of the entries that wait for the state machine.
 func (h *Host) backlogBytes() int64 {

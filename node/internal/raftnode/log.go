@@ -228,7 +228,7 @@ func (l *segmentLog) appendFrame(s *segment, header frameHeader, entries []*raft
 func (l *segmentLog) forgetRecent() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.recent = recent{}
+	l.recent = recent{maxBytes: l.recent.maxBytes}
 }
 
 // publish makes the log those entries of segments that are at first or later.

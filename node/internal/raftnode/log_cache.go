@@ -2,15 +2,14 @@ package raftnode
 
 import "github.com/hashicorp/raft"
 
-// recentBytes is about what a follower that keeps up has yet to be sent.
-const recentBytes = 8 << 20
-
 // recent holds a log's last entries. A leader would otherwise read each once for
 // every follower, and the very last again at every heartbeat; a follower would read
 // each to apply it. Raft's own cache is bounded by count, not by bytes.
 type recent struct {
 	entries []*raft.Log
 	bytes   int
+
+	maxBytes int // about what a follower that keeps up has yet to be sent
 }
 
 func (r *recent) add(entries []*raft.Log) {
@@ -18,7 +17,7 @@ func (r *recent) add(entries []*raft.Log) {
 		r.entries, r.bytes = append(r.entries, new(*entry)), r.bytes+heldBytes(entry)
 	}
 	old := 0
-	for ; r.bytes > recentBytes; old++ {
+	for ; r.bytes > r.maxBytes; old++ {
 		r.bytes -= heldBytes(r.entries[old])
 	}
 	clear(r.entries[:old])

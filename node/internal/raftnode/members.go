@@ -188,7 +188,7 @@ func (h *Host) Leader() string {
 
 // Ready reports whether the replica has a leader, and has caught up since it opened.
 func (h *Host) Ready() bool {
-	return h.Leader() != "" && (h.caughtUp.Load() || h.raft.State() == raft.Leader) && h.backlogBytes() < maxBacklogBytes
+	return h.Leader() != "" && (h.caughtUp.Load() || h.raft.State() == raft.Leader) && h.hasShortBacklog()
 }
 
 // Stranded reports whether the replica votes and has no leader, so that none will bring it further just now.

@@ -13,11 +13,11 @@ const (
 	// MaxProposalBytes is the most that one proposal may hold.
 	MaxProposalBytes = 64 << 20
 
-	// pendingBytes bounds what is proposed and not yet applied. It is enough to
-	// sync one run of large entries while the run before is applied.
-	pendingBytes = 32 << 20
+	// maxPendingBytes of proposals are enough to sync one run of large entries
+	// while the run before is applied.
+	maxPendingBytes = 32 << 20
 
-	// maxPending bounds the number of such proposals, by the least that one weighs.
+	// maxPending bounds the number of proposals, by the least that one weighs.
 	maxPending = 4096
 )
 
@@ -72,7 +72,7 @@ func (h *Host) enqueue(ctx context.Context, bytes int, submit func() raft.Future
 	if h.life.err() == nil && !h.isLeader() { // raft would say so too, but not while its disk holds it up
 		return f.finish(nil, ErrNotLeader)
 	}
-	f.weight = min(max(int64(bytes), pendingBytes/maxPending), pendingBytes)
+	f.weight = min(max(int64(bytes), (h.pendingBytes+maxPending-1)/maxPending), h.pendingBytes)
 	if err := h.admit(ctx, f.weight); err != nil {
 		return f.finish(nil, err)
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/query"
@@ -31,6 +32,8 @@ func errorKinds() []errorKind {
 		{ownCodes, group.ErrFull},
 		{ownCodes + 1, query.ErrTooManyBuckets},
 		{ownCodes + 2, group.ErrForgotten},
+		{ownCodes + 3, admission.ErrTooLarge},
+		{ownCodes + 4, admission.ErrBusy},
 		{codes.InvalidArgument, catalog.ErrRefused},
 		{codes.OutOfRange, group.ErrUnavailable},
 		{codes.AlreadyExists, catalog.ErrUnavailable},

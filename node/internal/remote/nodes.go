@@ -100,12 +100,16 @@ func Start(self string, local Local, network *peer.Network) *Nodes {
 		grpc.UnaryInterceptor(func(ctx context.Context, req any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (resp any, err error) {
 			defer func() { err = encodeError(err).Err() }()
 			defer group.Guard(&err)
+			ctx, closeAccount := n.server.account(ctx)
+			defer closeAccount()
 			return handle(ctx, req)
 		}),
 		grpc.StreamInterceptor(func(service any, call grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) (err error) {
 			defer func() { err = encodeError(err).Err() }()
 			defer group.Guard(&err)
-			return handle(service, call)
+			ctx, closeAccount := n.server.account(call.Context())
+			defer closeAccount()
+			return handle(service, callWith{call, ctx})
 		}),
 	)
 	peerpb.RegisterPeerServiceServer(n.grpc, n.server)
@@ -146,7 +150,7 @@ func (n *Nodes) connect(id string) *connection {
 			Backoff: backoff.Config{BaseDelay: redialEvery, Multiplier: 1, MaxDelay: redialEvery}, MinConnectTimeout: pingTimeout,
 		}),
 		grpc.WithUnaryInterceptor(func(ctx context.Context, method string, req, resp any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
-			return decodeError(ctx, invoke(ctx, method, req, resp, conn, options...))
+			return decodeError(ctx, invoke(naming(ctx), method, req, resp, conn, options...))
 		}),
 	)
 	if err != nil {

@@ -16,6 +16,7 @@ import (
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs/memfs"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peer"
@@ -39,6 +40,7 @@ type holding map[uint64]*group.Group
 
 func (holding) Catalog() *catalog.Catalog        { return nil }
 func (h holding) Group(id uint64) *group.Group   { return h[id] }
+func (holding) Gate() *admission.Gate            { return nil }
 func (holding) Warnings() []string               { return nil }
 func (holding) VerifyFiles() []error             { return nil }
 func (holding) Sample(uint64) []scheduler.Sample { return nil }

@@ -16,7 +16,8 @@ import (
 )
 
 func (s server) Search(m *peerpb.SearchRequest, call peerpb.PeerService_SearchServer) error {
-	sel, err := wire.DecodeSelection(m.GetSelection())
+	sel, release, err := takeSelection(call.Context(), m.GetSelection())
+	defer release()
 	if err != nil {
 		return err
 	}
@@ -55,7 +56,7 @@ func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequ
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	call, err := c.client.Search(ctx, m)
+	call, err := c.client.Search(naming(ctx), m)
 	for err == nil {
 		resp := new(peerpb.SearchResponse)
 		message := wire.Carrier{Message: resp}

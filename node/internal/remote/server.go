@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peerpb"
@@ -20,6 +21,7 @@ type Local interface {
 	Group(id uint64) *group.Group
 	VerifyFiles() []error
 	Warnings() []string
+	Gate() *admission.Gate
 	Sample(shard uint64) []scheduler.Sample
 	// Send is mover.Mover's.
 	Send(ctx context.Context, from *group.Group, round group.Round, targets []catalog.Subdomain) (points int64, err error)
@@ -131,7 +133,8 @@ func (s server) Count(ctx context.Context, req *peerpb.CountRequest) (*peerpb.Co
 	if err != nil {
 		return nil, err
 	}
-	sel, err := wire.DecodeSelection(req.GetSelection())
+	sel, release, err := takeSelection(ctx, req.GetSelection())
+	defer release()
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/octrail/octrail/internal/wire"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peerpb"
 	"github.com/octrail/octrail/query"
@@ -27,7 +28,8 @@ func (s server) tally(ctx context.Context, id uint64, req group.TallyRequest) (g
 }
 
 func (s server) Tally(m *peerpb.TallyRequest, call peerpb.PeerService_TallyServer) error {
-	sel, err := wire.DecodeSelection(m.GetSelection())
+	sel, release, err := takeSelection(call.Context(), m.GetSelection())
+	defer release()
 	if err != nil {
 		return err
 	}
@@ -36,6 +38,7 @@ func (s server) Tally(m *peerpb.TallyRequest, call peerpb.PeerService_TallyServe
 	if err != nil {
 		return err
 	}
+	defer tallied.Tally.Budget.Release()
 	resp, size := new(peerpb.TallyResponse), 0
 	for bucket, objects := range tallied.Tally.Parts() {
 		part := &peerpb.TallyPart{Bucket: wire.EncodeBucket(req.Grouping, bucket), Objects: append([]string(nil), objects...)}
@@ -50,11 +53,16 @@ func (s server) Tally(m *peerpb.TallyRequest, call peerpb.PeerService_TallyServe
 	return call.Send(resp)
 }
 
-func (c *connection) tally(ctx context.Context, id uint64, req group.TallyRequest) (group.Tallied, error) {
+func (c *connection) tally(ctx context.Context, id uint64, req group.TallyRequest) (tallied group.Tallied, err error) {
+	tallied.Tally = query.NewTally(req.Grouping)
+	tallied.Tally.Budget = admission.Budget(ctx)
 	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	tallied := group.Tallied{Tally: query.NewTally(req.Grouping)}
-	call, err := c.client.Tally(ctx, &peerpb.TallyRequest{
+	defer func() {
+		if cancel(); err != nil {
+			tallied.Tally.Budget.Release()
+		}
+	}()
+	call, err := c.client.Tally(naming(ctx), &peerpb.TallyRequest{
 		Read: EncodeRead(id, req.Read), Selection: wire.EncodeSelection(req.Selection), Grouping: wire.EncodeGrouping(req.Grouping),
 	})
 	for err == nil {

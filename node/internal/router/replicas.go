@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/node/internal/peer"
 	"github.com/octrail/octrail/node/internal/peerpb"
+	"github.com/octrail/octrail/node/internal/remote"
 )
 
 // These are the calls that an operator makes on all of a group's replicas.
@@ -123,6 +126,18 @@ func (r *Router) Warnings(ctx context.Context, node string) []error {
 	defer cancel()
 	resp, _ := r.Nodes.Node(node).Warnings(ctx, new(peerpb.WarningsRequest))
 	return r.problems(node, "", resp.GetWarnings(), nil)
+}
+
+// Queries lists those of a node or, given an id, cancels that one and lists it alone.
+func (r *Router) Queries(ctx context.Context, node, id string) (list []admission.Info, err error) {
+	const within = 3 * time.Second // it is the busy nodes that an operator asks about
+	ctx, cancel := context.WithTimeout(ctx, within)
+	defer cancel()
+	resp, err := r.Nodes.Node(node).Queries(ctx, &peerpb.QueriesRequest{Cancel: id})
+	for _, m := range resp.GetQueries() {
+		list = append(list, remote.DecodeQuery(m))
+	}
+	return list, err
 }
 
 func (r *Router) problems(node, what string, found []string, failure error) (problems []error) {

@@ -80,6 +80,8 @@ func statusOf(err error) int {
 		return http.StatusGone
 	case errors.Is(err, client.ErrWrongNode):
 		return http.StatusMisdirectedRequest
+	case errors.Is(err, client.ErrCancelled):
+		return http.StatusConflict
 	case errors.Is(err, client.ErrRateLimited):
 		return http.StatusTooManyRequests
 	case errors.Is(err, client.ErrExhausted), errors.Is(err, output.ErrCannotHold):

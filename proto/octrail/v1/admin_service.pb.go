@@ -9,6 +9,7 @@ package octrailv1
 import (
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
+	durationpb "google.golang.org/protobuf/types/known/durationpb"
 	timestamppb "google.golang.org/protobuf/types/known/timestamppb"
 	reflect "reflect"
 	sync "sync"
@@ -1332,12 +1333,317 @@ func (x *RemoveResponse) GetProgress() string {
 	return ""
 }
 
+// ListQueriesRequest has no parameters.
+type ListQueriesRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQueriesRequest) Reset() {
+	*x = ListQueriesRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQueriesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQueriesRequest) ProtoMessage() {}
+
+func (x *ListQueriesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQueriesRequest.ProtoReflect.Descriptor instead.
+func (*ListQueriesRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{23}
+}
+
+// ListQueriesResponse lists queries, the oldest first.
+type ListQueriesResponse struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Queries []*RunningQuery        `protobuf:"bytes,1,rep,name=queries,proto3" json:"queries,omitempty"`
+	// The names of the nodes that did not answer.
+	Unreached     []string `protobuf:"bytes,2,rep,name=unreached,proto3" json:"unreached,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListQueriesResponse) Reset() {
+	*x = ListQueriesResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListQueriesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListQueriesResponse) ProtoMessage() {}
+
+func (x *ListQueriesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListQueriesResponse.ProtoReflect.Descriptor instead.
+func (*ListQueriesResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *ListQueriesResponse) GetQueries() []*RunningQuery {
+	if x != nil {
+		return x.Queries
+	}
+	return nil
+}
+
+func (x *ListQueriesResponse) GetUnreached() []string {
+	if x != nil {
+		return x.Unreached
+	}
+	return nil
+}
+
+// RunningQuery describes a query, without the ids, places or values that it selects.
+type RunningQuery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The name of the node that coordinates it.
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Like "CountBy".
+	Method string `protobuf:"bytes,3,opt,name=method,proto3" json:"method,omitempty"`
+	Stream string `protobuf:"bytes,4,opt,name=stream,proto3" json:"stream,omitempty"`
+	// The name of its token, if it needed one.
+	Token string `protobuf:"bytes,5,opt,name=token,proto3" json:"token,omitempty"`
+	// The kinds of its conditions, like "box time ids=2".
+	Selection string `protobuf:"bytes,6,opt,name=selection,proto3" json:"selection,omitempty"`
+	// "queued", "running", or "sending" while it waits for its reader.
+	State string               `protobuf:"bytes,7,opt,name=state,proto3" json:"state,omitempty"`
+	Age   *durationpb.Duration `protobuf:"bytes,8,opt,name=age,proto3" json:"age,omitempty"`
+	// How long it has been running.
+	Worked *durationpb.Duration `protobuf:"bytes,9,opt,name=worked,proto3" json:"worked,omitempty"`
+	// The most memory that it has been charged on that node.
+	Bytes         uint64 `protobuf:"varint,10,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RunningQuery) Reset() {
+	*x = RunningQuery{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RunningQuery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RunningQuery) ProtoMessage() {}
+
+func (x *RunningQuery) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RunningQuery.ProtoReflect.Descriptor instead.
+func (*RunningQuery) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RunningQuery) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *RunningQuery) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *RunningQuery) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *RunningQuery) GetStream() string {
+	if x != nil {
+		return x.Stream
+	}
+	return ""
+}
+
+func (x *RunningQuery) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *RunningQuery) GetSelection() string {
+	if x != nil {
+		return x.Selection
+	}
+	return ""
+}
+
+func (x *RunningQuery) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *RunningQuery) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
+	}
+	return nil
+}
+
+func (x *RunningQuery) GetWorked() *durationpb.Duration {
+	if x != nil {
+		return x.Worked
+	}
+	return nil
+}
+
+func (x *RunningQuery) GetBytes() uint64 {
+	if x != nil {
+		return x.Bytes
+	}
+	return 0
+}
+
+// CancelQueryRequest names a query.
+type CancelQueryRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelQueryRequest) Reset() {
+	*x = CancelQueryRequest{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelQueryRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelQueryRequest) ProtoMessage() {}
+
+func (x *CancelQueryRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelQueryRequest.ProtoReflect.Descriptor instead.
+func (*CancelQueryRequest) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *CancelQueryRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// CancelQueryResponse describes it.
+type CancelQueryResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Query         *RunningQuery          `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CancelQueryResponse) Reset() {
+	*x = CancelQueryResponse{}
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CancelQueryResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CancelQueryResponse) ProtoMessage() {}
+
+func (x *CancelQueryResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_octrail_v1_admin_service_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CancelQueryResponse.ProtoReflect.Descriptor instead.
+func (*CancelQueryResponse) Descriptor() ([]byte, []int) {
+	return file_octrail_v1_admin_service_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *CancelQueryResponse) GetQuery() *RunningQuery {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
 var File_octrail_v1_admin_service_proto protoreflect.FileDescriptor
 
 const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\n" +
 	"\x1eoctrail/v1/admin_service.proto\x12\n" +
-	"octrail.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17octrail/v1/backup.proto\"\x0f\n" +
+	"octrail.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17octrail/v1/backup.proto\"\x0f\n" +
 	"\rStatusRequest\"\x80\x02\n" +
 	"\x0eStatusResponse\x12\x18\n" +
 	"\ahealthy\x18\x01 \x01(\bR\ahealthy\x12&\n" +
@@ -1411,17 +1717,40 @@ const file_octrail_v1_admin_service_proto_rawDesc = "" +
 	"\rRemoveRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\",\n" +
 	"\x0eRemoveResponse\x12\x1a\n" +
-	"\bprogress\x18\x01 \x01(\tR\bprogress*h\n" +
+	"\bprogress\x18\x01 \x01(\tR\bprogress\"\x14\n" +
+	"\x12ListQueriesRequest\"g\n" +
+	"\x13ListQueriesResponse\x122\n" +
+	"\aqueries\x18\x01 \x03(\v2\x18.octrail.v1.RunningQueryR\aqueries\x12\x1c\n" +
+	"\tunreached\x18\x02 \x03(\tR\tunreached\"\xa2\x02\n" +
+	"\fRunningQuery\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
+	"\x06method\x18\x03 \x01(\tR\x06method\x12\x16\n" +
+	"\x06stream\x18\x04 \x01(\tR\x06stream\x12\x14\n" +
+	"\x05token\x18\x05 \x01(\tR\x05token\x12\x1c\n" +
+	"\tselection\x18\x06 \x01(\tR\tselection\x12\x14\n" +
+	"\x05state\x18\a \x01(\tR\x05state\x12+\n" +
+	"\x03age\x18\b \x01(\v2\x19.google.protobuf.DurationR\x03age\x121\n" +
+	"\x06worked\x18\t \x01(\v2\x19.google.protobuf.DurationR\x06worked\x12\x14\n" +
+	"\x05bytes\x18\n" +
+	" \x01(\x04R\x05bytes\"$\n" +
+	"\x12CancelQueryRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"E\n" +
+	"\x13CancelQueryResponse\x12.\n" +
+	"\x05query\x18\x01 \x01(\v2\x18.octrail.v1.RunningQueryR\x05query*h\n" +
 	"\tNodeState\x12\x1a\n" +
 	"\x16NODE_STATE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rNODE_STATE_UP\x10\x01\x12\x13\n" +
 	"\x0fNODE_STATE_DOWN\x10\x02\x12\x17\n" +
-	"\x13NODE_STATE_DRAINING\x10\x032\x9b\t\n" +
+	"\x13NODE_STATE_DRAINING\x10\x032\xbb\n" +
+	"\n" +
 	"\fAdminService\x12?\n" +
 	"\x06Status\x12\x19.octrail.v1.StatusRequest\x1a\x1a.octrail.v1.StatusResponse\x12W\n" +
 	"\x0eListSubdomains\x12!.octrail.v1.ListSubdomainsRequest\x1a\".octrail.v1.ListSubdomainsResponse\x12B\n" +
 	"\aCompact\x12\x1a.octrail.v1.CompactRequest\x1a\x1b.octrail.v1.CompactResponse\x12?\n" +
-	"\x06Verify\x12\x19.octrail.v1.VerifyRequest\x1a\x1a.octrail.v1.VerifyResponse\x12>\n" +
+	"\x06Verify\x12\x19.octrail.v1.VerifyRequest\x1a\x1a.octrail.v1.VerifyResponse\x12N\n" +
+	"\vListQueries\x12\x1e.octrail.v1.ListQueriesRequest\x1a\x1f.octrail.v1.ListQueriesResponse\x12N\n" +
+	"\vCancelQuery\x12\x1e.octrail.v1.CancelQueryRequest\x1a\x1f.octrail.v1.CancelQueryResponse\x12>\n" +
 	"\x05Split\x12\x18.octrail.v1.SplitRequest\x1a\x19.octrail.v1.SplitResponse0\x01\x12;\n" +
 	"\x04Move\x12\x17.octrail.v1.MoveRequest\x1a\x18.octrail.v1.MoveResponse0\x01\x12>\n" +
 	"\x05Merge\x12\x18.octrail.v1.MergeRequest\x1a\x19.octrail.v1.MergeResponse0\x01\x12J\n" +
@@ -1449,7 +1778,7 @@ func file_octrail_v1_admin_service_proto_rawDescGZIP() []byte {
 }
 
 var file_octrail_v1_admin_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_octrail_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_octrail_v1_admin_service_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_octrail_v1_admin_service_proto_goTypes = []any{
 	(NodeState)(0),                 // 0: octrail.v1.NodeState
 	(*StatusRequest)(nil),          // 1: octrail.v1.StatusRequest
@@ -1475,19 +1804,25 @@ var file_octrail_v1_admin_service_proto_goTypes = []any{
 	(*DrainResponse)(nil),          // 21: octrail.v1.DrainResponse
 	(*RemoveRequest)(nil),          // 22: octrail.v1.RemoveRequest
 	(*RemoveResponse)(nil),         // 23: octrail.v1.RemoveResponse
-	(*timestamppb.Timestamp)(nil),  // 24: google.protobuf.Timestamp
-	(*ListShardsRequest)(nil),      // 25: octrail.v1.ListShardsRequest
-	(*DigestShardRequest)(nil),     // 26: octrail.v1.DigestShardRequest
-	(*ReadPartRequest)(nil),        // 27: octrail.v1.ReadPartRequest
-	(*BeginRestoreRequest)(nil),    // 28: octrail.v1.BeginRestoreRequest
-	(*RestoreShardRequest)(nil),    // 29: octrail.v1.RestoreShardRequest
-	(*FinishRestoreRequest)(nil),   // 30: octrail.v1.FinishRestoreRequest
-	(*ListShardsResponse)(nil),     // 31: octrail.v1.ListShardsResponse
-	(*DigestShardResponse)(nil),    // 32: octrail.v1.DigestShardResponse
-	(*ReadPartResponse)(nil),       // 33: octrail.v1.ReadPartResponse
-	(*BeginRestoreResponse)(nil),   // 34: octrail.v1.BeginRestoreResponse
-	(*RestoreShardResponse)(nil),   // 35: octrail.v1.RestoreShardResponse
-	(*FinishRestoreResponse)(nil),  // 36: octrail.v1.FinishRestoreResponse
+	(*ListQueriesRequest)(nil),     // 24: octrail.v1.ListQueriesRequest
+	(*ListQueriesResponse)(nil),    // 25: octrail.v1.ListQueriesResponse
+	(*RunningQuery)(nil),           // 26: octrail.v1.RunningQuery
+	(*CancelQueryRequest)(nil),     // 27: octrail.v1.CancelQueryRequest
+	(*CancelQueryResponse)(nil),    // 28: octrail.v1.CancelQueryResponse
+	(*timestamppb.Timestamp)(nil),  // 29: google.protobuf.Timestamp
+	(*durationpb.Duration)(nil),    // 30: google.protobuf.Duration
+	(*ListShardsRequest)(nil),      // 31: octrail.v1.ListShardsRequest
+	(*DigestShardRequest)(nil),     // 32: octrail.v1.DigestShardRequest
+	(*ReadPartRequest)(nil),        // 33: octrail.v1.ReadPartRequest
+	(*BeginRestoreRequest)(nil),    // 34: octrail.v1.BeginRestoreRequest
+	(*RestoreShardRequest)(nil),    // 35: octrail.v1.RestoreShardRequest
+	(*FinishRestoreRequest)(nil),   // 36: octrail.v1.FinishRestoreRequest
+	(*ListShardsResponse)(nil),     // 37: octrail.v1.ListShardsResponse
+	(*DigestShardResponse)(nil),    // 38: octrail.v1.DigestShardResponse
+	(*ReadPartResponse)(nil),       // 39: octrail.v1.ReadPartResponse
+	(*BeginRestoreResponse)(nil),   // 40: octrail.v1.BeginRestoreResponse
+	(*RestoreShardResponse)(nil),   // 41: octrail.v1.RestoreShardResponse
+	(*FinishRestoreResponse)(nil),  // 42: octrail.v1.FinishRestoreResponse
 }
 var file_octrail_v1_admin_service_proto_depIdxs = []int32{
 	3,  // 0: octrail.v1.StatusResponse.nodes:type_name -> octrail.v1.Node
@@ -1495,45 +1830,53 @@ var file_octrail_v1_admin_service_proto_depIdxs = []int32{
 	4,  // 2: octrail.v1.StatusResponse.catalog:type_name -> octrail.v1.Group
 	0,  // 3: octrail.v1.Node.state:type_name -> octrail.v1.NodeState
 	7,  // 4: octrail.v1.ListSubdomainsResponse.subdomains:type_name -> octrail.v1.Subdomain
-	24, // 5: octrail.v1.Subdomain.from:type_name -> google.protobuf.Timestamp
-	24, // 6: octrail.v1.Subdomain.to:type_name -> google.protobuf.Timestamp
-	1,  // 7: octrail.v1.AdminService.Status:input_type -> octrail.v1.StatusRequest
-	5,  // 8: octrail.v1.AdminService.ListSubdomains:input_type -> octrail.v1.ListSubdomainsRequest
-	8,  // 9: octrail.v1.AdminService.Compact:input_type -> octrail.v1.CompactRequest
-	10, // 10: octrail.v1.AdminService.Verify:input_type -> octrail.v1.VerifyRequest
-	12, // 11: octrail.v1.AdminService.Split:input_type -> octrail.v1.SplitRequest
-	14, // 12: octrail.v1.AdminService.Move:input_type -> octrail.v1.MoveRequest
-	16, // 13: octrail.v1.AdminService.Merge:input_type -> octrail.v1.MergeRequest
-	18, // 14: octrail.v1.AdminService.Rebalance:input_type -> octrail.v1.RebalanceRequest
-	20, // 15: octrail.v1.AdminService.Drain:input_type -> octrail.v1.DrainRequest
-	22, // 16: octrail.v1.AdminService.Remove:input_type -> octrail.v1.RemoveRequest
-	25, // 17: octrail.v1.AdminService.ListShards:input_type -> octrail.v1.ListShardsRequest
-	26, // 18: octrail.v1.AdminService.DigestShard:input_type -> octrail.v1.DigestShardRequest
-	27, // 19: octrail.v1.AdminService.ReadPart:input_type -> octrail.v1.ReadPartRequest
-	28, // 20: octrail.v1.AdminService.BeginRestore:input_type -> octrail.v1.BeginRestoreRequest
-	29, // 21: octrail.v1.AdminService.RestoreShard:input_type -> octrail.v1.RestoreShardRequest
-	30, // 22: octrail.v1.AdminService.FinishRestore:input_type -> octrail.v1.FinishRestoreRequest
-	2,  // 23: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
-	6,  // 24: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
-	9,  // 25: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
-	11, // 26: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
-	13, // 27: octrail.v1.AdminService.Split:output_type -> octrail.v1.SplitResponse
-	15, // 28: octrail.v1.AdminService.Move:output_type -> octrail.v1.MoveResponse
-	17, // 29: octrail.v1.AdminService.Merge:output_type -> octrail.v1.MergeResponse
-	19, // 30: octrail.v1.AdminService.Rebalance:output_type -> octrail.v1.RebalanceResponse
-	21, // 31: octrail.v1.AdminService.Drain:output_type -> octrail.v1.DrainResponse
-	23, // 32: octrail.v1.AdminService.Remove:output_type -> octrail.v1.RemoveResponse
-	31, // 33: octrail.v1.AdminService.ListShards:output_type -> octrail.v1.ListShardsResponse
-	32, // 34: octrail.v1.AdminService.DigestShard:output_type -> octrail.v1.DigestShardResponse
-	33, // 35: octrail.v1.AdminService.ReadPart:output_type -> octrail.v1.ReadPartResponse
-	34, // 36: octrail.v1.AdminService.BeginRestore:output_type -> octrail.v1.BeginRestoreResponse
-	35, // 37: octrail.v1.AdminService.RestoreShard:output_type -> octrail.v1.RestoreShardResponse
-	36, // 38: octrail.v1.AdminService.FinishRestore:output_type -> octrail.v1.FinishRestoreResponse
-	23, // [23:39] is the sub-list for method output_type
-	7,  // [7:23] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	29, // 5: octrail.v1.Subdomain.from:type_name -> google.protobuf.Timestamp
+	29, // 6: octrail.v1.Subdomain.to:type_name -> google.protobuf.Timestamp
+	26, // 7: octrail.v1.ListQueriesResponse.queries:type_name -> octrail.v1.RunningQuery
+	30, // 8: octrail.v1.RunningQuery.age:type_name -> google.protobuf.Duration
+	30, // 9: octrail.v1.RunningQuery.worked:type_name -> google.protobuf.Duration
+	26, // 10: octrail.v1.CancelQueryResponse.query:type_name -> octrail.v1.RunningQuery
+	1,  // 11: octrail.v1.AdminService.Status:input_type -> octrail.v1.StatusRequest
+	5,  // 12: octrail.v1.AdminService.ListSubdomains:input_type -> octrail.v1.ListSubdomainsRequest
+	8,  // 13: octrail.v1.AdminService.Compact:input_type -> octrail.v1.CompactRequest
+	10, // 14: octrail.v1.AdminService.Verify:input_type -> octrail.v1.VerifyRequest
+	24, // 15: octrail.v1.AdminService.ListQueries:input_type -> octrail.v1.ListQueriesRequest
+	27, // 16: octrail.v1.AdminService.CancelQuery:input_type -> octrail.v1.CancelQueryRequest
+	12, // 17: octrail.v1.AdminService.Split:input_type -> octrail.v1.SplitRequest
+	14, // 18: octrail.v1.AdminService.Move:input_type -> octrail.v1.MoveRequest
+	16, // 19: octrail.v1.AdminService.Merge:input_type -> octrail.v1.MergeRequest
+	18, // 20: octrail.v1.AdminService.Rebalance:input_type -> octrail.v1.RebalanceRequest
+	20, // 21: octrail.v1.AdminService.Drain:input_type -> octrail.v1.DrainRequest
+	22, // 22: octrail.v1.AdminService.Remove:input_type -> octrail.v1.RemoveRequest
+	31, // 23: octrail.v1.AdminService.ListShards:input_type -> octrail.v1.ListShardsRequest
+	32, // 24: octrail.v1.AdminService.DigestShard:input_type -> octrail.v1.DigestShardRequest
+	33, // 25: octrail.v1.AdminService.ReadPart:input_type -> octrail.v1.ReadPartRequest
+	34, // 26: octrail.v1.AdminService.BeginRestore:input_type -> octrail.v1.BeginRestoreRequest
+	35, // 27: octrail.v1.AdminService.RestoreShard:input_type -> octrail.v1.RestoreShardRequest
+	36, // 28: octrail.v1.AdminService.FinishRestore:input_type -> octrail.v1.FinishRestoreRequest
+	2,  // 29: octrail.v1.AdminService.Status:output_type -> octrail.v1.StatusResponse
+	6,  // 30: octrail.v1.AdminService.ListSubdomains:output_type -> octrail.v1.ListSubdomainsResponse
+	9,  // 31: octrail.v1.AdminService.Compact:output_type -> octrail.v1.CompactResponse
+	11, // 32: octrail.v1.AdminService.Verify:output_type -> octrail.v1.VerifyResponse
+	25, // 33: octrail.v1.AdminService.ListQueries:output_type -> octrail.v1.ListQueriesResponse
+	28, // 34: octrail.v1.AdminService.CancelQuery:output_type -> octrail.v1.CancelQueryResponse
+	13, // 35: octrail.v1.AdminService.Split:output_type -> octrail.v1.SplitResponse
+	15, // 36: octrail.v1.AdminService.Move:output_type -> octrail.v1.MoveResponse
+	17, // 37: octrail.v1.AdminService.Merge:output_type -> octrail.v1.MergeResponse
+	19, // 38: octrail.v1.AdminService.Rebalance:output_type -> octrail.v1.RebalanceResponse
+	21, // 39: octrail.v1.AdminService.Drain:output_type -> octrail.v1.DrainResponse
+	23, // 40: octrail.v1.AdminService.Remove:output_type -> octrail.v1.RemoveResponse
+	37, // 41: octrail.v1.AdminService.ListShards:output_type -> octrail.v1.ListShardsResponse
+	38, // 42: octrail.v1.AdminService.DigestShard:output_type -> octrail.v1.DigestShardResponse
+	39, // 43: octrail.v1.AdminService.ReadPart:output_type -> octrail.v1.ReadPartResponse
+	40, // 44: octrail.v1.AdminService.BeginRestore:output_type -> octrail.v1.BeginRestoreResponse
+	41, // 45: octrail.v1.AdminService.RestoreShard:output_type -> octrail.v1.RestoreShardResponse
+	42, // 46: octrail.v1.AdminService.FinishRestore:output_type -> octrail.v1.FinishRestoreResponse
+	29, // [29:47] is the sub-list for method output_type
+	11, // [11:29] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_octrail_v1_admin_service_proto_init() }
@@ -1548,7 +1891,7 @@ func file_octrail_v1_admin_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_octrail_v1_admin_service_proto_rawDesc), len(file_octrail_v1_admin_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   23,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

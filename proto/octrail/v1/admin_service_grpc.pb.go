@@ -23,6 +23,8 @@ const (
 	AdminService_ListSubdomains_FullMethodName = "/octrail.v1.AdminService/ListSubdomains"
 	AdminService_Compact_FullMethodName        = "/octrail.v1.AdminService/Compact"
 	AdminService_Verify_FullMethodName         = "/octrail.v1.AdminService/Verify"
+	AdminService_ListQueries_FullMethodName    = "/octrail.v1.AdminService/ListQueries"
+	AdminService_CancelQuery_FullMethodName    = "/octrail.v1.AdminService/CancelQuery"
 	AdminService_Split_FullMethodName          = "/octrail.v1.AdminService/Split"
 	AdminService_Move_FullMethodName           = "/octrail.v1.AdminService/Move"
 	AdminService_Merge_FullMethodName          = "/octrail.v1.AdminService/Merge"
@@ -53,6 +55,10 @@ type AdminServiceClient interface {
 	// Verify reads everything stored, checks it, and compares each group's replicas.
 	// Damage is in the response, not an error.
 	Verify(ctx context.Context, in *VerifyRequest, opts ...grpc.CallOption) (*VerifyResponse, error)
+	// ListQueries describes the queries that are under way on all nodes.
+	ListQueries(ctx context.Context, in *ListQueriesRequest, opts ...grpc.CallOption) (*ListQueriesResponse, error)
+	// CancelQuery tells one to end, whichever node has it. It fails with NOT_FOUND if none does.
+	CancelQuery(ctx context.Context, in *CancelQueryRequest, opts ...grpc.CallOption) (*CancelQueryResponse, error)
 	// Split replaces a subdomain by two halves in the same group.
 	Split(ctx context.Context, in *SplitRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SplitResponse], error)
 	// Move replaces a subdomain by one in another group.
@@ -122,6 +128,26 @@ func (c *adminServiceClient) Verify(ctx context.Context, in *VerifyRequest, opts
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(VerifyResponse)
 	err := c.cc.Invoke(ctx, AdminService_Verify_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) ListQueries(ctx context.Context, in *ListQueriesRequest, opts ...grpc.CallOption) (*ListQueriesResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListQueriesResponse)
+	err := c.cc.Invoke(ctx, AdminService_ListQueries_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminServiceClient) CancelQuery(ctx context.Context, in *CancelQueryRequest, opts ...grpc.CallOption) (*CancelQueryResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(CancelQueryResponse)
+	err := c.cc.Invoke(ctx, AdminService_CancelQuery_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -327,6 +353,10 @@ type AdminServiceServer interface {
 	// Verify reads everything stored, checks it, and compares each group's replicas.
 	// Damage is in the response, not an error.
 	Verify(context.Context, *VerifyRequest) (*VerifyResponse, error)
+	// ListQueries describes the queries that are under way on all nodes.
+	ListQueries(context.Context, *ListQueriesRequest) (*ListQueriesResponse, error)
+	// CancelQuery tells one to end, whichever node has it. It fails with NOT_FOUND if none does.
+	CancelQuery(context.Context, *CancelQueryRequest) (*CancelQueryResponse, error)
 	// Split replaces a subdomain by two halves in the same group.
 	Split(*SplitRequest, grpc.ServerStreamingServer[SplitResponse]) error
 	// Move replaces a subdomain by one in another group.
@@ -373,6 +403,12 @@ func (UnimplementedAdminServiceServer) Compact(context.Context, *CompactRequest)
 }
 func (UnimplementedAdminServiceServer) Verify(context.Context, *VerifyRequest) (*VerifyResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Verify not implemented")
+}
+func (UnimplementedAdminServiceServer) ListQueries(context.Context, *ListQueriesRequest) (*ListQueriesResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListQueries not implemented")
+}
+func (UnimplementedAdminServiceServer) CancelQuery(context.Context, *CancelQueryRequest) (*CancelQueryResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method CancelQuery not implemented")
 }
 func (UnimplementedAdminServiceServer) Split(*SplitRequest, grpc.ServerStreamingServer[SplitResponse]) error {
 	return status.Error(codes.Unimplemented, "method Split not implemented")
@@ -499,6 +535,42 @@ func _AdminService_Verify_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServiceServer).Verify(ctx, req.(*VerifyRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_ListQueries_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListQueriesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).ListQueries(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_ListQueries_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).ListQueries(ctx, req.(*ListQueriesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _AdminService_CancelQuery_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CancelQueryRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServiceServer).CancelQuery(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: AdminService_CancelQuery_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServiceServer).CancelQuery(ctx, req.(*CancelQueryRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -692,6 +764,14 @@ var AdminService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Verify",
 			Handler:    _AdminService_Verify_Handler,
+		},
+		{
+			MethodName: "ListQueries",
+			Handler:    _AdminService_ListQueries_Handler,
+		},
+		{
+			MethodName: "CancelQuery",
+			Handler:    _AdminService_CancelQuery_Handler,
 		},
 		{
 			MethodName: "ListShards",
