@@ -77,13 +77,11 @@ func (c *connection) use(work func(context.Context, *client.Client) error) error
 func (c *connection) useServer(ctx context.Context, work func(context.Context, *client.Client) error) error {
 	config := client.Config{Token: strings.TrimSpace(c.setting("token"))}
 	if path := c.setting("tls-ca"); path != "" {
-		authorities, err := os.ReadFile(path)
+		authorities, err := readAuthorities("--tls-ca", path)
 		if err != nil {
-			return fmt.Errorf("--tls-ca: %w", err)
+			return err
 		}
-		if config.TLS = (&tls.Config{RootCAs: x509.NewCertPool()}); !config.TLS.RootCAs.AppendCertsFromPEM(authorities) {
-			return fmt.Errorf("--tls-ca %s holds no certificate in PEM", path)
-		}
+		config.TLS = &tls.Config{RootCAs: authorities}
 	}
 	for addr := range strings.SplitSeq(cmp.Or(c.setting("addr"), client.DefaultAddr), ",") {
 		config.Addrs = append(config.Addrs, strings.TrimSpace(addr))
@@ -99,6 +97,18 @@ func (c *connection) useServer(ctx context.Context, work func(context.Context, *
 	}
 	defer server.Close()
 	return work(ctx, server)
+}
+
+func readAuthorities(flag, path string) (*x509.CertPool, error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", flag, err)
+	}
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM(text) {
+		return nil, fmt.Errorf("%s %s holds no certificate in PEM", flag, path)
+	}
+	return authorities, nil
 }
 
 // setting returns a flag's value or else its variable's, which as a default --help would print.

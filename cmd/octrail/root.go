@@ -15,6 +15,7 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newDemoCommand(),
 		newImportCommand(),
+		newConsumeCommand(),
 		newQueryCommand(),
 		newTrackCommand(),
 		newLatestCommand(),

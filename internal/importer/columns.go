@@ -91,8 +91,11 @@ func only(columns []string, candidates []int, what, flag string) (int, error) {
 	case 1:
 		return candidates[0], nil
 	}
-	return none, fmt.Errorf("the %s could be any of the columns %s; choose one with %s", what, quoteAll(pick(columns, candidates)), flag)
+	return none, ambiguous{fmt.Errorf("the %s could be any of the columns %s; choose one with %s", what, quoteAll(pick(columns, candidates)), flag)}
 }
+
+// ambiguous is the error of rows that are sound, but could be read in two ways.
+type ambiguous struct{ error }
 
 func pick(columns []string, indexes []int) []string {
 	picked := make([]string, len(indexes))
@@ -254,7 +257,7 @@ func chooseID(im *Importer, t *table, s *sample) (int, error) {
 	if possible := indexes(columns, func(column string) bool { return parseName(column).couldBeID() }); possible != nil {
 		message = "no column is surely the id, though it could be " + quoteAll(pick(columns, possible))
 	}
-	return none, errors.New(message + "; name it with --id, or pass --id-value TEXT or --id-from file|dir|path")
+	return none, errors.New(message + "; name it with --id, or pass --id-value TEXT or --id-from " + strings.Join(im.idSources(), "|"))
 }
 
 // nestedIDs returns the least deep columns that name an object from inside another, as vehicle.id does.

@@ -146,6 +146,8 @@ func (r *idReader) describe(im *Importer, t *table) string {
 		text = printable(t.columns[r.column])
 	case im.IDFrom == "":
 		text = strconv.Quote(r.fixed)
+	case r.perMessage:
+		text = "the message's " + im.IDFrom
 	case im.IDFrom == "file":
 		text = "the file's name"
 	case im.IDFrom == "dir":

@@ -17,80 +17,129 @@ import (
 const (
 	messageTooLong point.Reason = "message over the limit of 16 MiB"
 	messageNotUTF8 point.Reason = "message is not UTF-8 (pass --encoding)"
+	emptyMessage   point.Reason = "message is empty, as a tombstone is"
 	unlikeOthers   point.Reason = "message has no clear id, time and position, as earlier ones had"
 	noRows         point.Reason = "message is neither JSON nor rows under a header or --columns"
 )
 
+// mostHeld is how many messages may fail to give a mapping before the flags are
+// blamed. It is below the 20 that MQTT brokers send without an acknowledgement.
+const mostHeld = 10
+
+// ErrHeld means that a Feed cannot map its first few messages, and keeps them until
+// the next Write. Either they are bad or a flag is missing; later ones will tell which.
+var ErrHeld = errors.New("waiting for a message that can be mapped")
+
 // A Feed maps the messages of a broker as the rows of one endless file. A message
 // is JSON of any shape that a file may have, or lines of delimited text; a header
-// among those holds for later messages too. The first Write with a position in it
+// among those holds for later messages too. The first Write that stores a point
 // settles the mapping. A Feed is for one goroutine.
 type Feed struct {
 	run       *run
 	json      *jsonReader
 	delimited *delimited
 
-	messages int64 // so far; a row's line is the number of its message
-	first    int64 // the number of the first message of this Write
+	pending  []Message // not accounted for yet
+	first    int64     // the number of pending[0]
+	messages int64     // read so far; a row's line is the number of its message
 	rejected []Rejected
+}
+
+// A Message is one of a broker's.
+type Message struct {
+	Body   []byte
+	Source string // the topic or key that --id-from asks for, if it does
+	Place  string // where it is in the broker, for people
 }
 
 // Rejected is a row of a message that was not stored, or the whole message if its rows cannot be told.
 type Rejected struct {
-	Message int // its index in the call to Write
-	Reason  point.Reason
-	Row     string
+	Place  string
+	Reason point.Reason
+	Row    string
 }
 
-// NewFeed returns a Feed that writes to w. The name is for messages and --id-from.
-// Rejected rows also go to Options.Rejects, placed by the number of their message.
-func (im *Importer) NewFeed(name string, w Writer) (*Feed, error) {
-	if im.format > ndjsonFormat {
+// ForFeed is New for an Importer of messages: IDFrom is topic or key, and Rejects is appended to.
+func ForFeed(o Options) (*Importer, error) {
+	im, err := newImporter(o, true)
+	if err == nil && im.format > ndjsonFormat {
 		return nil, fmt.Errorf("--input-format %s: messages are JSON or delimited text", im.InputFormat)
 	}
+	return im, err
+}
+
+// NewFeed returns a Feed with a name that writes to w. The Importer is from ForFeed.
+func (im *Importer) NewFeed(name string, w Writer) (*Feed, error) {
 	r, err := newRun(im, nil, w)
 	if err != nil {
 		return nil, err
 	}
-	in := Upload(name, nil)
-	f := &Feed{run: r, delimited: newDelimited(im, in, nil)}
+	f := &Feed{run: r, delimited: newDelimited(im, Upload(name, nil), nil), first: 1}
 	f.startJSON()
-	r.isFeed = true
 	r.queue.onReject = func(row origin, reason point.Reason) {
-		f.rejected = append(f.rejected, Rejected{int(row.line - f.first), reason, row.text})
+		f.rejected = append(f.rejected, Rejected{row.place(), reason, row.text})
 	}
 	return f, nil
 }
 
+// startJSON forgets the names so far, so that those in rejected messages do not count against better ones.
 func (f *Feed) startJSON() {
 	f.json = newJSONReader(f.run, f.delimited.lines.name, f.delimited.source)
-	f.json.byLine = true
+	f.json.byLine, f.json.table.message = true, f.message
 }
 
-// Write returns once every row of the messages is acknowledged or rejected, and
-// the rejected ones are in the file of rejects. A bad message is never an error.
-// An error means that the Writer has failed, or that a flag must say how to map
-// these messages; none of them is then accounted for, and the Feed is only to be closed.
-func (f *Feed) Write(messages [][]byte) ([]Rejected, error) {
+// unsettle forgets the mappings, so that one that has stored nothing does not decide how later messages are read.
+func (f *Feed) unsettle() {
+	f.startJSON()
+	if f.delimited.table != nil {
+		f.delimited.table.mapping = nil
+	}
+	f.run.table, f.run.mapping, f.run.hasMapped = nil, nil, false
+}
+
+func (f *Feed) message(number int64) *Message { return &f.pending[number-f.first] }
+
+// Write returns once every row of the messages, and of any that were held, is
+// acknowledged or rejected, and the rejected ones are synced to the file of rejects.
+// A bad message is never an error. After ErrHeld, no message is accounted for yet.
+// Any other error means that the Writer has failed, or that a flag must say how to
+// map these messages; the Feed is then only to be closed.
+func (f *Feed) Write(messages []Message) ([]Rejected, error) {
 	r := f.run
-	f.first, f.rejected = f.messages+1, nil
+	f.pending = append(f.pending, messages...)
 	for _, message := range messages {
 		f.messages++
-		if err := f.read(message); err != nil {
+		if err := f.read(message.Body); err != nil {
 			return nil, err
 		}
 	}
 	if err := r.settle(); err != nil {
+		_, isAmbiguous := errors.AsType[ambiguous](err)
+		if !r.hasMapped && len(r.sample.records) > 0 && !isAmbiguous && len(f.pending) < mostHeld {
+			return nil, fmt.Errorf("%w: %w", ErrHeld, err)
+		}
 		return nil, err
-	}
-	if f.json.table.mapping == nil {
-		f.startJSON() // so that the names in rejected messages do not count against better ones
 	}
 	if err := cmp.Or(r.queue.send(), r.queue.drain()); err != nil {
 		return nil, err
 	}
-	return f.rejected, nil
+	if r.queue.rejects != nil && f.rejected != nil {
+		if err := r.queue.rejects.sync(); err != nil {
+			return nil, err
+		}
+	}
+	if f.Written() == 0 {
+		f.unsettle()
+	} else if f.json.table.mapping == nil {
+		f.startJSON()
+	}
+	rejected := f.rejected
+	f.pending, f.first, f.rejected = nil, f.messages+1, nil
+	return rejected, nil
 }
+
+// Written returns how many points have been acknowledged.
+func (f *Feed) Written() int64 { return f.run.queue.report.Written }
 
 func (f *Feed) read(message []byte) error {
 	if len(message) > maxRowBytes {
@@ -101,6 +150,9 @@ func (f *Feed) read(message []byte) error {
 		return f.reject(string(message), messageNotUTF8)
 	}
 	text := string(bytes.TrimLeft(decoded, " \r\n\x1e"))
+	if strings.TrimSpace(text) == "" {
+		return f.reject("", emptyMessage)
+	}
 	isJSON := strings.HasPrefix(text, "{") || strings.HasPrefix(text, "[")
 	if format := f.run.im.format; format == delimitedFormat || format == anyFormat && !isJSON {
 		return f.readDelimited(text)
@@ -134,7 +186,7 @@ func (f *Feed) readDelimited(text string) error {
 		} else if err != nil {
 			return f.reject(text, noRows)
 		}
-		rec.line = f.messages
+		rec.line, rec.table.message = f.messages, f.message
 		if err := f.run.add(rec); err != nil {
 			return err
 		}

@@ -17,6 +17,8 @@ type idReader struct {
 	fixed  string // before the regex
 	regex  *regexp.Regexp
 
+	perMessage bool // fixed is set for each row, from its message
+
 	lastText, lastID string // the regex is slow, and rows often repeat their id
 }
 
@@ -24,6 +26,8 @@ func newIDReader(im *Importer, t *table, s *sample) (idReader, error) {
 	r := idReader{column: none, fixed: im.IDValue, regex: im.idRegex}
 	var err error
 	switch {
+	case im.IDFrom != "" && im.isFeed:
+		r.perMessage = true
 	case im.IDFrom != "":
 		r.fixed, err = idFromPath(im.IDFrom, t.source)
 	case im.IDValue == "":

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/ianaindex"
@@ -52,12 +53,15 @@ type Importer struct {
 	delimiters []byte     // to try, best first
 	encoding   encoding.Encoding
 	format     format
+	isFeed     bool
 }
 
 // New checks the options, without looking at any input.
-func New(o Options) (*Importer, error) {
+func New(o Options) (*Importer, error) { return newImporter(o, false) }
+
+func newImporter(o Options, isFeed bool) (*Importer, error) {
 	// A comma comes late because it may be a decimal comma beside one of the others.
-	im := &Importer{Options: o, delimiters: []byte("\t;|, ")}
+	im := &Importer{Options: o, delimiters: []byte("\t;|, "), isFeed: isFeed}
 	if im.Log == nil {
 		im.Log = io.Discard
 	}
@@ -75,8 +79,8 @@ func (im *Importer) checkID() error {
 	if im.ID != "" && im.IDValue != "" || im.IDFrom != "" && (im.ID != "" || im.IDValue != "") {
 		return errors.New("give only one of --id, --id-value and --id-from")
 	}
-	if !slices.Contains([]string{"", "file", "dir", "path"}, im.IDFrom) {
-		return fmt.Errorf("--id-from %q: give file, dir or path", im.IDFrom)
+	if im.IDFrom != "" && !slices.Contains(im.idSources(), im.IDFrom) {
+		return fmt.Errorf("--id-from %q: give %s", im.IDFrom, english.WordSeries(im.idSources(), "or"))
 	}
 	if im.IDRegex != "" {
 		var err error
@@ -85,6 +89,14 @@ func (im *Importer) checkID() error {
 		}
 	}
 	return nil
+}
+
+// idSources lists the values of --id-from.
+func (im *Importer) idSources() []string {
+	if im.isFeed {
+		return []string{"topic", "key"}
+	}
+	return []string{"file", "dir", "path"}
 }
 
 func (im *Importer) checkColumns() error {

@@ -76,6 +76,9 @@ func (q *queue) newReceipt() *receipt {
 // add takes the next record. The mapping may be nil if the record has a fault.
 func (q *queue) add(m *mapping, rec *record) error {
 	r := q.open
+	if m != nil && m.id.perMessage {
+		m.id.fixed = rec.source()
+	}
 	if rec.fault != "" {
 		r.refused = append(r.refused, refusedRow{rec.origin, refusal{reason: rec.fault}, len(r.rows)})
 	} else if why := m.add(&q.batch, rec.cells, rec.kinds); why != nil {

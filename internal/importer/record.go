@@ -30,6 +30,8 @@ type table struct {
 	keys        []key  // one for each column
 	namedByFile bool   // a reader has put the file's name where there was no id
 	crs         string // the coordinate system of its geometry, unless that is WGS 84
+
+	message func(line int64) *Message // nil unless the rows are a Feed's
 }
 
 // origin is where a row came from.
@@ -37,6 +39,14 @@ type origin struct {
 	table *table
 	line  int64  // counted from 1; or, negated, the number of the row
 	text  string // the row as it was written
+}
+
+// source returns what --id-from takes the row's id from.
+func (o origin) source() string {
+	if o.table.message != nil {
+		return o.table.message(o.line).Source
+	}
+	return o.table.source
 }
 
 // A record is one data row. Unless it has a fault, it has a cell for each column.

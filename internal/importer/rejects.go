@@ -23,10 +23,13 @@ const jsonLine = "# one JSON record a line"
 // and each below a comment with its reason. So the flags that read the input
 // read this file too, whatever mix of inputs it came from.
 type rejectsFile struct {
-	im    *Importer
-	file  *os.File
-	w     *bufio.Writer
-	table *table // of the last row
+	im   *Importer
+	file *os.File
+	w    *bufio.Writer
+
+	// Of the last row.
+	table  *table
+	source string
 }
 
 func createRejects(im *Importer, inputs []Input) (*rejectsFile, error) {
@@ -39,7 +42,11 @@ func createRejects(im *Importer, inputs []Input) (*rejectsFile, error) {
 	}
 	// It is not emptied until there is something to say, so a mistyped flag does not
 	// cost the rows of the last run.
-	file, err := os.OpenFile(im.Rejects, os.O_WRONLY|os.O_CREATE, 0o666)
+	mode := os.O_WRONLY | os.O_CREATE
+	if im.isFeed { // its messages will not come again, so their rows are never dropped
+		mode |= os.O_APPEND
+	}
+	file, err := os.OpenFile(im.Rejects, mode, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("--rejects: %w", err)
 	}
@@ -48,19 +55,16 @@ func createRejects(im *Importer, inputs []Input) (*rejectsFile, error) {
 
 // add leaves errors in writing for flush to return.
 func (r *rejectsFile) add(row origin, reason point.Reason) error {
-	t, last := row.table, r.table
+	t, last, source := row.table, r.table, row.source()
 	if last == nil {
-		if err := r.empty(); err != nil {
+		if err := r.begin(); err != nil {
 			return err
 		}
-		if r.im.Encoding != "" {
-			fmt.Fprint(r.w, "\ufeff") // the file is UTF-8, and this overrules --encoding
-		}
 	}
-	if t != last {
-		needsSource := r.im.IDFrom != "" || t.keyed || last != nil && (t.header == "" || last.keyed)
+	if t != last || source != r.source {
+		needsSource := r.im.IDFrom != "" || r.im.isFeed && last == nil || t.keyed || last != nil && (t.header == "" || last.keyed)
 		if needsSource {
-			fmt.Fprintln(r.w, sourcePrefix+strings.ReplaceAll(url.QueryEscape(t.source), "%2F", "/"))
+			fmt.Fprintln(r.w, sourcePrefix+strings.ReplaceAll(url.QueryEscape(source), "%2F", "/"))
 		}
 		if t.keyed {
 			fmt.Fprintln(r.w, jsonLine)
@@ -68,13 +72,26 @@ func (r *rejectsFile) add(row origin, reason point.Reason) error {
 		if t.header != "" && (needsSource || last == nil || t.header != last.header) {
 			fmt.Fprintln(r.w, t.header)
 		}
-		r.table = t
+		r.table, r.source = t, source
 	}
 	if t.keyed {
 		row.text = oneLine(row.text)
 	}
 	fmt.Fprintf(r.w, "# %s: %s\n%s\n", row.place(), printable(string(reason)), row.text)
 	return nil
+}
+
+// begin comes before the first row of a run.
+func (r *rejectsFile) begin() error {
+	if r.im.isFeed {
+		if info, err := r.file.Stat(); err == nil && info.Size() > 0 {
+			return r.w.WriteByte('\n') // the last run may have been killed in the middle of a line
+		}
+	}
+	if r.im.Encoding != "" {
+		fmt.Fprint(r.w, "\ufeff") // the file is UTF-8, and this overrules --encoding
+	}
+	return r.empty()
 }
 
 func parseSourceLine(line string) (path string, ok bool) {
@@ -97,6 +114,15 @@ func (r *rejectsFile) empty() error {
 }
 
 func (r *rejectsFile) flush() error { return r.w.Flush() }
+
+// sync makes what has been flushed durable, if it went to a file.
+func (r *rejectsFile) sync() error {
+	info, err := r.file.Stat()
+	if err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return r.file.Sync()
+}
 
 // close empties the file if the import came to its end with nothing rejected.
 func (r *rejectsFile) close(finished bool) error {

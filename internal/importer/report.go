@@ -56,6 +56,9 @@ func (r *Report) reject(row origin, why refusal) {
 }
 
 func (o origin) place() string {
+	if o.table.message != nil {
+		return printable(o.table.message(o.line).Place)
+	}
 	if o.line < 0 {
 		return fmt.Sprintf("%s row %d", o.table.input, -o.line)
 	}

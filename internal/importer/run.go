@@ -39,7 +39,7 @@ type run struct {
 	queue    *queue
 	narrator narrator
 
-	isFeed, hasMapped bool
+	hasMapped bool
 
 	// The input that is being read. Its buffers serve every file, which may be thousands.
 	bytes, text *bufio.Reader
@@ -153,11 +153,11 @@ func (r *run) settle() error {
 	}
 	// If flags name the position, it is known what to wait for.
 	isAwaited := r.sample.full() && (r.im.LatLon != "" || r.im.Lon != "" && r.im.Lat != "")
-	if (isAwaited || r.isFeed) && r.lacksPosition() {
+	if (isAwaited || r.im.isFeed) && r.lacksPosition() {
 		return r.rejectSample(point.NoPosition)
 	}
 	m, err := newMapping(r.im, r.table, &r.sample)
-	if err != nil && r.isFeed && r.hasMapped { // the flags have served other messages, so the fault is in these
+	if err != nil && r.im.isFeed && r.hasMapped { // the flags have served other messages, so the fault is in these
 		return r.rejectSample(unlikeOthers)
 	} else if err != nil {
 		return fmt.Errorf("%s: %w", r.table.input, err)

@@ -150,7 +150,7 @@ func (r *timeReader) settleOrder(e dateEvidence) error {
 	case e.monthFirst != "":
 		r.calendar.order = monthFirst
 	case e.either != "":
-		return fmt.Errorf("%s could have the day or the month first; pass --date-order dmy or mdy", e.either)
+		return ambiguous{fmt.Errorf("%s could have the day or the month first; pass --date-order dmy or mdy", e.either)}
 	}
 	return nil
 }
