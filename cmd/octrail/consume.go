@@ -22,7 +22,7 @@ import (
 
 const (
 	// finishWithin is how long the batch in flight may take after a signal.
-	finishWithin = 5 * time.Second
+	finishWithin = 3 * time.Second
 
 	// forEver is how long consume waits for a server that has gone.
 	forEver = 100 * 365 * 24 * time.Hour
