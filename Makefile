@@ -1,13 +1,14 @@
 # build, install, demo, test, fuzz, bench, faults and mutants need only Go and make;
 # without a C compiler, bench leaves out DuckDB; it measures PostGIS if that is installed.
 # lint needs golangci-lint and buf on PATH; generate needs buf; console-libraries and console-check need npm.
+# examples/README.md says what examples needs.
 
 FUZZTIME ?= 30s
 
 # The benchmark's DuckDB driver is behind this tag, and needs a C compiler.
 DUCKDB := duckdb
 
-.PHONY: build install demo test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
+.PHONY: build install demo examples test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
 .PHONY: console-libraries console-libraries-if-possible console-check
 
 build: console-libraries-if-possible
@@ -18,6 +19,9 @@ install: console-libraries-if-possible
 
 demo: build
 	bin/octrail demo
+
+examples: build
+	examples/check.sh
 
 test: console-libraries-if-possible
 	CGO_ENABLED=0 go test -count=1 ./...

@@ -27,7 +27,8 @@ check() { diff -u "examples/$1/expected.txt" - && echo "ok examples/$1"; }
 
 go run ./examples/go -addr "$addr" | check go
 
-protoc -I proto --plugin="protoc-gen-grpc=$(command -v grpc_python_plugin)" --python_out="$scratch" --grpc_out="$scratch" proto/octrail/v1/*.proto
+protoc -I proto --plugin="protoc-gen-grpc=$(command -v grpc_python_plugin)" --python_out="$scratch" --grpc_out="$scratch" \
+	proto/octrail/v1/{point,selection,point_service}.proto
 for script in produce frame; do
 	PYTHONPATH=$scratch "$python" "examples/python/$script.py" "$addr"
 done | check python
