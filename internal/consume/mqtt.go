@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	paho "github.com/eclipse/paho.mqtt.golang"
@@ -88,6 +89,8 @@ func (s *mqttSession) judge(err error) error {
 		return refusal{fmt.Errorf("the broker refuses the client id %q; name another with --client-id", o.ClientID)}
 	case errors.Is(err, packets.ErrorRefusedBadProtocolVersion):
 		return refusal{errors.New("the broker does not speak MQTT 3.1.1")}
+	case strings.Contains(err.Error(), "packet"): // the library has no errors to test for these
+		return fmt.Errorf("that port does not speak MQTT (%w)", err)
 	}
 	return err
 }
