@@ -1,7 +1,6 @@
 package node
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +11,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/console"
-	"github.com/octrail/octrail/node/internal/metrics"
 	"github.com/octrail/octrail/node/internal/web"
 )
 
@@ -41,21 +38,8 @@ func (n *Node) serveHTTP(l net.Listener, c Config) error {
 	if n.web, err = web.New(web.Config{Dial: n.Dial, Foresee: n.api.Foresee, TempDir: n.directory.join(scratchDir)}); err != nil {
 		return err
 	}
-	protected := http.NewServeMux() // from other sites' pages
-	protected.Handle("/v1/", n.web)
-	protected.Handle("GET "+metrics.ProfilePath, n.api.Require(catalog.Admin, http.HandlerFunc(metrics.ServeProfile)))
-	_, port, _ := net.SplitHostPort(n.Addr())
-	page := console.New(console.Config{Auth: c.Auth, GRPCPort: port, Basemap: c.basemap()})
-	protected.Handle("GET /{$}", page)
-	protected.Handle("GET /console/", page)
-
-	routes := http.NewServeMux()
-	routes.Handle("/", sites.Protect(protected))
-	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	routes.HandleFunc("GET /readyz", n.tellReadiness)
-	routes.Handle("GET /metrics", n.metricsRoute(c)) // by whatever name Prometheus has found the node
 	server := &http.Server{
-		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		Handler: n.guardRoutes(n.routes(c), sites), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		ErrorLog: slog.NewLogLogger(n.logger.Handler(), slog.LevelWarn),
 	}
 	n.workers.Go(func() {
@@ -77,12 +61,4 @@ func (n *Node) stopWeb() {
 	if n.web != nil {
 		n.web.Stop()
 	}
-}
-
-func (n *Node) tellReadiness(w http.ResponseWriter, _ *http.Request) {
-	why := n.whyUnready()
-	if why != "" {
-		w.WriteHeader(http.StatusServiceUnavailable)
-	}
-	fmt.Fprintln(w, cmp.Or(why, "ok"))
 }

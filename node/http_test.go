@@ -5,13 +5,20 @@ import (
 	"io"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+
 	"github.com/octrail/octrail/client"
+	"github.com/octrail/octrail/node/internal/web"
+	"github.com/octrail/octrail/point"
+	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
 // httpCaller calls a guarded node's HTTP port.
@@ -113,6 +120,83 @@ func TestEveryHTTPRouteNeedsTheRightToken(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestOnlyHealthAndTheConsoleNeedNoToken(t *testing.T) {
+	g := startGuarded(t)
+	trust, worthless := trusting(g.keys), g.worthless()
+	open := map[string]string{"GET /healthz": "/healthz", "GET /readyz": "/readyz", "GET /{$}": "/", "GET /console/": "/console/main.js"}
+	for _, r := range g.routes(Config{}) {
+		path, want := open[r.pattern], http.StatusOK
+		if path == "" {
+			path, want = r.pattern[strings.Index(r.pattern, "/"):], http.StatusUnauthorized
+			if strings.HasSuffix(path, "/") {
+				path += "anything"
+			}
+		}
+		delete(open, r.pattern)
+		for who, token := range worthless {
+			if got, body := g.fetch(trust, path, token); got != want {
+				t.Errorf("%s with %s: got %d %.100q, want %d", path, who, got, body, want)
+			}
+		}
+	}
+	if len(open) > 0 {
+		t.Errorf("these are not routes: %v", open)
+	}
+}
+
+func TestARouteThatStatesNoNeedIsClosed(t *testing.T) {
+	g := startGuarded(t)
+	handler := g.guardRoutes([]route{{pattern: "/new", handler: http.HandlerFunc(tellHealth)}}, web.Sites{})
+	for token, want := range map[string]int{"": http.StatusUnauthorized, g.token("admin"): http.StatusForbidden} {
+		request, got := httptest.NewRequestWithContext(t.Context(), http.MethodGet, "https://localhost/new", nil), httptest.NewRecorder()
+		request.Header.Set("Authorization", "Bearer "+token)
+		if handler.ServeHTTP(got, request); got.Code != want {
+			t.Errorf("got %d %q, want %d", got.Code, got.Body, want)
+		}
+	}
+}
+
+func TestABodyIsNotReadForATokenThatCouldNotUseIt(t *testing.T) {
+	g := startGuarded(t)
+	handler := g.guardRoutes(g.routes(Config{}), web.Sites{})
+	for path, token := range map[string]string{
+		"mine/query": g.token("write"), "secret/count": g.token("read", "mine"), "mine/import": g.token("read"),
+	} {
+		body, got := strings.NewReader("not GeoJSON"), httptest.NewRecorder()
+		request := httptest.NewRequestWithContext(t.Context(), http.MethodPost, "https://localhost/v1/streams/"+path, body)
+		request.Header.Set("Authorization", "Bearer "+token)
+		if handler.ServeHTTP(got, request); got.Code != http.StatusForbidden || int64(body.Len()) != body.Size() {
+			t.Errorf("%s: got %d %q, with %d bytes unread", path, got.Code, got.Body, body.Len())
+		}
+	}
+}
+
+func TestAnHTTPRequestCountsOnceAgainstTheRate(t *testing.T) {
+	c := startHTTP(t)
+	must(c.admin.Write(t.Context(), "mine", point.Point{ID: "b", Time: time.Unix(1e9, 0), Attrs: map[string]point.Value{"n": point.Int(1)}}))
+	hourly := func() string {
+		_, token := c.issue(client.Grant{Scopes: []string{"admin"}, Rate: 1.0 / 3600}, 0)
+		return token
+	}
+	for _, request := range []string{
+		"GET /v1/streams/mine/query?format=parquet", "GET /v1/streams/mine/watch?format=csv", "GET /v1/openapi.json", "GET /metrics",
+		"POST /v1/streams/mine/import", "POST /v1/streams/mine/import?dry-run",
+	} {
+		method, path, _ := strings.Cut(request, " ")
+		token := hourly()
+		for _, want := range []int{http.StatusOK, http.StatusTooManyRequests} {
+			if got, _, text := c.try(method, path, token); got != want {
+				t.Errorf("%s: got %d %q, want %d", request, got, text, want)
+			}
+		}
+	}
+
+	// A caller cannot say for itself that it has paid.
+	paid, token := metadata.AppendToOutgoingContext(t.Context(), "octrail-receipt", "yes"), hourly()
+	check(t, call(paid, c.conn, pb.StreamService_ListStreams_FullMethodName[1:], token, ""))
+	wantStatus(t, call(paid, c.conn, pb.StreamService_ListStreams_FullMethodName[1:], token, ""), codes.ResourceExhausted, "requests a second")
 }
 
 func TestTheOpenAPIDescriptionAndTheDocsAgreeWithTheRoutes(t *testing.T) {

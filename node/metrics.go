@@ -19,8 +19,8 @@ import (
 // It need not exist, so Prometheus can have a token that gives it nobody's positions.
 const metricsStream = "octrail.metrics"
 
-func (n *Node) metricsRoute(c Config) http.Handler {
-	return n.api.RequireOn(metricsStream, catalog.Read, metrics.Handler(n.api.Calls, n.logger, func(s metrics.Scrape) { n.report(s, c) }))
+func (n *Node) metricsHandler(c Config) http.Handler {
+	return metrics.Handler(n.api.Calls, n.logger, func(s metrics.Scrape) { n.report(s, c) })
 }
 
 // report runs only once the API is open, and so finds every part of the node started. It

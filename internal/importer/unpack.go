@@ -30,7 +30,10 @@ const (
 	maxZstdWindow = 128 << 20
 )
 
-var errExpansion = errors.New("it unpacks past the limit of 1,000 times its size; if it is sound, unpack it first")
+// ErrTooLarge is the failure of an input that unpacks too far, or is over Options.MaxTempBytes.
+var ErrTooLarge = errors.New("past the limit")
+
+var errExpansion = fmt.Errorf("it unpacks %w of 1,000 times its size; if it is sound, unpack it first", ErrTooLarge)
 
 // A content is the bytes of one file, on disk or inside another.
 type content struct {
@@ -141,8 +144,8 @@ func (r *run) withFile(c content, read func(content) error) error {
 		return fmt.Errorf("%s: %w", c.name(), err)
 	}
 	if size > room {
-		return fmt.Errorf("%s: Parquet and zip must be copied whole before they are read, and this is over the limit of %d bytes for that",
-			c.name(), r.im.MaxTempBytes)
+		return fmt.Errorf("%s: Parquet and zip must be copied whole before they are read, and this is %w of %d bytes for that",
+			c.name(), ErrTooLarge, r.im.MaxTempBytes)
 	}
 	r.tempBytes += size
 	defer func() { r.tempBytes -= size }()

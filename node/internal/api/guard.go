@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc"
@@ -107,15 +106,6 @@ func authorization(ctx context.Context) []string {
 
 // admit is the one check that every call passes, however it came in.
 func (s *Server) admit(ctx context.Context, r rule, authorization []string) (*pass, error) {
-	p, err := s.allow(ctx, r, authorization)
-	if err != nil {
-		return p, err
-	}
-	return p, p.spend()
-}
-
-// allow is admit, less the token's rate.
-func (s *Server) allow(ctx context.Context, r rule, authorization []string) (*pass, error) {
 	if !r.needsCatalog() {
 		if r.audience == nodes && s.tls != nil {
 			return unlimited(), s.checkNode(ctx)
@@ -126,18 +116,13 @@ func (s *Server) allow(ctx context.Context, r rule, authorization []string) (*pa
 		return nil, err
 	}
 	p, err := s.identify(ctx, authorization)
-	switch {
-	case err != nil || p.isAnonymous():
-		return p, err
-	case r.audience == nobody:
-		return nil, fmt.Errorf("%w: no token may make this call", errDenied)
-	case !p.Has(r.scope):
-		return nil, fmt.Errorf("%w: this needs the %s scope, and the token %q has only %s",
-			errDenied, r.scope.Names()[0], p.Name, strings.Join(p.Scopes.Names(), " and "))
-	case r.audience == allStreams && len(p.Streams) > 0:
-		return nil, fmt.Errorf("%w: this concerns all streams, and the token %q is only for %s", errDenied, p.Name, strings.Join(p.Streams, ", "))
+	if err == nil {
+		err = p.checkRule(r)
 	}
-	return p, nil
+	if err == nil && p.limiter != nil && !s.hasReceipt(ctx) {
+		err = p.spend()
+	}
+	return p, err
 }
 
 func (s *Server) checkNode(ctx context.Context) error {

@@ -2,65 +2,73 @@ package api
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"math"
-	"net/http"
-	"strconv"
+	"crypto/subtle"
+
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
 
 	"github.com/octrail/octrail/node/internal/catalog"
-	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
 
-// Foresee returns the status with which the calls of an HTTP request would be refused, so
-// that nothing of a stranger's is read. Unless they write, it looks only for a good token.
-func (s *Server) Foresee(ctx context.Context, authorization []string, writes bool, stream string) error {
-	r := rule{audience: anyStream}
-	if writes {
-		r = ruleFor(pb.PointService_Write_FullMethodName)
-	}
-	return s.guard("HTTP", func() error {
-		p, err := s.allow(ctx, r, authorization)
-		if err != nil {
+// receiptKey is the metadata by which a call shows that it is part of an HTTP request.
+// That has been counted against its token's rate, however many calls it takes.
+const receiptKey = "octrail-receipt"
+
+// A Need is what an HTTP route asks of its callers. The zero Need lets no token through.
+type Need struct {
+	rule   rule
+	stream string
+}
+
+// NoToken lets anyone through.
+func NoToken() Need { return Need{rule: rule{audience: anyone}} }
+
+// AnyToken is for a route whose own calls are checked for the rest.
+func AnyToken() Need { return Need{rule: rule{audience: anyStream}} }
+
+// ScopeOnAll asks for a scope on all streams.
+func ScopeOnAll(scope catalog.Scopes) Need { return Need{rule: rule{allStreams, scope}} }
+
+// ScopeOn asks for a scope on one stream, which need not exist.
+func ScopeOn(stream string, scope catalog.Scopes) Need { return Need{rule{namedStream, scope}, stream} }
+
+// AdmitHTTP puts an HTTP request to the check that calls pass, and fails with a gRPC status.
+// Calls to this server with the context that it returns are made as the request's bearer.
+func (s *Server) AdmitHTTP(ctx context.Context, need Need, authorization []string) (context.Context, error) {
+	const method = "HTTP"
+	var p *pass
+	err := s.guard(method, func() (err error) {
+		if p, err = s.admit(ctx, need.rule, authorization); err != nil {
 			return err
 		}
-		return p.checkRequest(r, &pb.WriteRequest{Stream: stream})
+		return p.checkStream(need.rule, need.stream)
+	})
+	if err != nil {
+		s.Calls.Begin(method).End(status.Code(err)) // one that is let in shows as its calls
+		return nil, err
+	}
+	if !p.isAnonymous() {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+secretOf(authorization), receiptKey, s.receipt)
+	}
+	return context.WithValue(ctx, passKey{}, p), nil
+}
+
+// Foresee returns the status with which a request that AdmitHTTP has let in would be
+// refused a read of a stream, or a write.
+func (s *Server) Foresee(ctx context.Context, stream string, writes bool) error {
+	p, r := passOf(ctx), rule{namedStream, catalog.Read}
+	if writes {
+		r.scope = catalog.Write
+	}
+	return s.guard("HTTP", func() error {
+		if err := p.checkRule(r); err != nil {
+			return err
+		}
+		return p.checkStream(r, stream)
 	})
 }
 
-// Require puts an HTTP route that makes no gRPC call behind the check that those
-// pass. A token needs the scope on all streams.
-func (s *Server) Require(scope catalog.Scopes, route http.Handler) http.Handler {
-	return s.protect(rule{allStreams, scope}, "", route)
-}
-
-// RequireOn is Require for a route that needs the scope only on one stream, which need not exist.
-func (s *Server) RequireOn(stream string, scope catalog.Scopes, route http.Handler) http.Handler {
-	return s.protect(rule{namedStream, scope}, stream, route)
-}
-
-func (s *Server) protect(by rule, stream string, route http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		p, err := s.admit(r.Context(), by, r.Header.Values("Authorization"))
-		if err == nil {
-			err = p.checkRequest(by, &pb.GetStreamRequest{Name: stream})
-		}
-		status := http.StatusServiceUnavailable
-		switch later, isLater := errors.AsType[*retryLater](err); {
-		case err == nil:
-			route.ServeHTTP(w, r)
-			return
-		case isLater:
-			status = http.StatusTooManyRequests
-			w.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(later.wait.Seconds()))))
-		case errors.Is(err, errUnauthenticated):
-			status = http.StatusUnauthorized
-			w.Header().Set("WWW-Authenticate", "Bearer")
-		case errors.Is(err, errDenied):
-			status = http.StatusForbidden
-		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
-		_ = json.NewEncoder(w).Encode(map[string]string{"error": err.Error()}) // the caller has gone
-	})
+func (s *Server) hasReceipt(ctx context.Context) bool {
+	shown := metadata.ValueFromIncomingContext(ctx, receiptKey)
+	return len(shown) == 1 && subtle.ConstantTimeCompare([]byte(shown[0]), []byte(s.receipt)) == 1
 }

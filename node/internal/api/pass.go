@@ -41,12 +41,31 @@ func newPass(t catalog.Token) *pass {
 
 func (p *pass) isAnonymous() bool { return p.Hash == catalog.Hash{} }
 
-// checkRequest gives the same refusal whether or not the stream exists.
+// checkRule leaves out what depends on the request.
+func (p *pass) checkRule(r rule) error {
+	switch {
+	case p.isAnonymous():
+	case r.audience == nobody:
+		return fmt.Errorf("%w: no token may make this call", errDenied)
+	case !p.Has(r.scope):
+		return fmt.Errorf("%w: this needs the %s scope, and the token %q has only %s",
+			errDenied, r.scope.Names()[0], p.Name, strings.Join(p.Scopes.Names(), " and "))
+	case r.audience == allStreams && len(p.Streams) > 0:
+		return fmt.Errorf("%w: this concerns all streams, and the token %q is only for %s", errDenied, p.Name, strings.Join(p.Streams, ", "))
+	}
+	return nil
+}
+
 func (p *pass) checkRequest(r rule, request any) error {
-	if r.audience != namedStream || len(p.Streams) == 0 {
+	if len(p.Streams) == 0 { // so a write need not be looked through
 		return nil
 	}
-	if stream := streamOf(request); !p.Covers(stream) {
+	return p.checkStream(r, streamOf(request))
+}
+
+// checkStream gives the same refusal whether or not the stream exists.
+func (p *pass) checkStream(r rule, stream string) error {
+	if r.audience == namedStream && !p.Covers(stream) {
 		return fmt.Errorf("%w: the token %q is not for stream %.80q, only for %s", errDenied, p.Name, stream, strings.Join(p.Streams, ", "))
 	}
 	return nil
@@ -60,9 +79,9 @@ func (p *pass) censor(err error) error {
 	return err
 }
 
-// spend counts a call against the rate, or refuses it and counts nothing.
+// spend counts a call against a limited rate, or refuses it and counts nothing.
 func (p *pass) spend() error {
-	if p.limiter == nil || p.limiter.Allow() {
+	if p.limiter.Allow() {
 		return nil
 	}
 	pause := max(time.Duration((1-p.limiter.Tokens())/p.Rate*float64(time.Second)), time.Millisecond)

@@ -40,11 +40,8 @@ func (s *Server) identify(ctx context.Context, authorization []string) (*pass, e
 	if !s.isGuarded(s.Catalog.View()) {
 		return s.passFor(catalog.Hash{})
 	}
-	if len(authorization) != 1 {
-		return nil, errNoToken
-	}
-	scheme, secret, _ := strings.Cut(authorization[0], " ")
-	if secret = strings.TrimSpace(secret); !strings.EqualFold(scheme, "Bearer") || secret == "" {
+	secret := secretOf(authorization)
+	if secret == "" {
 		return nil, errNoToken
 	}
 	hash := catalog.HashOf(secret)
@@ -55,6 +52,16 @@ func (s *Server) identify(ctx context.Context, authorization []string) (*pass, e
 		}
 	}
 	return s.passFor(hash)
+}
+
+// secretOf returns "" unless there is just one value, and that has a bearer's token.
+func secretOf(authorization []string) string {
+	if len(authorization) == 1 {
+		if scheme, secret, _ := strings.Cut(authorization[0], " "); strings.EqualFold(scheme, "Bearer") {
+			return strings.TrimSpace(secret)
+		}
+	}
+	return ""
 }
 
 // refresh returns once this node's copy has all that was acknowledged before the call.

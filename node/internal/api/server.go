@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -110,6 +111,7 @@ type Server struct {
 	health  *health.Server
 	tls     *keys.TLS // nil if there is none
 	passes  passes
+	receipt string // a secret that never leaves the process
 
 	decoding  *semaphore.Weighted // of DecodeBytes
 	waiting   atomic.Int64        // of WaitingBytes
@@ -121,7 +123,7 @@ type Server struct {
 // is not healthy, until it is opened. With no TLS it speaks in the clear.
 func NewServer(logger *slog.Logger, discovery peerpb.DiscoveryServiceServer, tls *keys.TLS) *Server {
 	s := &Server{Calls: metrics.NewCalls(), open: make(chan struct{}), logger: logger, health: health.NewServer(), stopping: make(chan struct{})}
-	s.tls, s.passes.byHash = tls, make(map[catalog.Hash]*pass)
+	s.tls, s.passes.byHash, s.receipt = tls, make(map[catalog.Hash]*pass), rand.Text()
 	buffers := new(wire.Buffers)
 	s.codec = wire.NewCodec(buffers)
 	s.grpc = grpc.NewServer(

@@ -20,14 +20,14 @@ const readAheadBytes = 256 << 10
 type Config struct {
 	// Dial connects to the node's gRPC API.
 	Dial func(context.Context) (net.Conn, error)
-	// Foresee returns the gRPC status with which that API would refuse a caller. It spares
-	// the node strangers' bodies, and guards the routes that make no call.
-	Foresee func(ctx context.Context, authorization []string, writes bool, stream string) error
+	// Foresee returns the gRPC status with which that API would refuse a request's
+	// read of a stream, or its write. It spares the node the bodies of such requests.
+	Foresee func(ctx context.Context, stream string, writes bool) error
 	// TempDir holds the uploads that must be read from their ends.
 	TempDir string
 }
 
-// API serves every path under /v1/.
+// API serves every path under /v1/, to requests that have been admitted. It makes its calls with their contexts.
 type API struct {
 	Config
 	client  *client.Client
@@ -63,6 +63,11 @@ func New(config Config) (*API, error) {
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) { a.mux.ServeHTTP(w, r) }
+
+// Refuse answers a request that was not admitted, given the gRPC status that says why.
+func (a *API) Refuse(w http.ResponseWriter, r *http.Request, why error) {
+	newReply(w, r, &a.gzips).end(unadmitted(why))
+}
 
 // handler runs a call, and ends its reply.
 func (a *API) handler(serve func(*call) error) http.Handler {

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/gzip"
-	"google.golang.org/grpc/metadata"
 
 	"github.com/octrail/octrail/internal/output"
 	"github.com/octrail/octrail/internal/params"
@@ -39,9 +38,11 @@ type call struct {
 }
 
 func (c *call) serve(r route) error {
-	ctx, err := c.authorize(r)
-	if err != nil {
-		return err
+	ctx := c.request.Context()
+	if r.body != nil {
+		if err := c.api.Foresee(ctx, c.stream, r.writes); err != nil {
+			return unadmitted(err)
+		}
 	}
 	if err := c.readValues(r); err != nil {
 		return badRequest(err)
@@ -59,21 +60,6 @@ func (c *call) serve(r route) error {
 		return refusef(http.StatusGatewayTimeout, "not done within the timeout of %v", timeout)
 	}
 	return err
-}
-
-// authorize returns a context whose calls carry the request's token.
-func (c *call) authorize(r route) (context.Context, error) {
-	ctx, authorization := c.request.Context(), c.request.Header.Values("Authorization")
-	if err := c.api.Foresee(ctx, authorization, r.writes, c.stream); err != nil {
-		return nil, foreseen(err)
-	}
-	for _, value := range authorization {
-		if strings.ContainsFunc(value, func(r rune) bool { return r < ' ' || r > '~' }) { // which gRPC would call its own failure
-			return nil, refusef(http.StatusUnauthorized, "the Authorization header has a character that no token has")
-		}
-		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", value)
-	}
-	return ctx, nil
 }
 
 // readValues refuses all that it cannot use, since a condition that is passed over selects too much.

@@ -1,8 +1,8 @@
 // Package web is the HTTP API, under /v1/.
 //
-// It is a client like any other: it reaches its node over gRPC in memory, and passes
-// on each request's token. So access, limits and cancellation are decided once, behind
-// that connection, and this package must know nothing of the node's other parts. Its
+// It is a client like any other: it reaches its node over gRPC in memory, with each
+// request's token. So access, limits and cancellation are decided once, by the node's
+// guard, and this package must know nothing of the node's other parts. Its
 // parameters and bytes are those of the command line, from packages question, importer
 // and view.
 //

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"google.golang.org/genproto/googleapis/rpc/errdetails"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -47,11 +48,22 @@ func badRequest(err error) error {
 	return refusal{http.StatusBadRequest, err}
 }
 
-// foreseen translates an error from Config.Foresee.
-func foreseen(err error) error {
+// unadmitted translates a gRPC status from the node's guard.
+func unadmitted(err error) error {
 	s := status.Convert(err)
+	for _, detail := range s.Details() {
+		if hint, ok := detail.(*errdetails.RetryInfo); ok {
+			return refusal{http.StatusTooManyRequests, tooSoon{errors.New(s.Message()), hint.GetRetryDelay().AsDuration()}}
+		}
+	}
 	statuses := map[codes.Code]int{codes.Unauthenticated: http.StatusUnauthorized, codes.PermissionDenied: http.StatusForbidden}
 	return refusal{cmp.Or(statuses[s.Code()], http.StatusServiceUnavailable), errors.New(s.Message())}
+}
+
+// tooSoon is the error of a request that is over its token's rate.
+type tooSoon struct {
+	error
+	wait time.Duration
 }
 
 // whenExhausted gives the status for a limit that does not pass by itself, which only the route can tell the kind of.
@@ -96,7 +108,11 @@ func statusOf(err error) int {
 
 // advise sets the headers that go with an error's status.
 func advise(header http.Header, err error) {
-	switch wait, _ := client.RetryAfter(err); statusOf(err) {
+	wait, _ := client.RetryAfter(err)
+	if early, ok := errors.AsType[tooSoon](err); ok {
+		wait = early.wait
+	}
+	switch statusOf(err) {
 	case http.StatusUnauthorized:
 		header.Set("WWW-Authenticate", "Bearer")
 	case http.StatusTooManyRequests, http.StatusServiceUnavailable:

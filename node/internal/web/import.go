@@ -10,6 +10,7 @@ import (
 	"github.com/octrail/octrail/client"
 	"github.com/octrail/octrail/internal/importer"
 	"github.com/octrail/octrail/internal/question"
+	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/point"
 )
 
@@ -104,8 +105,13 @@ func (c *call) readUpload(ctx context.Context) (u upload, err error) {
 
 func (u upload) run(ctx context.Context, w importer.Writer) (importer.Report, error) {
 	report, err := u.importer.Run(ctx, []importer.Input{importer.Upload(u.name, u.body)}, w)
-	if err != nil && ctx.Err() != nil {
+	switch {
+	case err != nil && ctx.Err() != nil:
 		return report, context.Cause(ctx)
+	case errors.Is(err, importer.ErrTooLarge):
+		return report, refusal{http.StatusRequestEntityTooLarge, err}
+	case vfs.IsFull(err):
+		return report, refusal{http.StatusInsufficientStorage, err}
 	}
 	return report, badRequest(err)
 }
