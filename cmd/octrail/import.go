@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"syscall"
@@ -87,8 +88,14 @@ func addMappingFlags(flags *pflag.FlagSet) mappingValues {
 	return values
 }
 
-// importGCPercent suits a small heap through which a whole file passes as garbage.
-const importGCPercent = 400
+const (
+	// A whole file passes through a small heap as garbage. So much of it may gather between
+	// collections, beside as much again as the import holds.
+	importGarbageBytes = 48 << 20
+
+	// A store that is opened here is bounded by its memory limit, and is faster with more.
+	storeGCPercent = 400
+)
 
 func (r *importRequest) run(stream string, paths []string) error {
 	if err := noEmptyFlags(r.cmd.Flags()); err != nil {
@@ -108,7 +115,13 @@ func (r *importRequest) run(stream string, paths []string) error {
 	if err != nil {
 		return err
 	}
-	debug.SetGCPercent(importGCPercent)
+	if r.conn.data != "" && !r.dryRun {
+		debug.SetGCPercent(storeGCPercent)
+	} else {
+		// The collector counts this as live, but it is never touched and so takes no memory. A higher
+		// percentage would multiply all that is held, and a soft limit would thrash on a large page of Parquet.
+		defer runtime.KeepAlive(make([]byte, importGarbageBytes))
+	}
 	var report importer.Report
 	var took time.Duration
 	importTo := func(ctx context.Context, w importer.Writer) (err error) {

@@ -59,17 +59,23 @@ func (m *mapping) chooseAttrs(im *Importer, s *sample) error {
 		if column < m.width {
 			continue
 		}
-		a := attr{column: column, name: names[column], forced: slices.Contains(texts, column), own: t.keyed && t.keys[column].own}
-		for taken[a.name] > 0 {
-			taken[a.name]++
-			a.name = fmt.Sprintf("%s_%d", a.name, taken[a.name])
-		}
-		taken[a.name] = 1
+		a := attr{column: column, name: unusedName(names[column], taken), forced: slices.Contains(texts, column), own: t.keyed && t.keys[column].own}
 		a.settle(s, m.mark)
 		m.attrs = append(m.attrs, a)
 	}
 	m.width = len(t.columns)
 	return nil
+}
+
+// unusedName numbers a name that is taken, from 2, and takes the result.
+func unusedName(name string, taken map[string]int) string {
+	unused := name
+	for taken[unused] > 0 {
+		taken[name]++
+		unused = fmt.Sprintf("%s_%d", name, taken[name])
+	}
+	taken[unused] = 1
+	return unused
 }
 
 func (a *attr) settle(s *sample, mark byte) {

@@ -3,7 +3,6 @@ package importer
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -30,8 +29,10 @@ func isFeature(members []member) bool {
 
 // readFeature reads a feature of GeoJSON or MF-JSON: a point, or a track with a time for each position.
 func (j *jsonReader) readFeature(line int64, text string, members []member) error {
-	if crs := get(members, "crs"); crs != "" && j.table.mapping == nil {
-		j.table.crs = foreignCRS(crs)
+	moving := get(members, "temporalGeometry")
+	geometry := j.json.object(cmp.Or(moving, get(members, "geometry")))
+	if !j.acceptCRS(cmp.Or(get(geometry, "crs"), get(members, "crs"))) {
+		return j.reject(j.at(line), text, otherCRS)
 	}
 	j.properties = j.properties[:0]
 	if properties := get(members, "properties"); strings.HasPrefix(properties, "{") {
@@ -52,10 +53,9 @@ func (j *jsonReader) readFeature(line int64, text string, members []member) erro
 			}
 		}
 	}
-	if get(members, "temporalGeometry") != "" {
-		return j.readMovingFeature(line, text, members)
+	if moving != "" {
+		return j.readMovingFeature(line, text, geometry, get(members, "temporalProperties"))
 	}
-	geometry := j.json.object(get(members, "geometry"))
 	switch kind, coordinates := unquote(get(geometry, "type")), get(geometry, "coordinates"); kind {
 	case "LineString", "MultiPoint":
 		return j.readLineFeature(line, text, j.json.array(coordinates), j.json.array)
@@ -97,14 +97,37 @@ func (j *jsonReader) setPoint(properties []member, coordinates string) {
 		j.fields = append(j.fields, jsonField(p.name, p.value))
 	}
 	geometry := field{name: "geometry"}
-	if numbers := strings.SplitN(strings.Trim(coordinates, "[]"), ",", 4); len(numbers) >= 2 {
-		number := func(i int) string { return strings.Trim(numbers[i], jsonSpace+`"`) }
+	if numbers := j.splitPosition(coordinates); len(numbers) >= 2 {
+		number := func(i int) string { return strings.Trim(numbers[i], jsonSpace) }
 		geometry.text, geometry.kind = "POINT("+number(0)+" "+number(1)+")", quoted
 		if len(numbers) > 2 && isJSONLiteral(number(2)) && !hasField(j.fields, "ele") {
 			j.fields = append(j.fields, field{name: "ele", text: number(2), kind: literal})
 		}
 	}
 	j.fields = slices.Insert(j.fields, min(2, len(properties)), geometry)
+}
+
+// splitPosition returns the first few numbers of a position.
+func (j *jsonReader) splitPosition(coordinates string) (numbers []string) {
+	if !strings.Contains(coordinates, `"`) {
+		return strings.SplitN(strings.Trim(coordinates, "[]"), ",", 4)
+	}
+	// Some write them as text, which may have a decimal comma or a hemisphere.
+	parts := j.json.array(coordinates)
+	for _, part := range parts[:min(len(parts), 3)] {
+		number := trim(unquote(part.value))
+		if before, letter, found := strings.Cut(number, " "); found {
+			if len(letter) != 1 || isDigit(letter[0]) {
+				break
+			}
+			number = before + letter
+		}
+		if number == "" {
+			break
+		}
+		numbers = append(numbers, number)
+	}
+	return numbers
 }
 
 // A series is a property with a value for each position of a track.
@@ -154,11 +177,7 @@ func (j *jsonReader) readLineFeature(line int64, text string, positions []member
 }
 
 // readMovingFeature reads the prism form of OGC Moving Features JSON.
-func (j *jsonReader) readMovingFeature(line int64, text string, members []member) error {
-	geometry := j.json.object(get(members, "temporalGeometry"))
-	if crs := get(geometry, "crs"); crs != "" && j.table.mapping == nil {
-		j.table.crs = foreignCRS(crs)
-	}
+func (j *jsonReader) readMovingFeature(line int64, text string, geometry []member, properties string) error {
 	prisms := [][]member{geometry}
 	if parts := j.json.array(cmp.Or(get(geometry, "prisms"), get(geometry, "members"))); parts != nil {
 		prisms = nil
@@ -176,7 +195,7 @@ func (j *jsonReader) readMovingFeature(line int64, text string, members []member
 			return j.reject(j.at(line), text, unevenTrack)
 		}
 	}
-	all, ok := j.temporalProperties(get(members, "temporalProperties"), times)
+	all, ok := j.temporalProperties(properties, times)
 	if !ok {
 		return j.reject(j.at(line), text, tooLarge)
 	}
@@ -199,10 +218,15 @@ func (j *jsonReader) temporalProperties(value string, times []member) (all []ser
 			if values == nil {
 				continue
 			}
-			if len(all) > point.MaxAttrs || len(all)*len(times) > 4*maxMembers {
-				return nil, false
+			// A property may be in several groups, each with some of its times.
+			place := 1 + slices.IndexFunc(all[1:], func(s series) bool { return s.name == p.name })
+			if place == 0 {
+				if len(all) > point.MaxAttrs || len(all)*len(times) > 4*maxMembers {
+					return nil, false
+				}
+				all, place = append(all, series{p.name, make([]member, len(times))}), len(all)
 			}
-			s := series{p.name, make([]member, len(times))}
+			s := all[place]
 			for i, v := range values[:min(len(values), len(when))] {
 				if i < len(times) && times[i].value == when[i].value {
 					s.values[i] = v
@@ -210,7 +234,6 @@ func (j *jsonReader) temporalProperties(value string, times []member) (all []ser
 					s.values[row] = v
 				}
 			}
-			all = append(all, s)
 		}
 	}
 	return all, true
@@ -224,6 +247,9 @@ type track struct {
 }
 
 func (j *jsonReader) readTrack(line int64, text string, t track) error {
+	if len(t.series) > point.MaxAttrs+1 { // with the time
+		return j.reject(j.at(line), text, point.TooManyAttrs)
+	}
 	var properties []member
 	size, hasID := 0, false
 	for _, p := range t.shared {
@@ -233,7 +259,7 @@ func (j *jsonReader) readTrack(line int64, text string, t track) error {
 		if timeRank(n) == usual || slices.ContainsFunc(t.series, func(s series) bool { return s.name == p.name }) {
 			continue
 		}
-		if size += len(p.name) + len(p.value); size > maxSharedBytes || len(t.series) > point.MaxAttrs {
+		if size += len(p.name) + len(p.value); size > maxSharedBytes {
 			return j.reject(j.at(line), text, tooShared)
 		}
 		properties = append(properties, p)
@@ -272,31 +298,4 @@ func (k *keyed) idFromName() (field, error) {
 	id, err := idFromPath("file", k.table.source)
 	k.table.namedByFile = true
 	return field{name: "id", text: id, kind: quoted}, err
-}
-
-var (
-	crsCode = regexp.MustCompile(`(?i)(EPSG|OGC|ESRI)\W+(?:code\W+|[\d.]+[:/])?(CRS\d+h?|\d+)`)
-
-	// These are longitude and latitude, in WGS 84 or within about two metres of it.
-	degreeCodes = regexp.MustCompile(`(?i)^(CRS84h?|CRS83|4326|4979|4258|4269|4283|7844)$`)
-)
-
-// foreignCRS returns the name of the coordinate system that some text defines, or "" if it is ours.
-func foreignCRS(definition string) string {
-	codes := crsCode.FindAllStringSubmatch(definition, -1)
-	if codes == nil {
-		if strings.Contains(definition, "PROJCRS") || strings.Contains(definition, "ProjectedCRS") {
-			return "a projection"
-		}
-		return ""
-	}
-	last := codes[len(codes)-1] // those before it name its parts
-	if degreeCodes.MatchString(last[2]) && !strings.Contains(definition, "ProjectedCRS") {
-		return ""
-	}
-	return last[1] + ":" + last[2]
-}
-
-func wrongCRS(name string) error {
-	return fmt.Errorf("the geometry is in %s, not in WGS 84 degrees; convert it, as by ogr2ogr -t_srs EPSG:4326", name)
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
@@ -51,7 +53,7 @@ const sniffBytes = 64 << 10
 
 // readText reads a format that is made of characters.
 func (r *run) readText(c content) error {
-	r.text.Reset(transform.NewReader(c.bytes, unicode.BOMOverride(r.im.encoding.NewDecoder())))
+	r.text.Reset(decoded(c.bytes, r.im.encoding))
 	line, err := firstLine(r.text)
 	if err != nil {
 		return fmt.Errorf("%s:1: %w", c.name(), err)
@@ -71,6 +73,15 @@ func (r *run) readText(c content) error {
 		return readPLT(r, c.Input, r.text)
 	}
 	return r.readLines(newDelimited(r.im, c.Input, r.text), f == ndjsonFormat)
+}
+
+// decoded returns text as UTF-8. What is that already, as nearly all is, is spared two copies.
+func decoded(text *bufio.Reader, e encoding.Encoding) io.Reader {
+	start, _ := text.Peek(text.Buffered())                               // which cannot fail
+	if e == encoding.Nop && len(start) > 0 && start[0] < utf8.RuneSelf { // so there is no byte-order mark
+		return text
+	}
+	return transform.NewReader(text, unicode.BOMOverride(e.NewDecoder()))
 }
 
 // firstLine returns the first line that is not blank, or its start, and leaves it

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/octrail/octrail/point"
@@ -29,6 +28,7 @@ type gpxReader struct {
 	inPoint bool
 	line    int64 // of the point
 	fields  []field
+	taken   map[string]int // how often each name has been wanted in the point
 	skipped int
 }
 
@@ -55,6 +55,7 @@ func (m *meteredReader) Read(into []byte) (int, error) {
 
 func readGPX(r *run, in Input, text *bufio.Reader) error {
 	g := &gpxReader{keyed: newKeyed(r, in.name(), in.path, "the points of GPX tracks"), source: meteredReader{Reader: text}}
+	g.taken = make(map[string]int)
 	g.decoder = xml.NewDecoder(&g.source)
 	g.decoder.CharsetReader = g.decodeDeclared
 	for {
@@ -114,6 +115,7 @@ func (g *gpxReader) start(e xml.StartElement) error {
 	case name == "trkpt":
 		line, _ := g.decoder.InputPos()
 		g.inPoint, g.line = true, int64(line)
+		clear(g.taken)
 		g.fields = append(g.fields[:0], field{name: "id", text: g.id, kind: quoted}, field{name: "time"}, attribute(e, "lon"), attribute(e, "lat"))
 	}
 	g.open, g.text, g.isLeaf = append(g.open, name), g.text[:0], true
@@ -147,11 +149,7 @@ func (g *gpxReader) end(e xml.EndElement) error {
 	case name == "time" && g.open[len(g.open)-1] == "trkpt":
 		g.fields[1] = field{name: "time", text: string(g.text), kind: quoted}
 	case len(g.text) > 0 && len(g.fields) <= 2*point.MaxAttrs: // enough to have the point refused
-		f := field{name: g.label, text: strings.TrimSpace(string(g.text)), kind: untyped, own: true}
-		for n := 2; slices.ContainsFunc(g.fields, func(other field) bool { return other.own && other.name == f.name }); n++ {
-			f.name = fmt.Sprintf("%s_%d", g.label, n)
-		}
-		g.fields = append(g.fields, f)
+		g.fields = append(g.fields, field{name: unusedName(g.label, g.taken), text: strings.TrimSpace(string(g.text)), kind: untyped, own: true})
 	}
 	return nil
 }

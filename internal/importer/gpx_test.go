@@ -57,3 +57,13 @@ func TestPLTTakesItsFileOrItsUserAsID(t *testing.T) {
 		"007 2024-01-01T00:00:00Z 1 2", "007 2024-01-02T00:00:00Z 3 4", rejected)
 	importPaths(t, Options{}, "cut.plt").wantError(t, "cut.plt:7:", "cut short")
 }
+
+func TestRepeatedElementsOfAPointAreNumberedOnce(t *testing.T) {
+	importText(t, Options{IDValue: "a"}, gpxOf(strings.Repeat(strings.Replace(trackPoint, "<ele>5.5</ele>", "<a_2>1</a_2><a>2</a><a>3</a>", 1), 2))).
+		want(t, pointA+" a=2 a_2=1 a_3=3", pointA+" a=2 a_2=1 a_3=3")
+	const repeats = 200
+	text := gpxOf(strings.Replace(trackPoint, "<ele>5.5</ele>", strings.Repeat("<a>1</a>", repeats), 1))
+	if allocs := testing.AllocsPerRun(1, func() { importText(t, Options{}, text) }); allocs > repeats*repeats/2 {
+		t.Errorf("%v allocations for %d elements", allocs, repeats)
+	}
+}

@@ -158,6 +158,8 @@ type jsonReader struct {
 
 	top, element, properties []member
 	fields                   []field
+
+	ourCRS string // the last definition that was found to be of WGS 84
 }
 
 func newJSONReader(r *run, input, source string) *jsonReader {

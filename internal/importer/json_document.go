@@ -142,8 +142,11 @@ func (d *document) tryStreaming(depth int) (bool, error) {
 		return false, d.explain(err)
 	}
 	l := d.findList(members, 0)
-	if l == nil || l.at+len(l.text) != end {
+	if l == nil || l.at+len(l.text) != end && !l.hasRival {
 		return false, nil
+	}
+	if reason := d.refusal(l); reason != "" {
+		return false, d.explain(reason)
 	}
 	if err := d.readList(l, d.window.line, text); err != nil {
 		return true, err
@@ -151,11 +154,12 @@ func (d *document) tryStreaming(depth int) (bool, error) {
 	if err := d.streamList(l); err != nil {
 		return true, err
 	}
-	return true, d.readAfterList()
+	return true, d.readAfterList(l)
 }
 
-// readAfterList reads to the end of the outermost object, where a coordinate system may yet be named.
-func (d *document) readAfterList() error {
+// readAfterList reads to the end of the outermost object, where there may yet be
+// a coordinate system or another list.
+func (d *document) readAfterList(l *list) error {
 	for d.decoder.StackDepth() > 0 {
 		token, err := d.decoder.ReadToken()
 		if err != nil {
@@ -169,11 +173,14 @@ func (d *document) readAfterList() error {
 		if err != nil {
 			return d.explain(err)
 		}
+		m := member{name: name, value: string(value)}
 		d.window.forget(d.decoder.InputOffset())
-		if name == "crs" && foreignCRS(string(value)) != "" {
-			if d.table.crs = foreignCRS(string(value)); d.table.mapping != nil && d.table.mapping.lon.pair != nil {
-				return fmt.Errorf("%s: %w", d.table.input, wrongCRS(d.table.crs))
-			}
+		if name == "crs" && !d.acceptCRS(m.value) {
+			return fmt.Errorf("%s: %w", d.table.input, wrongCRS(foreignCRS(m.value)))
+		}
+		other := d.findList([]member{m}, 0)
+		if other != nil && (other.worth >= l.worth || other.worth == ofPlaces && l.worth == ofPoints && l.isTimed) {
+			return d.explain(severalLists)
 		}
 	}
 	return nil

@@ -8,7 +8,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/octrail/octrail/point"
 )
+
+const severalLists point.Reason = "the object has several lists of points (take out one at a time, as by jq .NAME)"
 
 var errNoHeader = errors.New("the rows are arrays, with no header; name their values with --columns, such as --columns id,time,lon,lat")
 
@@ -19,6 +23,33 @@ type list struct {
 	at       int                   // where text begins in that of the outermost object
 	columns  []string              // for rows that are arrays
 	complete func([]field) []field // adds to a row what the object around it says; may be nil
+	crs      string                // as the object around it defines it
+
+	worth    worth
+	hasRival bool     // another list in the object is worth as much
+	isTimed  bool     // the object around it has a time, which any list's rows can take
+	first    []member // its first row with a position, if that is a plain record
+}
+
+// An object's rows are in the list that is worth most.
+type worth int
+
+const (
+	noRowsAtAll worth = iota
+	ofPlaces          // positions with no time, such as a route's stops
+	ofPoints
+	ofFeatures // what GeoJSON has beside them is not data
+)
+
+// better returns the list that is worth more. Either may be nil.
+func better(a, b *list) *list {
+	switch {
+	case a == nil || b != nil && b.worth > a.worth:
+		return b
+	case b != nil && b.worth == a.worth && a.worth != noRowsAtAll:
+		a.hasRival = true
+	}
+	return a
 }
 
 // The columns of OpenSky's state vectors and of readsb's traces, by their documentation.
@@ -30,27 +61,51 @@ const (
 
 // findList returns the list of rows in an object, or nil if the object is a row itself.
 func (j *jsonReader) findList(members []member, depth int) *list {
-	if isFeature(members) || !slices.ContainsFunc(members, mayHoldList) || j.run.im.namesPosition(namesOf(members)) {
+	if len(members) > maxKeys || isFeature(members) || !slices.ContainsFunc(members, mayHoldList) || j.run.im.namesPosition(namesOf(members)) {
 		return nil
 	}
+	var best *list
+	hasPosition, isTimed := j.hasPosition(members), false
 	for _, m := range members {
-		if l := j.asList(m, members, depth); l != nil {
-			if crs := get(members, "crs"); crs != "" {
-				j.table.crs = foreignCRS(crs)
-			}
-			return l
+		l := j.asList(m, members, depth)
+		// A fix may carry its route, whose places must not take its id and time.
+		if l == nil || hasPosition && l.worth == ofPlaces && !slices.ContainsFunc(l.first, isID) && named(namesOf(l.first), j.run.im.ID) == nil {
+			continue
+		}
+		if best == nil {
+			isTimed = j.namesTime(members)
+		}
+		if l.isTimed = isTimed; isTimed && l.worth == ofPlaces {
+			l.worth = ofPoints
+		}
+		best = better(best, l)
+	}
+	if best != nil {
+		if best.crs = get(members, "crs"); best.first != nil {
+			best.complete = j.inherit(members, best.first)
 		}
 	}
-	if depth == 2 || j.hasPosition(members, 0) {
-		return nil
+	if depth == 2 || hasPosition {
+		return best
 	}
 	for _, m := range members {
 		if l := j.findList(j.json.object(m.value), depth+1); l != nil {
 			l.at += m.at
-			return l
+			best = better(best, l)
 		}
 	}
-	return nil
+	return best
+}
+
+// refusal says why a list that has been found cannot be read, if it cannot.
+func (j *jsonReader) refusal(l *list) point.Reason {
+	switch {
+	case l.hasRival:
+		return severalLists
+	case !j.acceptCRS(l.crs):
+		return otherCRS
+	}
+	return ""
 }
 
 func mayHoldList(m member) bool {
@@ -77,6 +132,9 @@ func (j *jsonReader) asList(m member, outer []member, depth int) *list {
 		}
 		return nil
 	}
+	if l.worth = ofPoints; m.name == "features" {
+		l.worth = ofFeatures
+	}
 	if rows[0].value[0] == '[' {
 		return j.asListOfArrays(l, m.name, outer)
 	}
@@ -84,9 +142,11 @@ func (j *jsonReader) asList(m member, outer []member, depth int) *list {
 	for _, row := range rows[:min(len(rows), enough)] {
 		switch first := j.json.object(row.value); {
 		case first == nil:
-		case known || j.hasPosition(first, 0):
-			if !isFeature(first) {
-				l.complete = j.inherit(outer, first)
+		case isFeature(first):
+			return l
+		case known || j.hasPosition(first):
+			if l.first = first; !known && !j.anyObject(first, 0, j.namesTime) {
+				l.worth = ofPlaces
 			}
 			return l
 		case depth == 0 && j.findList(first, 1) != nil:
@@ -123,12 +183,16 @@ func (j *jsonReader) asListOfArrays(l *list, name string, outer []member) *list 
 }
 
 // hasPosition reports whether an object, or one inside it, names a position.
-func (j *jsonReader) hasPosition(members []member, depth int) bool {
-	if isFeature(members) || j.run.im.namesPosition(namesOf(members)) {
-		return true
-	}
-	return depth < maxKeyDepth && slices.ContainsFunc(members, func(m member) bool {
-		return m.value[0] == '{' && j.hasPosition(j.json.object(m.value), depth+1)
+func (j *jsonReader) hasPosition(members []member) bool {
+	return j.anyObject(members, 0, func(object []member) bool { return isFeature(object) || j.run.im.namesPosition(namesOf(object)) })
+}
+
+func (j *jsonReader) namesTime(members []member) bool { return j.run.im.namesTime(namesOf(members)) }
+
+// anyObject reports whether an object, or one inside it, passes a test.
+func (j *jsonReader) anyObject(members []member, depth int, test func([]member) bool) bool {
+	return test(members) || depth < maxKeyDepth && slices.ContainsFunc(members, func(m member) bool {
+		return m.value[0] == '{' && j.anyObject(j.json.object(m.value), depth+1, test)
 	})
 }
 
@@ -144,8 +208,7 @@ func (j *jsonReader) inherit(outer, first []member) func([]field) []field {
 			return append(row, timeField(now, "0", -1))
 		}
 	}
-	isID := func(m member) bool { n := parseName(m.name); return n.namesObject() || n.is("id") }
-	wantsID, wantsTime := !slices.ContainsFunc(first, isID), !im.namesTime(namesOf(first))
+	wantsID, wantsTime := !slices.ContainsFunc(first, isID), !j.namesTime(first)
 	var shared []field
 	for _, m := range outer {
 		f := jsonField(m.name, m.value)
@@ -168,6 +231,11 @@ func (j *jsonReader) inherit(outer, first []member) func([]field) []field {
 	}
 }
 
+func isID(m member) bool {
+	n := parseName(m.name)
+	return n.namesObject() || n.is("id")
+}
+
 // timeField returns the time that is some seconds before or after a number since 1970.
 func timeField(epoch, seconds string, sign float64) field {
 	from, fromOK := parseDecimal(epoch, '.')
@@ -182,6 +250,9 @@ func timeField(epoch, seconds string, sign float64) field {
 
 // readList reads a list that is in memory, within the text that begins on a given line.
 func (j *jsonReader) readList(l *list, line int64, whole string) error {
+	if reason := j.refusal(l); reason != "" {
+		return j.reject(j.at(line), whole, reason)
+	}
 	counted := 0
 	for _, row := range j.json.array(l.text) {
 		if !j.byLine {

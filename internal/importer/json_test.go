@@ -225,3 +225,57 @@ func TestCommentInJSONIsNamedAsTheFault(t *testing.T) {
 	writeFiles(t, "f.geojson", "// exported\n[\n"+featureA+"]")
 	importPaths(t, Options{}, "f.geojson").wantError(t, "f.geojson:1:", "not valid JSON", "'/'")
 }
+
+func TestNoListOfPointsIsPassedOverInSilence(t *testing.T) {
+	const stop = `{"id":"s","lon":5,"lat":6}`
+	a, b := "["+recordA+"]", "["+recordB+"]"
+	for _, text := range []string{
+		`{"buses":` + a + `,"trams":` + b + "}",
+		`{"p":{"fixes":` + a + `},"q":{"fixes":` + b + "}}",
+		`{"buses":` + a + `,"more":{"trams":` + b + "}}",
+		`{"time":1704067200,"buses":` + a + `,"trams":[` + stop + "]}",
+		`[{"out":` + a + `,"back":` + b + "}]",
+	} {
+		importText(t, Options{}, text).want(t, string(severalLists)+": f:1")
+	}
+	for _, text := range []string{
+		`{"stops":[` + stop + `],"buses":` + a + "}",
+		`{"aircraft":[],"ships":` + a + "}",
+		`{"bounds":` + b + `,"features":[` + featureA + "]}",
+	} {
+		importText(t, Options{}, text).want(t, pointA)
+	}
+	long := "[" + strings.Repeat(withMembers(recordA, `"pad":"`+strings.Repeat("x", streamPast)+`"`)+",", 2) + recordA + "]"
+	for _, text := range []string{`{"buses":` + long + `,"trams":` + b + "}", `{"trams":` + b + `,"buses":` + long + "}"} {
+		importText(t, Options{}, text).wantError(t, string(severalLists))
+	}
+}
+
+func TestCoordinatesWrittenAsTextAreNotCutAtTheirCommas(t *testing.T) {
+	at := func(position string) string { return strings.Replace(featureA, "[1,2]", position, 1) + "\n" }
+	importText(t, Options{}, at(`["1,5","2,5"]`)+at(`["1"," 2 S",3]`)+at(`["1 30","2 30"]`)+at(`["","2","3"]`)).want(t,
+		"a 2024-01-01T00:00:00Z 1.5 2.5", "a 2024-01-01T00:00:00Z 1 -2 ele=3", "no position: f:3 f:4")
+}
+
+func TestForeignCRSIsRefusedWhereverItIsNamed(t *testing.T) {
+	const crs = `"crs":{"type":"name","properties":{"name":"EPSG:4230"}}`
+	inGeometry := strings.Replace(featureA, `"coordinates"`, crs+`,"coordinates"`, 1) + "\n"
+	importText(t, Options{}, inGeometry).wantError(t, "EPSG:4230")
+	importText(t, Options{}, withMembers(featureA, crs)+withMembers(featureA, `"crs":"EPSG:4326"`)).wantError(t, "EPSG:4230")
+
+	o := importText(t, Options{}, strings.Repeat(featureA+"\n", sampleRows)+inGeometry+withMembers(featureA, crs)+"{"+crs+`,"features":[`+featureA+"]}")
+	if o.err != nil || o.report.Written != sampleRows || o.report.Rejected != 3 || o.report.Reasons[0].Reason != otherCRS {
+		t.Errorf("got %+v, %v", o.report, o.err)
+	}
+}
+
+func TestTemporalPropertyMayComeInSeveralGroups(t *testing.T) {
+	importText(t, Options{}, `{"id":"a","temporalGeometry":{"type":"MovingPoint","datetimes":`+twoTimes+`,"coordinates":[[1,2],[3,4]]},`+
+		`"temporalProperties":[{"datetimes":["2024-01-01T00:00:00Z"],"w":{"values":[1]}},{"datetimes":["2024-01-02T00:00:00Z"],"w":{"values":[2]}}]}`).
+		want(t, pointA+" w=1", "a 2024-01-02T00:00:00Z 3 4 w=2")
+}
+
+func TestRouteInAFixIsNotTakenForItsPoints(t *testing.T) {
+	importText(t, Options{Attrs: []string{"none"}}, `{"id":"a","time":1704067200,"position":{"lon":1,"lat":2},"route":[{"lon":5,"lat":6}]}`).want(t, pointA)
+	importText(t, Options{}, `{"time":1704067200,"centre":{"lon":5,"lat":6},"buses":[{"id":"a","lon":1,"lat":2}]}`).want(t, pointA)
+}

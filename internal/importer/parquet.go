@@ -1,21 +1,20 @@
 package importer
 
 import (
-	"bufio"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go"
-	"github.com/parquet-go/parquet-go/encoding/thrift"
 	pq "github.com/parquet-go/parquet-go/format"
 )
 
-// maxPageBytes bounds a page of Parquet, which is unpacked whole. Most writers
-// aim at 1 MiB, and DuckDB at 100.
-const maxPageBytes = 256 << 20
+var (
+	errDamagedParquet = errors.New("damaged Parquet")
+	errUnevenColumns  = errors.New("a column does not have as many rows as the index says")
+)
 
 // A parquetReader reads the rows of a Parquet file, with a page of each column in memory.
 type parquetReader struct {
@@ -31,6 +30,9 @@ func (r *run) readParquet(c content) error {
 	p := &parquetReader{keyed: newKeyed(r, c.name(), c.path, "Parquet")}
 	var file *parquet.File
 	err := guarded(func() (err error) {
+		if err := checkFooter(c.file); err != nil {
+			return err
+		}
 		if file, err = parquet.OpenFile(c.file, c.file.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true)); err == nil {
 			p.readSchema(file)
 		}
@@ -39,9 +41,16 @@ func (r *run) readParquet(c content) error {
 	if err != nil {
 		return fmt.Errorf("%s: the index at its end cannot be read, so it is cut short, damaged or not Parquet: %w", c.name(), err)
 	}
-	var unpacked int64
+	pages := pageChecker{file: c.file}
+	defer pages.close()
 	for i, group := range file.RowGroups() {
-		if err := guarded(func() error { return checkPages(c.file, &file.Metadata().RowGroups[i], &unpacked) }); err != nil {
+		about := &file.Metadata().RowGroups[i]
+		if about.NumRows == 0 && !slices.ContainsFunc(about.Columns, func(c pq.ColumnChunk) bool { return c.MetaData.NumValues != 0 }) {
+			continue
+		}
+		r.previewing = true
+		err := guarded(func() error { return pages.checkGroup(about, p.leaves) })
+		if r.previewing = false; err != nil {
 			return p.explain(err)
 		}
 		if err := p.readGroup(group); err != nil {
@@ -55,7 +64,7 @@ func (r *run) readParquet(c content) error {
 func guarded(read func() error) (err error) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = fmt.Errorf("damaged Parquet: %v", cause)
+			err = fmt.Errorf("%w: %v", errDamagedParquet, cause)
 		}
 	}()
 	return read()
@@ -63,37 +72,6 @@ func guarded(read func() error) (err error) {
 
 func (p *parquetReader) explain(err error) error {
 	return fmt.Errorf("%s: %w", origin{table: p.table, line: -(p.rows + 1)}.place(), err)
-}
-
-// checkPages reads the headers of a row group's pages, whose sizes the library takes on trust.
-func checkPages(file *io.SectionReader, group *pq.RowGroup, unpacked *int64) error {
-	buffer := bufio.NewReaderSize(nil, 512)
-	for i := range group.Columns {
-		chunk := &group.Columns[i].MetaData
-		at := chunk.DataPageOffset
-		if chunk.DictionaryPageOffset > 0 {
-			at = min(at, chunk.DictionaryPageOffset)
-		}
-		for end := at + chunk.TotalCompressedSize; at < end && chunk.NumValues > 0; {
-			section := io.NewSectionReader(file, at, end-at)
-			buffer.Reset(section)
-			var page pq.PageHeader
-			if err := thrift.NewDecoder(new(thrift.CompactProtocol).NewReader(buffer)).Decode(&page); err != nil {
-				return fmt.Errorf("damaged Parquet: %w", err)
-			}
-			values := max(page.DataPageHeader.V.NumValues, page.DataPageHeaderV2.V.NumValues, page.DictionaryPageHeader.V.NumValues)
-			if page.CompressedPageSize < 0 || max(page.UncompressedPageSize, page.CompressedPageSize) > maxPageBytes || values > maxPageBytes/8 {
-				return fmt.Errorf("a page of the column %s is over the limit of 256 MiB; write the file with smaller row groups",
-					quoteAll(chunk.PathInSchema))
-			}
-			if *unpacked += int64(page.UncompressedPageSize); expandsTooFar(file.Size(), *unpacked) {
-				return errExpansion
-			}
-			read, _ := section.Seek(0, io.SeekCurrent) // which cannot fail
-			at += read - int64(buffer.Buffered()) + int64(page.CompressedPageSize)
-		}
-	}
-	return nil
 }
 
 // readSchema chooses how to write each column's values, heeding GeoParquet's description of them.
@@ -122,7 +100,7 @@ func (p *parquetReader) readSchema(file *parquet.File) {
 
 func (p *parquetReader) addLeaves(column *parquet.Column, isWKB bool) {
 	if column.Leaf() {
-		p.leaves = append(p.leaves, parquetLeaf{write: valueWriter(column, isWKB)})
+		p.leaves = append(p.leaves, parquetLeaf{column: column, write: valueWriter(column, isWKB)})
 	}
 	for _, child := range column.Columns() {
 		p.addLeaves(child, false)
@@ -140,7 +118,7 @@ func (p *parquetReader) readGroup(group parquet.RowGroup) error {
 	for range group.NumRows() {
 		err := guarded(func() error {
 			if n, err := rows.ReadRows(batch); n == 0 {
-				return errors.Join(errors.New("damaged Parquet"), err)
+				return fmt.Errorf("%w: %w", errDamagedParquet, cmp.Or(err, errUnevenColumns))
 			}
 			return p.setFields(batch[0])
 		})
@@ -151,14 +129,30 @@ func (p *parquetReader) readGroup(group parquet.RowGroup) error {
 			return err
 		}
 	}
+	err := guarded(func() error {
+		if n, _ := rows.ReadRows(batch); n > 0 { // otherwise it has come to the end
+			return fmt.Errorf("%w: %w", errDamagedParquet, errUnevenColumns)
+		}
+		return nil
+	})
+	if err != nil {
+		return p.explain(err)
+	}
 	return nil
 }
 
 func (p *parquetReader) setFields(row parquet.Row) error {
+	// The library leaves out a column that has ended early, and would give its place to the next.
+	filled := 0
 	row.Range(func(column int, values []parquet.Value) bool {
-		p.leaves[column].values = values
+		if p.leaves[column].values = values; values[0].Column() == column {
+			filled++
+		}
 		return true
 	})
+	if filled != len(p.leaves) {
+		return fmt.Errorf("%w: %w", errDamagedParquet, errUnevenColumns)
+	}
 	p.text = p.text[:0]
 	for i, column := range p.columns {
 		switch first := p.first(column); {
@@ -184,6 +178,7 @@ func (p *parquetReader) setFields(row parquet.Row) error {
 
 // A parquetLeaf is a column of values, and those of the row that are still to be written.
 type parquetLeaf struct {
+	column *parquet.Column
 	write  func(to []byte, v parquet.Value) ([]byte, cellKind)
 	values []parquet.Value
 }

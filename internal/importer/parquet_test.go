@@ -5,11 +5,16 @@ import (
 	"fmt"
 	"math"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/compress"
 	"github.com/parquet-go/parquet-go/deprecated"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	pq "github.com/parquet-go/parquet-go/format"
 )
 
 type fix struct {
@@ -97,7 +102,72 @@ func TestParquetOfManyPagesIsReadWhole(t *testing.T) {
 	for i := range 3000 {
 		rows, want = append(rows, fix{fmt.Sprint("v", i), 1704067200, 1, 2}), append(want, fmt.Sprint("v", i, pointA[1:]))
 	}
-	importText(t, Options{}, parquetOf(t, rows, parquet.PageBufferSize(512), parquet.Compression(&parquet.Snappy))).want(t, want...)
+	for i, codec := range codecs {
+		importText(t, Options{}, parquetOf(t, rows, parquet.PageBufferSize(4096), parquet.Compression(codec), parquet.DataPageVersion(1+i%2))).want(t, want...)
+	}
+}
+
+var codecs = []compress.Codec{&parquet.Uncompressed, &parquet.Snappy, &parquet.Lz4Raw, &parquet.Zstd, &parquet.Gzip, &parquet.Brotli}
+
+// withFooter ends the pages of a file with some bytes for its index.
+func withFooter(pages, footer string) string {
+	return pages + footer + string(binary.LittleEndian.AppendUint32(nil, uint32(len(footer)))) + "PAR1"
+}
+
+func changeFooter(t *testing.T, file string, change func(*pq.FileMetaData)) string {
+	end := len(file) - 8
+	start := end - int(binary.LittleEndian.Uint32([]byte(file[end:])))
+	var footer pq.FileMetaData
+	must(t, thrift.Unmarshal(new(thrift.CompactProtocol), []byte(file[start:end]), &footer))
+	change(&footer)
+	changed, err := thrift.Marshal(new(thrift.CompactProtocol), &footer)
+	must(t, err)
+	return withFooter(file[:start], string(changed))
+}
+
+func TestParquetWithUnevenColumnsIsRefused(t *testing.T) {
+	file := parquetOf(t, []fix{{"a", 1704067200, 1, 2}, {"b", 1704067200, 3, 4}, {"c", 1704067200, 5, 6}}, parquet.MaxRowsPerRowGroup(2))
+	for name, change := range map[string]func(groups []pq.RowGroup){
+		"rows left over":     func(groups []pq.RowGroup) { groups[0].NumRows = 1 },
+		"no rows but values": func(groups []pq.RowGroup) { groups[0].NumRows = 0 },
+		"a short column":     func(groups []pq.RowGroup) { groups[0].Columns[2] = groups[1].Columns[2] },
+	} {
+		t.Run(name, func(t *testing.T) {
+			importText(t, Options{}, changeFooter(t, file, func(f *pq.FileMetaData) { change(f.RowGroups) })).wantError(t, errUnevenColumns.Error())
+		})
+	}
+}
+
+func TestParquetIndexCannotAskForMoreMemoryThanItsSizeExplains(t *testing.T) {
+	const schemaOfTwoBillion, unknownStruct = "\x29\xfc\xff\xff\xff\xff\x07", "\xfc"
+	deepSchema := func(f *pq.FileMetaData) { f.Schema = slices.Repeat(f.Schema[:1], 2*maxKeys) }
+	importText(t, Options{}, withFooter("PAR1", schemaOfTwoBillion)).wantError(t, errIndexTooLarge.Error())
+	importText(t, Options{}, withFooter("PAR1", strings.Repeat(unknownStruct, 1000))).wantError(t, "too deep")
+	importText(t, Options{}, changeFooter(t, parquetOf(t, []fix{{}}), deepSchema)).wantError(t, errIndexTooLarge.Error())
+}
+
+func TestDamagedPageOfParquetTakesLittleMemory(t *testing.T) {
+	type row struct {
+		ID   *string `parquet:"id,dict"`
+		Time int64   `parquet:"time,delta"`
+		Lon  float64 `parquet:"lon"`
+		Lat  float64 `parquet:"lat"`
+	}
+	const huge, mostBytes = "\xfe\xff\xff\xff\x07", 64 << 20 // as a run, a count or a length
+	im, err := New(Options{TempDir: t.TempDir()})
+	must(t, err)
+	rows := slices.Repeat([]row{{new("a"), 1704067200, 1, 2}, {new("b"), 1704067201, 1, 2}}, 20)
+	for i, codec := range codecs[:4] {
+		file := parquetOf(t, rows, parquet.Compression(codec), parquet.DataPageVersion(1+i%2), parquet.DataPageStatistics(false))
+		for at := len("PAR1"); at < 150; at += 2 {
+			var before, after runtime.MemStats
+			runtime.ReadMemStats(&before)
+			_, err := im.Run(t.Context(), []Input{Upload("f", strings.NewReader(file[:at]+huge+file[at+len(huge):]))}, discard{})
+			if runtime.ReadMemStats(&after); after.TotalAlloc-before.TotalAlloc > mostBytes {
+				t.Fatalf("%s damaged at %d: %d bytes were allocated, and the error is %v", codec, at, after.TotalAlloc-before.TotalAlloc, err)
+			}
+		}
+	}
 }
 
 func TestParquetWrittenByDuckDBImports(t *testing.T) {

@@ -13,10 +13,10 @@ const (
 	batchRows  = 40_000
 	batchBytes = 2 << 20
 
-	// The Writer's window bounds the points in flight, but not the text that they
-	// pin. These do: at either, the queue waits until it is empty.
+	// The Writer's window bounds the points in flight, but not the text that is kept
+	// in case they are rejected. These do: at either, the queue waits until it is empty.
 	maxQueued      = 128
-	maxQueuedBytes = 64 << 20
+	maxQueuedBytes = 32 << 20
 )
 
 // Writer takes batches in order, and need not wait for their outcome.
@@ -79,12 +79,16 @@ func (q *queue) add(m *mapping, rec *record) error {
 	if m != nil && m.id.perMessage {
 		m.id.fixed = rec.source()
 	}
+	from := rec.origin
+	if q.rejects == nil && q.onReject == nil {
+		from.text = "" // nobody will ask for it
+	}
 	if rec.fault != "" {
-		r.refused = append(r.refused, refusedRow{rec.origin, refusal{reason: rec.fault}, len(r.rows)})
+		r.refused = append(r.refused, refusedRow{from, refusal{reason: rec.fault}, len(r.rows)})
 	} else if why := m.add(&q.batch, rec.cells, rec.kinds); why != nil {
-		r.refused = append(r.refused, refusedRow{rec.origin, *why, len(r.rows)})
+		r.refused = append(r.refused, refusedRow{from, *why, len(r.rows)})
 	} else {
-		r.rows = append(r.rows, rec.origin)
+		r.rows = append(r.rows, from)
 	}
 	if r.bytes += len(rec.text); r.bytes >= batchBytes || len(r.rows)+len(r.refused) >= batchRows {
 		return q.send()

@@ -47,6 +47,7 @@ type run struct {
 	size        int64        // or, for a pipe, more than it can have
 	unpacked    int64        // from the archives in it
 	tempBytes   int64
+	previewing  bool       // what is read from it now will be again, and is no progress
 	delimited   *delimited // its reader, if it is that
 	pauseErr    error      // what failed while it was quiet
 
@@ -211,6 +212,9 @@ func (w watchedReader) Read(into []byte) (int, error) {
 
 // ReadAt is only for files.
 func (w watchedReader) ReadAt(into []byte, offset int64) (int, error) {
+	if w.run.previewing && w.ctx.Err() == nil {
+		return w.r.(io.ReaderAt).ReadAt(into, offset)
+	}
 	return w.watch(func() (int, error) { return w.r.(io.ReaderAt).ReadAt(into, offset) })
 }
 

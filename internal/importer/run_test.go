@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"testing/synctest"
 	"time"
 
@@ -507,4 +508,23 @@ func BenchmarkImport(b *testing.B) {
 		importOnce()
 	}
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*rows), "ns/row")
+}
+
+func TestQueueKeepsNoTextUnlessRejectsAreWanted(t *testing.T) {
+	im, err := New(Options{})
+	must(t, err)
+	r, err := newRun(im, nil, &recorder{lazy: true})
+	must(t, err)
+	must(t, r.importInput(t.Context(), Upload("f", strings.NewReader(head+rowA))), r.queue.send())
+	if row := r.queue.sent[0].rows[0]; row.text != "" || row.line != 2 {
+		t.Errorf("got %+v", row)
+	}
+}
+
+func TestUploadIsToldHoweverSlowlyItComes(t *testing.T) {
+	im, err := New(Options{})
+	must(t, err)
+	var o outcome
+	o.report, o.err = im.Run(t.Context(), []Input{Upload("", iotest.OneByteReader(strings.NewReader(tarred(t, "a", recordA))))}, &o.recorder)
+	o.want(t, pointA)
 }

@@ -49,12 +49,16 @@ func (r *run) unpack(c content) error {
 	if c.layers > maxLayers {
 		return fmt.Errorf("%s: archives lie past the limit of %d deep; unpack it first", c.name(), maxLayers)
 	}
-	if _, err := c.bytes.Peek(4); err != nil && !errors.Is(err, io.EOF) {
+	const tarMagicAt = 257
+	needed := 4 // a pipe may be slow to give more
+	if c.upload && c.layers == 0 {
+		needed = tarMagicAt + len("ustar  \x00")
+	}
+	if _, err := c.bytes.Peek(needed); err != nil && !errors.Is(err, io.EOF) {
 		return fmt.Errorf("%s: %w", c.name(), err)
 	}
 	start, _ := c.bytes.Peek(c.bytes.Buffered()) // which cannot fail
 	has := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
-	const tarMagicAt = 257
 	switch {
 	case has("\x1f\x8b"):
 		unzipped, err := gzip.NewReader(c.bytes)

@@ -198,3 +198,11 @@ func FuzzTextStaysTextInMapFormats(f *testing.F) {
 		}
 	})
 }
+
+func TestAbsentTimeIsNotWrittenAs1970(t *testing.T) {
+	var out bytes.Buffer
+	w := output.Columns{{Name: "from", Type: output.Micros}}.NewWriter(&out, output.Options{Format: output.FormatNDJSON})
+	if err := errors.Join(w.Write(point.Value{}), w.Flush()); err != nil || out.String() != `{"from":null}`+"\n" {
+		t.Errorf("got %q, %v", &out, err)
+	}
+}

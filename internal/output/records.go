@@ -89,7 +89,7 @@ type textTimes struct {
 func (t textTimes) Write(values ...point.Value) error {
 	values = slices.Clone(values)
 	for i, c := range t.columns {
-		if c.Type == Micros {
+		if c.Type == Micros && values[i].Kind() != point.KindAbsent {
 			values[i] = point.Text(Time(time.UnixMicro(values[i].Int())))
 		}
 	}
