@@ -1,6 +1,6 @@
 # build, install, demo, test, fuzz, bench, faults and mutants need only Go and make;
 # without a C compiler, bench leaves out DuckDB; it measures PostGIS if that is installed.
-# lint needs golangci-lint and buf on PATH; generate needs buf; console-libraries and console-check need npm.
+# lint needs golangci-lint and buf on PATH; generate needs buf; dist, console-libraries and console-check need npm.
 # examples/README.md says what examples needs.
 
 FUZZTIME ?= 30s
@@ -8,7 +8,7 @@ FUZZTIME ?= 30s
 # The benchmark's DuckDB driver is behind this tag, and needs a C compiler.
 DUCKDB := duckdb
 
-.PHONY: build install demo examples test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
+.PHONY: build install dist demo examples test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
 .PHONY: console-libraries console-libraries-if-possible console-check
 
 build: console-libraries-if-possible
@@ -52,6 +52,12 @@ console-libraries-if-possible:
 # The page's types, lint and formatting, and the tests of its modules that need no browser.
 console-check:
 	cd $(CONSOLE) && npm ci --ignore-scripts --loglevel=error && npm run check && npm test
+
+# make dist [PLATFORMS=linux/amd64] [VERSION=v1.0.0] fills dist/ with archives and their checksums.
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+dist: console-libraries
+	sh deploy/dist.sh $(PLATFORMS)
 
 # go test fuzzes one target at a time, so find them all and take them in turn.
 fuzz:

@@ -158,7 +158,10 @@ func (s *site) probe(url string) {
 }
 
 func (s *site) try(stdin string, args ...string) outcome {
-	return octrail(s.t, stdin, slices.Concat(args, s.flags, []string{"--addr", s.hosts[1] + ":" + sitePorts + "0", "--token", s.token})...)
+	if s.token != "" {
+		args = append(args, "--token", s.token)
+	}
+	return octrail(s.t, stdin, slices.Concat(args, s.flags, []string{"--addr", s.hosts[1] + ":" + sitePorts + "0"})...)
 }
 
 func (s *site) run(stdin string, args ...string) string {
