@@ -106,7 +106,7 @@ func TestEveryHTTPRouteNeedsTheRightToken(t *testing.T) {
 			case "/v1/openapi.json":
 				want(http.StatusOK, "any token", writer, "", "")
 				continue
-			case "/v1/status", "/v1/streams/{stream}/subdomains":
+			case "/v1/status", "/v1/streams/{stream}/subdomains", "/v1/streams/{stream}/outlines":
 				want(http.StatusForbidden, "a reader's token", reader, "mine", "")
 				continue
 			case "/v1/streams/{stream}/import":
