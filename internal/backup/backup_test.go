@@ -252,6 +252,31 @@ func TestADirectoryThatIsNotItsToUseIsLeftAlone(t *testing.T) {
 	check(t, errors.Join(open.Close(), holds(fsys, &c.points)))
 }
 
+func TestOthersFilesAreNotTakenForParts(t *testing.T) {
+	const theirs = dir + "/map.tif.points"
+	c, fsys := newCluster(), memfs.New()
+	must(Take(t.Context(), fsys, dir, c))
+	check(t, vfs.WriteFile(fsys, theirs, nil))
+	must(Take(t.Context(), fsys, dir, c))
+	if _, err := vfs.ReadFile(fsys, theirs); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAClusterThatIsReplacedMeanwhileDoesNotEraseItsBackup(t *testing.T) {
+	c, fsys := newCluster(), memfs.New()
+	must(Take(t.Context(), fsys, dir, c))
+	c.write(0, 1)
+	c.onRead = func() error {
+		c.id = "an empty one"
+		return ErrDropped
+	}
+	if _, err := Take(t.Context(), fsys, dir, c); !strings.Contains(fmt.Sprint(err), "another cluster") {
+		t.Errorf("got %v", err)
+	}
+	check(t, holds(fsys, &newCluster().points))
+}
+
 func TestAStreamThatIsDroppedMeanwhileIsLeftOutWhole(t *testing.T) {
 	c, fsys := newCluster(), memfs.New()
 	var reads atomic.Int32

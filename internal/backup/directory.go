@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"strings"
+	"regexp"
 
 	"github.com/octrail/octrail/internal/envelope"
 	"github.com/octrail/octrail/internal/vfs"
@@ -29,9 +29,10 @@ type directory struct {
 
 func (d directory) join(name string) string { return filepath.Join(d.path, name) }
 
-func isPartName(name string) bool {
-	return strings.HasSuffix(strings.TrimSuffix(name, temporarySuffix), PartSuffix)
-}
+// partName is that of a part, or an unfinished one. It is exact, since other files are not ours to remove.
+var partName = regexp.MustCompile(`^([0-9a-f]{16}-\d+\.points|[A-Z2-7]{26,}\.points\.tmp)$`)
+
+func isPartName(name string) bool { return partName.MatchString(name) }
 
 func (d directory) lock() (vfs.File, error) {
 	lock, err := d.fs.Lock(d.join(lockName))

@@ -74,6 +74,9 @@ func Take(ctx context.Context, fsys vfs.FS, path string, source Source) (Summary
 	if err := t.fill(ctx, m); err != nil {
 		return Summary{}, err
 	}
+	if err := confirm(ctx, source, m.Cluster); err != nil {
+		return Summary{}, err
+	}
 	if err := fsys.SyncDir(path); err != nil {
 		return Summary{}, err
 	}
@@ -88,6 +91,16 @@ func Take(ctx context.Context, fsys vfs.FS, path string, source Source) (Summary
 		return Summary{}, fmt.Errorf("the backup is whole, but files of the one before are left: %w", err)
 	}
 	return t.summary, nil
+}
+
+// confirm fails if another cluster has come to answer, as when a node has restarted on an
+// empty disk. Its answers would pass for streams that were dropped, and points that were deleted.
+func confirm(ctx context.Context, source Source, cluster string) error {
+	now, err := source.List(ctx)
+	if err == nil && now.Cluster != cluster {
+		return errors.New("another cluster has taken the place of the one that was being copied, so any backup before is kept")
+	}
+	return err
 }
 
 // checkOurs refuses a directory that has other files and no backup.
