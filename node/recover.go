@@ -157,7 +157,7 @@ func (r *recovering) readGroups(ctx context.Context, d *directory) error {
 		switch best, isKnown := r.groups[id]; {
 		case err != nil:
 			err = r.passOver(d, id, err)
-		case isKnown && found.Compare(best.End) <= 0:
+		case isKnown && !found.Beats(best.Salvage):
 			err = found.Close()
 		case isKnown:
 			err = best.Close()

@@ -195,6 +195,21 @@ func TestRecoveryFromSurvivorsThatLackSomeGroups(t *testing.T) {
 			t.Errorf("it reports %q, and keeps %q", r.Damage, kept)
 		}
 	})
+	t.Run("with a table damaged", func(t *testing.T) {
+		alone, disk := both.Crash(nil), both.Crash(nil)
+		copyTree(t, both, "data", disk, "sound")
+		table := slices.DeleteFunc(withSuffix(both, "data/groups", ".sst"), func(path string) bool { return !strings.Contains(path, ".snapshot") })[0]
+		flipBit(t, alone, table, 100)
+		flipBit(t, disk, table, 100)
+		if r := recoverDisk(t, alone); len(r.Groups) != 1 || len(r.Groups[0].Damage) != 1 {
+			t.Errorf("alone, it reports %+v", r)
+		}
+		r := recoverDisk(t, disk, "sound", "other")
+		if slices.ContainsFunc(r.Groups, func(g RecoveredGroup) bool { return g.Dir == "data" || len(g.Damage) > 0 }) {
+			t.Errorf("with a sound copy, it reports %+v", r)
+		}
+		wantAllAgree(t, model, startOn(t, disk, Config{}))
+	})
 	t.Run("together, whenever the power is cut", func(t *testing.T) {
 		r := rand.New(rand.NewPCG(7, 1))
 		var cuts []*memfs.FS

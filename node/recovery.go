@@ -27,6 +27,9 @@ type RecoveredGroup struct {
 	ID     uint64
 	Dir    string    // the survivor's that had the most of it
 	Newest time.Time // the time of its latest point; zero if it has none
+
+	// Damage has a line for each of its tables that fails its checks. So will the queries that meet one.
+	Damage []string
 }
 
 // Gap is the times [From, To) and the Hilbert values [HilbertFrom, HilbertTo) of a stream,
@@ -59,6 +62,9 @@ func (r *recovering) report(salvaged catalog.Salvaged) Recovery {
 			if last := time.UnixMicro(found.Last).UTC(); !found.Empty && last.After(kept.Newest) {
 				kept.Newest = last
 			}
+		}
+		for _, err := range r.groups[id].Damage {
+			kept.Damage = append(kept.Damage, err.Error())
 		}
 		report.Groups = append(report.Groups, kept)
 	}

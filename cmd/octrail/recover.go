@@ -61,9 +61,10 @@ type recoveryView struct {
 }
 
 type recoveredGroupView struct {
-	ID     uint64 `json:"id"`
-	Dir    string `json:"dir"`
-	Newest string `json:"newest"`
+	ID     uint64   `json:"id"`
+	Dir    string   `json:"dir"`
+	Newest string   `json:"newest"`
+	Damage []string `json:"damage"`
 }
 
 type gapView struct {
@@ -85,7 +86,7 @@ func viewOfRecovery(r node.Recovery) recoveryView {
 		Resumed: r.Resumed, LostNodes: list(r.LostNodes), LostGroups: list(r.LostGroups), Gaps: []gapView{}, Strays: []strayView{}, Damage: list(r.Damage),
 	}
 	for _, g := range r.Groups {
-		kept := recoveredGroupView{ID: g.ID, Dir: g.Dir}
+		kept := recoveredGroupView{ID: g.ID, Dir: g.Dir, Damage: list(g.Damage)}
 		if !g.Newest.IsZero() {
 			kept.Newest = output.Time(g.Newest)
 		}
@@ -109,6 +110,9 @@ func printRecovery(w io.Writer, r node.Recovery, asJSON bool) error {
 	line := func(label, format string, args ...any) { t.Row(label, fmt.Sprintf(format, args...)) }
 	for _, g := range v.Groups {
 		line("kept", "group %d, from %s; newest point: %s", g.ID, g.Dir, cmp.Or(g.Newest, "none"))
+		for _, damage := range g.Damage {
+			line("damaged", "%s", damage)
+		}
 	}
 	for _, s := range v.Strays {
 		line("kept", "points of %s that have no place there, as the new stream %s", cmp.Or(s.Of, "an unknown stream"), s.Name)

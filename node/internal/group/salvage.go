@@ -1,9 +1,12 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"path/filepath"
+	"slices"
 
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
@@ -14,6 +17,8 @@ import (
 // Salvage is all that a stopped replica holds, for a cluster that has lost its majority.
 type Salvage struct {
 	raftnode.End
+	Damage []error // one for each table that fails its checks
+
 	fs      vfs.FS
 	machine machine
 }
@@ -25,13 +30,25 @@ type Found struct {
 	Receiving bool // it is a transfer's target, and may lack some of its chunks
 }
 
-// OpenSalvage replays the replica in a directory. The result must be closed.
+// OpenSalvage replays the replica in a directory, and checks its tables. The result must be closed.
 func OpenSalvage(ctx context.Context, fsys vfs.FS, engine *lsmoctree.Engine, dir string) (s *Salvage, err error) {
 	s = &Salvage{fs: fsys, machine: machine{engine: engine, dir: filepath.Join(dir, treesName)}}
 	if s.End, err = raftnode.Replay(ctx, fsys, DurableDir(dir), &s.machine); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
+	for _, id := range slices.Sorted(maps.Keys(s.machine.held)) {
+		report, err := s.machine.held[id].tree.Verify(ctx)
+		if err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+		s.Damage = append(s.Damage, report.Problems...)
+	}
 	return s, nil
+}
+
+// Beats reports whether a replica has more of its group than another: a later log or, failing that, less damage.
+func (s *Salvage) Beats(other *Salvage) bool {
+	return cmp.Or(s.Compare(other.End), len(other.Damage)-len(s.Damage)) > 0
 }
 
 // Subdomains returns those that the replica holds, and the ids of those that it has dropped.
