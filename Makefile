@@ -68,11 +68,11 @@ fuzz:
 		done; \
 	done
 
-# make bench [DATA=points.csv] [QUERIES=queries.csv] [ONLY=octrail,duckdb] [PGBIN=DIRECTORY]
+# make bench [DATA=points.csv] [QUERIES=queries.csv] [ONLY=octrail,duckdb] [PGBIN=DIRECTORY] [OVERLOAD=10m]
 # docs/benchmarks.md says what is measured, and how.
 bench: build bench-build
 	bin/bench $(if $(DATA),-data "$(DATA)") $(if $(QUERIES),-queries "$(QUERIES)") $(if $(ONLY),-only "$(ONLY)") \
-		$(if $(PGBIN),-pgbin "$(PGBIN)")
+		$(if $(PGBIN),-pgbin "$(PGBIN)") $(if $(OVERLOAD),-overload "$(OVERLOAD)")
 
 # make tdrive FROM=DIRECTORY turns the published T-Drive files into bin/tdrive.csv, for DATA.
 tdrive: bench-build

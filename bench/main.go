@@ -31,6 +31,8 @@ type bench struct {
 	probes   []probe
 	tiles    []mapTile // nil until chooseTiles
 	figures  figures
+
+	overloadFor time.Duration
 }
 
 // part is a measurement that can be taken by itself. It gets an empty directory.
@@ -60,7 +62,7 @@ func allParts() []part {
 
 // longParts take minutes of mostly waiting, and run only when they are named.
 func longParts() []part {
-	return []part{{"hotspot", (*bench).hotSpot}, {"growth", (*bench).growth}, {"backup", (*bench).backup}}
+	return []part{{"hotspot", (*bench).hotSpot}, {"growth", (*bench).growth}, {"overload", (*bench).overload}, {"backup", (*bench).backup}}
 }
 
 // chooseParts returns the parts in a comma-separated list, or the usual ones for "".
@@ -89,6 +91,7 @@ type options struct {
 	binary, data, queries, only string
 	pgBin                       string
 	seed                        uint64
+	overloadFor                 time.Duration
 }
 
 func main() {
@@ -99,10 +102,11 @@ func main() {
 	flag.StringVar(&o.queries, "queries", "", "CSV `file` of queries and their answers (default: drawn from the data)")
 	flag.StringVar(&o.only, "only", "", "comma-separated `parts` to run (default: all but the long ones)")
 	flag.Uint64Var(&o.seed, "seed", 1, "for the simulated fleet and the drawn queries")
+	flag.DurationVar(&o.overloadFor, "overload", 10*time.Minute, "how long the part called overload goes on")
 	tdrive := flag.String("tdrive", "", "measure nothing, but turn this `directory` of T-Drive files into data, on stdout")
 	flag.Parse()
 	log.SetFlags(log.Ltime)
-	if flag.NArg() > 0 {
+	if flag.NArg() > 0 || o.overloadFor <= 0 {
 		flag.Usage()
 		os.Exit(2)
 	}
@@ -132,7 +136,7 @@ func run(out io.Writer, o options) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 
-	b := &bench{binary: o.binary, pgBin: o.pgBin}
+	b := &bench{binary: o.binary, pgBin: o.pgBin, overloadFor: o.overloadFor}
 	b.describeMachine()
 	if err := errors.Join(b.loadPoints(o, scratch), ctx.Err()); err != nil {
 		return err
