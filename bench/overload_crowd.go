@@ -67,18 +67,24 @@ func newCrowd(b *bench) *crowd {
 // run counts only what was done in time, though each client finishes what it has begun.
 // Half of each kind leave refusals to the Go client, and must never see one.
 func (c *crowd) run(ctx context.Context, addr string, clients int, length time.Duration, offered pace) (turnout, error) {
+	conns := make([]*client.Client, clients)
+	for i := range conns {
+		conn, err := client.New(client.Config{Addrs: []string{addr}, NoWait: i%4 < 2, ReadAheadBytes: 1 << 20})
+		if err != nil {
+			return turnout{}, err
+		}
+		defer conn.Close()
+		if _, err := conn.Streams(ctx); err != nil { // which connects
+			return turnout{}, err
+		}
+		conns[i] = conn
+	}
 	var writes, queries atomic.Int64
 	refused, end := new(refusals), time.Now().Add(length)
 	running, ctx := errgroup.WithContext(ctx)
-	for i := range clients {
+	for i, conn := range conns {
 		running.Go(func() error {
-			noWait := i%4 < 2
-			conn, err := client.New(client.Config{Addrs: []string{addr}, NoWait: noWait, ReadAheadBytes: 1 << 20})
-			if err != nil {
-				return err
-			}
-			defer conn.Close()
-			m := member{rand: rand.New(rand.NewPCG(uint64(i), uint64(clients))), end: end, noWait: noWait}
+			m := member{rand: rand.New(rand.NewPCG(uint64(i), uint64(clients))), end: end, noWait: i%4 < 2}
 			if i%2 == 0 {
 				m.perSecond, m.done, m.refused = offered.writes/float64(clients/2), &writes, &refused.writes
 				return m.keepAt(ctx, func() func() error { return c.producers[i/2].round(ctx, conn, m.rand) })

@@ -36,7 +36,7 @@ func (n *testNode) impatientClient(t *testing.T) *client.Client {
 	return c
 }
 
-func wantKind(t *testing.T, err, kind error, text string) {
+func wantClientError(t *testing.T, err, kind error, text string) {
 	t.Helper()
 	if !errors.Is(err, kind) || !strings.Contains(err.Error(), text) {
 		t.Errorf("got %v, want %v with %q", err, kind, text)
@@ -76,7 +76,7 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 		ids[i] = long[1:]
 	}
 	_, _, err = n.impatientClient(t).Count(n.ctx, "s", query.Selection{IDs: ids}, client.ReadOptions{})
-	wantKind(t, err, client.ErrExhausted, "limit of 16 MiB")
+	wantClientError(t, err, client.ErrExhausted, "limit of 16 MiB")
 }
 
 func TestLargeQueriesAreRefusedWhereverMemoryIsTooSmall(t *testing.T) {
@@ -103,13 +103,13 @@ func TestLargeQueriesAreRefusedWhereverMemoryIsTooSmall(t *testing.T) {
 			if err := ask(n.impatientClient(t)); errors.Is(err, client.ErrRateLimited) {
 				t.Errorf("%s is told to come back: %v", name, err)
 			} else {
-				wantKind(t, err, client.ErrExhausted, "21 MiB that a node gives to queries; ask for less, or serve with a larger --memory")
+				wantClientError(t, err, client.ErrExhausted, "21 MiB that a node gives to queries; ask for less, or serve with a larger --memory")
 			}
 		}
 		check(t, ask(roomy.impatientClient(t)))
 	}
 	_, err := a.impatientClient(t).Encounters(ctx, "s", all, query.Encounters{Window: time.Hour}, read)
-	wantKind(t, err, client.ErrExhausted, "--memory")
+	wantClientError(t, err, client.ErrExhausted, "--memory")
 	_, err = a.Delete(ctx, &pb.DeleteRequest{Stream: "s", Selection: &pb.Selection{Within: make([]*pb.Region, 200_000)}})
 	wantStatus(t, err, codes.ResourceExhausted, "--memory")
 	awaitIdleGates(t, a, b, roomy)
@@ -123,9 +123,9 @@ func TestLargeQueriesAreRefusedWhereverMemoryIsTooSmall(t *testing.T) {
 	}
 	must(admin.CancelQuery(ctx, list[0].ID))
 	awaitIdleGates(t, a, b)
-	wantKind(t, drain(result), client.ErrCancelled, "operator")
+	wantClientError(t, drain(result), client.ErrCancelled, "operator")
 	_, err = admin.CancelQuery(ctx, list[0].ID)
-	wantKind(t, err, client.ErrNotFound, list[0].ID)
+	wantClientError(t, err, client.ErrNotFound, list[0].ID)
 }
 
 func drain(r *client.Result) error {
@@ -154,7 +154,7 @@ func TestStalledReadersMakeWayForOtherQueries(t *testing.T) {
 	for _, result := range stalled {
 		if err := drain(result); err != nil {
 			ended++
-			wantKind(t, err, client.ErrExhausted, "left unread")
+			wantClientError(t, err, client.ErrExhausted, "left unread")
 		}
 	}
 	if ended == 0 || ended == len(stalled) {
@@ -180,7 +180,7 @@ func TestASlowQueryIsEndedAndLoggedWithoutWhatItSelects(t *testing.T) {
 	check(t, n.write("s", crowdOf(20_000)))
 	sel := query.Selection{Box: &geo.Box{East: 7654321}, IDs: append(crowdOf(10_000).IDs, "somebody")}
 	_, err := n.impatientClient(t).Encounters(t.Context(), "s", sel, query.Encounters{Metres: 1, Window: time.Second}, client.ReadOptions{})
-	wantKind(t, err, client.ErrExhausted, "--query-timeout")
+	wantClientError(t, err, client.ErrExhausted, "--query-timeout")
 	log.Lock()
 	defer log.Unlock()
 	if text := log.text.String(); !strings.Contains(text, `method=Encounters stream=s selection="box ids=10001"`) ||

@@ -54,7 +54,7 @@ type end struct {
 
 // Reserve asks the Budget for what is kept and a copy of it, as Selected makes, and for some bytes more.
 func (e *Ends) Reserve(bytes int64) error {
-	const rowBytes, knownBytes = 40, 64
+	const rowBytes, knownBytes = 48, 80
 	attrs := point.Batch{Attrs: e.held.Attrs}
 	return e.Budget.Hold(bytes + e.idBytes + 2*int64(rowBytes*e.held.Len()+attrs.Size()) + knownBytes*int64(len(e.known)))
 }

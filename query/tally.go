@@ -25,7 +25,7 @@ var ErrTooManyBuckets = errors.New("the count is over the limit of 10,000,000 gr
 const (
 	bucketBytes = 72
 	listBytes   = 32 // besides 4 for each place in it
-	textBytes   = 64 // besides its length
+	textBytes   = 80 // besides its length
 )
 
 // Tally adds up the buckets of a grouping. Adding is safe for concurrent use.

@@ -78,7 +78,7 @@ func code(err error) codes.Code {
 		return codes.Unavailable
 	case errors.Is(err, group.ErrFull), vfs.IsFull(err), errors.Is(err, query.ErrTooManyBuckets), errors.Is(err, motion.ErrCrowded):
 		return codes.ResourceExhausted
-	case errors.Is(err, admission.ErrTooLarge), errors.Is(err, admission.ErrTooSlow), errors.Is(err, admission.ErrStalled):
+	case errors.Is(err, admission.ErrBusy), errors.Is(err, admission.ErrTooLarge), errors.Is(err, admission.ErrTooSlow), errors.Is(err, admission.ErrStalled):
 		return codes.ResourceExhausted
 	case errors.Is(err, envelope.ErrDamaged):
 		return codes.DataLoss
