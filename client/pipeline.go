@@ -57,8 +57,9 @@ func (p *pipeline) run(ctx context.Context) error {
 	var hasTold bool
 	for {
 		var progressed bool
-		err := p.client.eachNode(ctx, &p.client.writer, func(conn *grpc.ClientConn) (_ bool, err error) {
-			progressed, err = p.call(ctx, pb.NewPointServiceClient(conn))
+		err := p.client.eachNode(ctx, &p.client.writer, func(conn *grpc.ClientConn) (bool, error) {
+			acknowledged, err := p.call(ctx, pb.NewPointServiceClient(conn))
+			progressed = progressed || acknowledged // a busy server is called again from here
 			return false, err
 		})
 		// If no server ever answered, a wrong address is likelier than a restart.

@@ -68,7 +68,9 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 		_, err := n.Count(n.ctx, &pb.CountRequest{Stream: "s", Selection: sel})
 		wantStatus(t, err, codes.InvalidArgument, text)
 	}
-	_, err := readAll(must(pb.NewObjectServiceClient(n.conn).Nearest(n.ctx, &pb.NearestRequest{Stream: "s", K: query.MaxK + 1})))
+	_, err := n.query(&pb.QueryRequest{Stream: "s", Attrs: &pb.AttrNames{Names: []string{long}}})
+	wantStatus(t, err, codes.InvalidArgument, "256 bytes")
+	_, err = readAll(must(pb.NewObjectServiceClient(n.conn).Nearest(n.ctx, &pb.NearestRequest{Stream: "s", K: query.MaxK + 1})))
 	wantStatus(t, err, codes.InvalidArgument, "100,000")
 
 	ids := make([]string, 70_000)
@@ -179,7 +181,7 @@ func TestASlowQueryIsEndedAndLoggedWithoutWhatItSelects(t *testing.T) {
 	n := startOn(t, memfs.New(), Config{QueryTimeout: time.Millisecond, SlowQuery: time.Millisecond, Logger: slog.New(slog.NewTextHandler(&log, nil))})
 	check(t, n.write("s", crowdOf(20_000)))
 	sel := query.Selection{Box: &geo.Box{East: 7654321}, IDs: append(crowdOf(10_000).IDs, "somebody")}
-	_, err := n.impatientClient(t).Encounters(t.Context(), "s", sel, query.Encounters{Metres: 1, Window: time.Second}, client.ReadOptions{})
+	_, err := n.impatientClient(t).Encounters(t.Context(), "s", sel, query.Encounters{Metres: 1000, Window: time.Second}, client.ReadOptions{}) // all meet all
 	wantClientError(t, err, client.ErrExhausted, "--query-timeout")
 	log.Lock()
 	defer log.Unlock()

@@ -27,7 +27,8 @@ type Account struct {
 	id   uint64 // the query's
 
 	bytes, peak int64
-	calls       int // that have it open for another node
+	calls       int   // that have it open for another node
+	refusal     error // once it has had one, so that the query's other parts neither wait nor count
 	isClosed    bool
 }
 
@@ -94,20 +95,24 @@ func (a *Account) charge(ctx context.Context, more int64) error {
 	for began := time.Now(); !a.isClosed; {
 		needed := drawn(a.bytes+more) - drawn(a.bytes)
 		switch {
+		case needed > 0 && a.refusal != nil:
+			return a.refusal
 		case needed <= 0, g.bytes+needed <= g.limits.Bytes && (g.claimant == nil || g.claimant == a):
 			a.setLocked(a.bytes + more)
 			return nil
 		case drawn(a.bytes+more) > g.limits.Bytes:
 			g.refused[TooLarge]++
-			return fmt.Errorf("%w: it needs more than the %s that a node gives to queries; ask for less, or serve with a larger --memory",
+			a.refusal = fmt.Errorf("%w: it needs more than the %s that a node gives to queries; ask for less, or serve with a larger --memory",
 				ErrTooLarge, humanize.IBytes(uint64(g.limits.Bytes)))
+			return a.refusal
 		case ctx.Err() != nil:
 			return context.Cause(ctx)
 		}
 		g.evictLocked(func(q *Query) bool { return drawn(q.bytes) > 0 })
 		if !a.mayWaitLocked(more) || time.Since(began) >= queueFor {
 			g.refused[MemoryBusy]++
-			return fmt.Errorf("%w: other queries hold the %s of its --memory that is for them", ErrBusy, humanize.IBytes(uint64(g.limits.Bytes)))
+			a.refusal = fmt.Errorf("%w: other queries hold the %s of its --memory that is for them", ErrBusy, humanize.IBytes(uint64(g.limits.Bytes)))
+			return a.refusal
 		}
 		if g.claimant = a; g.freed == nil {
 			g.freed = make(chan struct{})

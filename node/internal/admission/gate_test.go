@@ -145,7 +145,8 @@ func TestTheLargestWaitsForMemoryAndSmallOnesNeverDo(t *testing.T) {
 		medium := arrive(t, g).want(t, nil).hold(2*mib).want(t, nil)
 		medium.hold(3*mib).want(t, ErrBusy)
 		large.hold(4*mib).want(t, errWaiting)
-		medium.hold(mib).want(t, ErrBusy) // it would fit, but the large one has waited longer
+		arrive(t, g).want(t, nil).hold(mib).want(t, ErrBusy).End() // it would fit, but the large one has waited longer
+		medium.hold(mib).want(t, ErrBusy)
 		arrive(t, g).want(t, nil).hold(freeBytes).want(t, nil).End()
 		medium.End()
 		large.want(t, nil).hold(mib).want(t, ErrTooLarge).End()

@@ -10,6 +10,7 @@ import (
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
+	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 	"github.com/octrail/octrail/query"
 )
@@ -54,6 +55,9 @@ func decodeQuery(m *pb.QueryRequest) (q coordinator.Query, err error) {
 		}
 		q.Attrs.Only = true
 		for _, name := range names {
+			if len(name) > point.MaxNameBytes {
+				return q, point.NameTooLong
+			}
 			if !slices.Contains(q.Attrs.Names, name) {
 				q.Attrs.Names = append(q.Attrs.Names, name)
 			}
