@@ -64,7 +64,7 @@ func newCrowd(b *bench) *crowd {
 	return c
 }
 
-// run counts only what was done in time, though each client finishes what it has begun.
+// run counts only what was done in time, after which writers finish what they have begun, and the others hang up.
 // Half of each kind leave refusals to the Go client, and must never see one.
 func (c *crowd) run(ctx context.Context, addr string, clients int, length time.Duration, offered pace) (turnout, error) {
 	conns := make([]*client.Client, clients)
@@ -82,6 +82,9 @@ func (c *crowd) run(ctx context.Context, addr string, clients int, length time.D
 	var writes, queries atomic.Int64
 	refused, end := new(refusals), time.Now().Add(length)
 	running, ctx := errgroup.WithContext(ctx)
+	asking, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	defer time.AfterFunc(length, hangUp).Stop()
 	for i, conn := range conns {
 		running.Go(func() error {
 			m := member{rand: rand.New(rand.NewPCG(uint64(i), uint64(clients))), end: end, noWait: i%4 < 2}
@@ -90,7 +93,11 @@ func (c *crowd) run(ctx context.Context, addr string, clients int, length time.D
 				return m.keepAt(ctx, func() func() error { return c.producers[i/2].round(ctx, conn, m.rand) })
 			}
 			m.perSecond, m.done, m.refused = offered.queries/float64(clients/2), &queries, &refused.queries
-			return m.keepAt(ctx, func() func() error { return c.question(ctx, server{Client: conn}, m.rand, refused) })
+			err := m.keepAt(asking, func() func() error { return c.question(asking, server{Client: conn}, m.rand, refused) })
+			if errors.Is(err, context.Canceled) {
+				return ctx.Err()
+			}
+			return err
 		})
 	}
 	err := running.Wait()

@@ -18,10 +18,14 @@ const (
 	stallAfter = 2 * time.Second
 	// lookEvery is how often a query that waits looks for such readers.
 	lookEvery = stallAfter / 4
-
-	// RetryAfter is when to repeat a call that has failed with ErrBusy.
-	RetryAfter = 500 * time.Millisecond
 )
+
+// RetryAfter says when to repeat a query that has failed with ErrBusy after some work. Were
+// the large ones to come straight back, the work that they lose would leave none time to finish.
+func RetryAfter(worked time.Duration) time.Duration {
+	const least, most = 500 * time.Millisecond, 20 * time.Second // the Go client waits up to 30 s
+	return min(least+4*worked, most)
+}
 
 // The ways in which a gate ends a query.
 var (

@@ -102,7 +102,7 @@ func (s *Server) guard(method string, call func() error) (err error) {
 		}
 	}()
 	if err = call(); errors.Is(err, admission.ErrBusy) {
-		err = &retryLater{err.Error(), admission.RetryAfter}
+		err = &retryLater{err.Error(), admission.RetryAfter(0)}
 	}
 	if _, done := err.(interface{ GRPCStatus() *status.Status }); done || err == nil { // a wrapped status needs its own
 		return err

@@ -2,6 +2,7 @@ package api
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"strconv"
@@ -65,8 +66,12 @@ func (s *Server) limit(ctx context.Context, method string, handle func(*limitedC
 		if err != nil && c.ctx.Err() != nil && ctx.Err() == nil {
 			err = context.Cause(c.ctx)
 		}
-		if c.query.End() >= s.SlowQuery {
+		worked := c.query.End()
+		if worked >= s.SlowQuery {
 			s.logSlow(c.query.Info(), err)
+		}
+		if errors.Is(err, admission.ErrBusy) {
+			err = &retryLater{err.Error(), admission.RetryAfter(worked)}
 		}
 	}()
 	return handle(c)
