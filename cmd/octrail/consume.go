@@ -129,7 +129,7 @@ func (r *consumeRequest) consume(ctx context.Context, c *client.Client, stream s
 	}
 	err = consume.Run(ctx, broker, feed, stderr)
 	report, closeErr := feed.Close()
-	if err == nil || report.Read > 0 {
+	if ctx.Err() != nil || report.Read > 0 {
 		fmt.Fprintf(stderr, "read %s: %s written, %s rejected\n",
 			counted(report.Read, "row"), humanize.Comma(report.Written), humanize.Comma(report.Rejected))
 		report.PrintReasons(stderr)

@@ -91,7 +91,9 @@ func (f *Feed) startJSON() {
 // unsettle forgets the mappings, so that one that has stored nothing does not decide how later messages are read.
 func (f *Feed) unsettle() {
 	f.startJSON()
-	if f.delimited.table != nil {
+	if f.run.im.Columns != nil {
+		f.delimited.forgetTable() // and its delimiter
+	} else if f.delimited.table != nil {
 		f.delimited.table.mapping = nil
 	}
 	f.run.table, f.run.mapping, f.run.hasMapped = nil, nil, false
@@ -179,6 +181,7 @@ func (f *Feed) readJSON(text string) error {
 func (f *Feed) readDelimited(text string) error {
 	d := f.delimited
 	d.lines, d.split.open, d.preamble = lines{r: strings.NewReader(text), name: d.lines.name}, false, preamble{}
+	d.delimiters = f.run.im.delimiters // a line of sep= speaks for its own message
 	for rec := new(record); ; {
 		d.started = d.started || d.table != nil // no row of units is expected, so words are a bad row
 		if err := d.next(rec); isEOF(err) && d.preamble.lines == 0 {

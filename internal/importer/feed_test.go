@@ -85,6 +85,19 @@ func TestABadFirstMessageDoesNotDecideHowOthersAreRead(t *testing.T) {
 	}
 }
 
+func TestABadFirstMessageDoesNotDecideTheDelimiter(t *testing.T) {
+	for _, bad := range []string{"a;b;1;2", "a b 1 2", "sep=;"} {
+		feed := newFeed(t, Options{Columns: []string{"id", "time", "lon", "lat"}}, new(recorder))
+		for _, text := range []string{bad, "a,2024-01-01,1,2"} {
+			_, err := feed.Write(messages(text))
+			must(t, err)
+		}
+		if feed.Written() != 1 {
+			t.Errorf("a good row is rejected after %s", bad)
+		}
+	}
+}
+
 func TestFeedHoldsAFewMessagesThatItCannotMapAndThenStops(t *testing.T) {
 	feed := newFeed(t, Options{}, new(recorder))
 	for n := 1; n <= mostHeld; n++ {
