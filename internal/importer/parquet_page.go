@@ -120,17 +120,27 @@ func (c *pageChecker) checkPage(page *pq.PageHeader, at int64, column *parquet.C
 	if _, err := c.file.ReadAt(c.packed, at); err != nil {
 		return 0, err
 	}
-	most, err := c.countValues(page, column)
-	if err == nil && most > uint64(values+spareValues) {
-		err = errPageOverruns
+	levels, body, encoding, err := c.open(page, column)
+	if err != nil {
+		return 0, err
 	}
-	return size, err
+	if max(levels, countEncoded(body, encoding)) > uint64(values+spareValues) {
+		return 0, errPageOverruns
+	}
+	if encoding == pq.DeltaByteArray {
+		shared := sharedBytes(body)
+		if size, c.unpackedBytes = size+shared, c.unpackedBytes+shared; size > maxPageBytes {
+			return 0, errPageTooLarge
+		}
+	}
+	return size, nil
 }
 
-// countValues returns the most values that any part of the page in c.packed claims.
-// It panics where a length is damaged.
-func (c *pageChecker) countValues(page *pq.PageHeader, column *parquet.Column) (most uint64, err error) {
-	body, v1, v2 := c.packed, &page.DataPageHeader.V, &page.DataPageHeaderV2.V
+// open returns the most values that the levels of the page in c.packed claim, and
+// its encoded values. It panics where a length is damaged.
+func (c *pageChecker) open(page *pq.PageHeader, column *parquet.Column) (most uint64, body []byte, _ pq.Encoding, err error) {
+	body = c.packed
+	v1, v2 := &page.DataPageHeader.V, &page.DataPageHeaderV2.V
 	levels := [...]int{column.MaxRepetitionLevel(), column.MaxDefinitionLevel()}
 	if page.Type == pq.DataPageV2 {
 		for i, length := range [...]int32{v2.RepetitionLevelsByteLength, v2.DefinitionLevelsByteLength} {
@@ -142,12 +152,12 @@ func (c *pageChecker) countValues(page *pq.PageHeader, column *parquet.Column) (
 	}
 	if page.Type != pq.DataPageV2 || !v2.IsCompressed.Valid || v2.IsCompressed.V {
 		if body, err = c.unpack(column.Compression().CompressionCodec(), body, int(page.UncompressedPageSize)); err != nil {
-			return 0, fmt.Errorf("a page cannot be unpacked: %w", err)
+			return 0, nil, 0, fmt.Errorf("a page cannot be unpacked: %w", err)
 		}
 	}
 	switch page.Type {
 	case pq.DataPageV2:
-		return max(most, countEncoded(body, v2.Encoding)), nil
+		return most, body, v2.Encoding, nil
 	case pq.DataPage:
 		for i, encoding := range [...]pq.Encoding{v1.RepetitionLevelEncoding, v1.DefinitionLevelEncoding} {
 			if levels[i] > 0 {
@@ -158,13 +168,12 @@ func (c *pageChecker) countValues(page *pq.PageHeader, column *parquet.Column) (
 				body = body[end:]
 			}
 		}
-		return max(most, countEncoded(body, v1.Encoding)), nil
-	default:
-		if encoding := page.DictionaryPageHeader.V.Encoding; encoding != pq.PlainDictionary { // which here means plain
-			most = countEncoded(body, encoding)
-		}
-		return most, nil
+		return most, body, v1.Encoding, nil
 	}
+	if encoding := page.DictionaryPageHeader.V.Encoding; encoding != pq.PlainDictionary { // which here means plain
+		return 0, body, encoding, nil
+	}
+	return 0, body, pq.Plain, nil
 }
 
 // unpack fails if the result would be larger than size. It is good until the next call.
@@ -216,16 +225,43 @@ func countEncoded(body []byte, encoding pq.Encoding) uint64 {
 		return countRuns(body[1:], int(body[0]))
 	case encoding == pq.RLE && len(body) > 4:
 		return countRuns(body[4:], 1)
-	case encoding == pq.DeltaBinaryPacked, encoding == pq.DeltaLengthByteArray, encoding == pq.DeltaByteArray:
-		var count uint64
-		for range 3 { // after the sizes of blocks and miniblocks
-			var n int
-			count, n = binary.Uvarint(body)
-			body = body[max(n, 0):]
-		}
+	case encoding == pq.DeltaBinaryPacked, encoding == pq.DeltaLengthByteArray:
+		count, _ := countDeltas(body)
 		return count
+	case encoding == pq.DeltaByteArray:
+		prefixes, rest := countDeltas(body)
+		suffixes, _ := countDeltas(rest)
+		return max(prefixes, suffixes)
 	}
 	return 0
+}
+
+// countDeltas returns how many numbers a run of packed differences claims, and what follows it.
+func countDeltas(body []byte) (count uint64, rest []byte) {
+	next := func() uint64 {
+		v, n := binary.Uvarint(body)
+		body = body[max(n, 0):]
+		return v
+	}
+	perBlock, parts, count, _ := next(), next(), next(), next() // and the first number
+	for seen := uint64(1); seen < count && 0 < parts && parts < uint64(len(body)); {
+		next() // the least difference in the block
+		widths := body[:min(parts, uint64(len(body)))]
+		body = body[len(widths):]
+		for i := 0; i < len(widths) && seen < count; i++ {
+			seen, body = seen+perBlock/parts, body[min(perBlock/parts*uint64(widths[i])/8, uint64(len(body))):]
+		}
+	}
+	return count, body
+}
+
+// sharedBytes returns how much text a page of DELTA_BYTE_ARRAY repeats from one value in the next.
+func sharedBytes(body []byte) (sum int64) {
+	lengths, _ := parquet.DeltaBinaryPacked.DecodeInt32(nil, body) // the library will meet the same error
+	for _, length := range lengths {
+		sum += int64(max(length, 0))
+	}
+	return sum
 }
 
 // countRuns returns how many values there are in Parquet's mixture of runs and packed groups of eight.

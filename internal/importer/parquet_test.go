@@ -185,3 +185,25 @@ func TestParquetWrittenByDuckDBImports(t *testing.T) {
 	importPaths(t, Options{}, "f").want(t, pointA+` d=-0.05 due="2024-02-03" l="[[1],null]" pos="{\"lat\":2.0,\"lon\":1.000000000}" u=200 `+
 		`wait="P0M0DT5400.000S"`)
 }
+
+func TestSharedPrefixesOfParquetAreCounted(t *testing.T) {
+	var texts []byte
+	offsets := []uint32{0}
+	for i := range 300 {
+		texts = fmt.Appendf(texts, "prefix%c%s", 'a'+i%2, strings.Repeat("x", i%9))
+		offsets = append(offsets, uint32(len(texts)))
+	}
+	body, err := parquet.DeltaByteArray.EncodeByteArray(nil, texts, offsets)
+	must(t, err)
+	_, rest := countDeltas(body)
+	if suffixes, _ := countDeltas(rest); suffixes != 300 || countEncoded(body, pq.DeltaByteArray) != 300 || sharedBytes(body) != 299*6 {
+		t.Errorf("got %d suffixes and %d shared bytes", suffixes, sharedBytes(body))
+	}
+	type row struct {
+		ID   string  `parquet:"id,delta"`
+		Time int64   `parquet:"time,delta"`
+		Lon  float64 `parquet:"lon"`
+		Lat  float64 `parquet:"lat"`
+	}
+	importText(t, Options{}, parquetOf(t, []row{{"a", 1704067200, 1, 2}, {"a", 1704067200, 1, 2}})).want(t, pointA, pointA)
+}
