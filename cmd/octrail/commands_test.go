@@ -90,7 +90,10 @@ func TestADryRunNeedsNoStoreAndMakesNone(t *testing.T) {
 	if got := expect(t, exitDone, "import ships ships.csv --dry-run", "3 good (dry run"); !strings.Contains(got, "Tug, small") {
 		t.Errorf("the preview is %q", got)
 	}
-	wantOutput(t, "import ships ships.csv --dry-run --json --data store", `{"read":3,"written":3,"rejected":0}`+"\n")
+	got := expect(t, exitDone, "import ships ships.csv --dry-run --json --data store", "3 good (dry run")
+	if !strings.HasPrefix(got, `{"read":3,"written":3,"rejected":0,"mappings":[{"input":"ships.csv",`) || !strings.Contains(got, `"id":["mmsi"]`) {
+		t.Errorf("the report is %q", got)
+	}
 	if _, err := os.Stat("store"); err == nil {
 		t.Error("a store was made")
 	}
