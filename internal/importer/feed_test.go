@@ -98,6 +98,23 @@ func TestABadFirstMessageDoesNotDecideTheDelimiter(t *testing.T) {
 	}
 }
 
+func TestTheNamesInABadMessageDoNotSpoilLaterOnes(t *testing.T) {
+	with := func(members string) string { return strings.TrimSuffix(recordA, "}") + members + "}" }
+	var crowd strings.Builder
+	for i := range maxKeys {
+		fmt.Fprintf(&crowd, `,"n%d":1`, i)
+	}
+	for bad, reason := range map[string]point.Reason{crowd.String(): tooManyKeys, `,"SPEED":1`: unclearKey, `,"SPEED":1,"SPEED":2`: repeatedKey} {
+		feed := newFeed(t, Options{Rename: []string{"speed=v"}}, new(recorder))
+		_, err := feed.Write(messages(with(`,"Speed":1`)))
+		must(t, err)
+		rejected, err := feed.Write(messages(with(bad), with(`,"Speed":2,"new":3`)))
+		if err != nil || len(rejected) != 1 || rejected[0].Reason != reason || feed.Written() != 2 {
+			t.Errorf("after %.30s: %d written, %d rejected, error %v", bad, feed.Written(), len(rejected), err)
+		}
+	}
+}
+
 func TestFeedHoldsAFewMessagesThatItCannotMapAndThenStops(t *testing.T) {
 	feed := newFeed(t, Options{}, new(recorder))
 	for n := 1; n <= mostHeld; n++ {

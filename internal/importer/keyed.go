@@ -18,6 +18,7 @@ const (
 
 	tooManyKeys point.Reason = "names over the limit of 4,096 in a file"
 	repeatedKey point.Reason = "a name comes twice in the record"
+	unclearKey  point.Reason = "--rename could mean a new name in the message, or an earlier one"
 
 	// ownPrefix begins the name of a column that the attrs of Octrail's NDJSON gave.
 	ownPrefix = "attrs."
@@ -80,7 +81,7 @@ func (k *keyed) place(line int64) int64 {
 // add passes a record on. Its text is one JSON object that would give the same
 // fields; if that is empty, it is made from them.
 func (k *keyed) add(line int64, text string, fields []field) error {
-	t, rec := k.table, &k.rec
+	t, rec, known := k.table, &k.rec, len(k.table.keys)
 	if text == "" {
 		k.buffer = appendFields(k.buffer[:0], fields)
 		text = string(k.buffer)
@@ -96,8 +97,10 @@ func (k *keyed) add(line int64, text string, fields []field) error {
 		}
 		switch column := k.order[i]; {
 		case column == none:
+			k.forget(known)
 			return k.reject(line, text, tooManyKeys)
 		case rec.kinds[column] != absent:
+			k.forget(known)
 			return k.reject(line, text, repeatedKey)
 		default:
 			rec.cells[column], rec.kinds[column] = f.text, f.kind
@@ -111,7 +114,10 @@ func (k *keyed) add(line int64, text string, fields []field) error {
 		}
 	}
 	if t.mapping != nil && t.mapping.width < len(t.columns) {
-		if err := k.run.widen(t.mapping); err != nil {
+		if err := k.run.widen(t.mapping); err != nil && k.run.im.isFeed { // it would stop every later run too
+			k.forget(t.mapping.width)
+			return k.reject(line, text, unclearKey)
+		} else if err != nil {
 			return err
 		}
 	}
@@ -123,6 +129,18 @@ func (k *keyed) add(line int64, text string, fields []field) error {
 func (k *keyed) reject(line int64, text string, reason point.Reason) error {
 	k.rows++
 	return k.run.add(&record{origin: origin{k.table, line, text}, fault: reason})
+}
+
+// forget drops all but the first columns, so that a refused record's names cost later ones nothing.
+func (k *keyed) forget(keep int) {
+	t := k.table
+	for _, id := range t.keys[keep:] {
+		if delete(k.index, id); id.parent != none {
+			k.nested--
+		}
+	}
+	t.keys, t.columns, k.order = t.keys[:keep], t.columns[:keep], k.order[:0]
+	k.rec.cells, k.rec.kinds = k.rec.cells[:keep], k.rec.kinds[:keep]
 }
 
 // column returns a key's column, or none if there is no room for it.
