@@ -1,5 +1,7 @@
 // The HTTP API. Every request of the console to its node goes through here.
 
+import { sleep } from "./tasks.js";
+
 /**
  * @typedef {Record<string, string | number | string[] | undefined>} Params Those that are empty are left out.
  * @typedef {{params?: Params, body?: Blob | string, signal?: AbortSignal, headers?: Record<string, string>}} Request
@@ -8,6 +10,9 @@
  */
 
 const TOKEN_KEY = "octrail-token";
+
+/** So many times in all, a request is sent to a node that says to come back. One frame of the map is up to 80 requests. */
+const MAX_TRIES = 5;
 
 /** Gets a "refused" event, whose detail says why, when the node wants another token. */
 export const access = new EventTarget();
@@ -47,8 +52,10 @@ export function queryString(params) {
 /**
  * @param {string} path under /v1/
  * @param {Request} request a POST if it has a body
+ * @returns {Promise<Response>}
  */
-export async function call(path, { params = {}, body, signal, headers = {} } = {}) {
+export async function call(path, request = {}, tries = 1) {
+  const { params = {}, body, signal, headers = {} } = request;
   const token = sessionStorage.getItem(TOKEN_KEY);
   const response = await fetch(`v1/${path}?${queryString(params)}`, {
     method: body === undefined ? "GET" : "POST",
@@ -60,6 +67,10 @@ export async function call(path, { params = {}, body, signal, headers = {} } = {
   });
   if (response.ok) return response;
   const refusal = new Refusal(response.status, await response.json().catch(() => ({})));
+  if (response.status === 429 && tries < MAX_TRIES && !(body instanceof Blob)) {
+    await sleep(1000 * Number(response.headers.get("Retry-After")) * (1 + Math.random() / 2), signal);
+    return call(path, request, tries + 1);
+  }
   if (response.status === 401) access.dispatchEvent(new CustomEvent("refused", { detail: refusal }));
   throw refusal;
 }

@@ -37,9 +37,15 @@ export class ObjectCard {
       view.set({ id: typed("search-id", HTMLInputElement).value });
       if (await this.#tracked) this.#fit();
     });
+    // Another stream may have the same id.
+    view.on(["stream"], () => {
+      this.#picking.stop();
+      this.show(null);
+    });
     view.on(["stream", "id"], (state) => this.#open(state));
     view.on(["stream", "mode", "id", "from", "to"], (state) => {
-      this.#tracked = this.#tracking.run((signal) => this.#track(state, signal));
+      const clear = () => this.#clearTrack();
+      this.#tracked = this.#tracking.run((signal) => this.#track(state, signal), clear);
     });
   }
 
@@ -112,6 +118,13 @@ export class ObjectCard {
     }
     byId("object-fit").hidden = !summary;
     await draw(this.map, "track", this.#lines);
+  }
+
+  #clearTrack() {
+    this.#lines = [];
+    say("object-track", "");
+    byId("object-fit").hidden = true;
+    draw(this.map, "track", []);
   }
 
   #fit() {

@@ -56,6 +56,10 @@ export function startFilters(view) {
 /** @param {View} view */
 export function startCounts(view) {
   const [total, region] = [new Task(), new Task()];
+  const clearTotal = () => {
+    say("total", "…");
+    say("total-of", "");
+  };
   view.on(["stream", "mode", "from", "to", "where"], ({ stream, mode, from, to, where }) => {
     if (!stream || mode !== "explore") return total.stop();
     total.run(async (signal) => {
@@ -63,7 +67,7 @@ export function startCounts(view) {
       const isPart = from || to || where.length;
       say("total", grouped(count));
       say("total-of", isPart ? `of ${counted(Math.max(count, stream.points), "point")}` : plural(count, "point"));
-    });
+    }, clearTotal);
   });
   view.on(SELECTING, (state) => {
     byId("region-card").hidden = !hasRegion(state);

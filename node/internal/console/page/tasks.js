@@ -45,23 +45,28 @@ export class Task {
   /**
    * Runs work that somebody waits for, and resolves to whether that was done.
    * @param {(signal: AbortSignal) => Promise<unknown>} work
+   * @param {() => void} [clear] is called if it fails, to take away the answer that it was to replace
    */
-  run(work) {
-    return busyWith(this.loop(work));
+  run(work, clear) {
+    return busyWith(this.loop(work, clear));
   }
 
   /**
    * Runs work that goes on until it is stopped.
    * @param {(signal: AbortSignal) => Promise<unknown>} work
+   * @param {() => void} [clear]
    */
-  async loop(work) {
+  async loop(work, clear) {
     this.stop();
     const controller = new AbortController();
     this.#controller = controller;
     try {
       await work(controller.signal);
     } catch (error) {
-      if (!controller.signal.aborted) showError(error);
+      if (!controller.signal.aborted) {
+        clear?.();
+        showError(error);
+      }
       controller.abort(); // whatever else it had begun
     }
     return !controller.signal.aborted;
@@ -70,9 +75,9 @@ export class Task {
 
 /**
  * @param {number} ms
- * @param {AbortSignal} signal
+ * @param {AbortSignal} [signal]
  */
 export async function sleep(ms, signal) {
   await new Promise((resolve) => setTimeout(resolve, ms));
-  signal.throwIfAborted();
+  signal?.throwIfAborted();
 }

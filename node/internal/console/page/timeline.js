@@ -110,6 +110,10 @@ export class Timeline {
     const from = this.#zoom?.from ? parseTime(this.#zoom.from) : first;
     const to = this.#zoom?.to ? parseTime(this.#zoom.to) - 1 : last;
     const axis = axisOf(from, Math.max(from, to), Math.max(this.#svg.clientWidth / BAR_PIXELS, 20));
+    const clear = () => {
+      this.#counts.fill(0);
+      this.#render();
+    };
     this.#counting.run(async (signal) => {
       const params = { ...this.#zoom, where, by: `time=${axis.step / 1000}s` };
       const buckets = stream.points ? await rows(stream.name, "count", { params, signal }) : [];
@@ -121,7 +125,7 @@ export class Timeline {
       }
       this.#label();
       this.#render();
-    });
+    }, clear);
   }
 
   /** @returns {[number, number]} the chosen times, in bars */
