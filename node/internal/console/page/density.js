@@ -32,7 +32,7 @@ const latOf = (/** @type {number} */ y, /** @type {number} */ z) =>
  * @param {number} z
  * @returns {{z: number, places: {x: number, y: number}[]}}
  */
-function cover(map, z = Math.max(0, Math.round(map.getZoom() + 1.2))) {
+function cover(map, z = Math.max(0, Math.round(map.getZoom() + (devicePixelRatio > 1 ? 1.5 : 1.2)))) {
   const bounds = map.getBounds();
   const across = 2 ** z;
   const column = (/** @type {number} */ lon) => Math.floor(((lon + 180) / 360) * across);

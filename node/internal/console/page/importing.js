@@ -60,7 +60,8 @@ export class Importer {
       this.#task.stop();
       this.#picker.value = "";
     };
-    onSubmit("import-form", () => this.#import());
+    this.#button.onclick = () => this.#stream.reportValidity() && this.#import(); // not by Enter, which only tries a mapping
+    onSubmit("import-form", () => {});
 
     addEventListener("dragover", (event) => {
       if (!event.dataTransfer?.types.includes("Files")) return;
