@@ -219,8 +219,10 @@ func (v *visitor) seesASplit() {
 	v.Wait(rows + ".length === 1")
 	v.run("", "admin", "split", v.String(rows+"[0].cells[0].innerText"))
 	v.Wait(rows + ".length === 2")
-	v.ClickAt(v.onMap(0, 0))
-	v.Shows("#subdomains", "▸") // so the map has a polygon there
+	v.Until("a subdomain on the map, which a click marks in the list", func() bool {
+		v.ClickAt(v.onMap(0, 100))
+		return strings.Contains(v.String(`document.querySelector("#subdomains").innerText`), "▸")
+	})
 }
 
 func (v *visitor) countsInAPolygon() {

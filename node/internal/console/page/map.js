@@ -165,4 +165,5 @@ export function startCamera(map, view) {
       });
     }
   });
+  view.on(["mode"], () => map.resize()); // by itself it would notice a frame later, and misplace a click meanwhile
 }

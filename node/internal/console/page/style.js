@@ -43,13 +43,13 @@ const data = [
     id: "subdomains",
     type: "fill",
     source: "subdomains",
-    paint: { "fill-color": ["get", "colour"], "fill-opacity": ["+", 0.06, ["*", 0.3, ["get", "load"]]] },
+    paint: { "fill-color": ["get", "colour"], "fill-opacity": ["+", 0.04, ["*", 0.22, ["get", "load"]]] },
   },
   {
     id: "subdomain-edges",
     type: "line",
     source: "subdomains",
-    paint: { "line-color": ["get", "colour"], "line-width": ["case", ["get", "chosen"], 3.5, 1.2], "line-offset": 0.6 },
+    paint: { "line-color": ["get", "colour"], "line-width": ["case", ["get", "chosen"], 3.5, 1.2], "line-offset": -0.6 },
   },
   {
     id: "trails",
