@@ -34,12 +34,12 @@ func newSecured(t *testing.T) *secured {
 		t.Fatal(o)
 	}
 	s.trust.RootCAs.AppendCertsFromPEM([]byte(s.read(t, "ca.pem")))
-	settings := "auth = true\n"
+	settings := []byte("auth = true\n")
 	for key, name := range map[string]string{"tls-cert": "node.pem", "tls-key": "node.key", "tls-ca": "ca.pem", "gossip-key": "gossip.key"} {
-		settings += fmt.Sprintf("%s = %q\n", key, filepath.Join(s.keys, name))
+		settings = fmt.Appendf(settings, "%s = %q\n", key, filepath.Join(s.keys, name))
 	}
 	flags := []string{"--config", filepath.Join(s.keys, "octrail.toml")}
-	must(t, os.WriteFile(flags[1], []byte(settings), 0o600))
+	must(t, os.WriteFile(flags[1], settings, 0o600))
 	started, err := child.ServeSecuredCluster(t.Context(), binary, t.TempDir(), s.trust, flags, flags, flags)
 	must(t, err)
 	s.cluster, s.admin = own(t, started), started.AdminToken()

@@ -46,7 +46,7 @@ func (c httpCaller) open(method, path, token string) *http.Response {
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
-	return must(c.client.Do(request)) //nolint:bodyclose // the caller does
+	return must(c.client.Do(request))
 }
 
 // try returns a reply's status and headers and, if it is an error, that.
@@ -129,7 +129,8 @@ func TestOnlyHealthAndTheConsoleNeedNoToken(t *testing.T) {
 	for _, r := range g.routes(Config{}) {
 		path, want := open[r.pattern], http.StatusOK
 		if path == "" {
-			path, want = r.pattern[strings.Index(r.pattern, "/"):], http.StatusUnauthorized
+			_, rest, _ := strings.Cut(r.pattern, "/")
+			path, want = "/"+rest, http.StatusUnauthorized
 			if strings.HasSuffix(path, "/") {
 				path += "anything"
 			}

@@ -170,7 +170,7 @@ func TestPickedTracksAreThoseOfTheWholeLeaf(t *testing.T) {
 }
 
 // randomPack returns a pack of leaves from up to three tables, and its points.
-func randomPack(t testing.TB, p *Packer, r *rand.Rand) (pack []byte, want []point.Point) {
+func randomPack(tb testing.TB, p *Packer, r *rand.Rand) (pack []byte, want []point.Point) {
 	var e Encoder
 	for range 1 + r.IntN(4) {
 		leaf, rows := randomLeaf(r, 1+r.IntN(100))
@@ -180,7 +180,7 @@ func randomPack(t testing.TB, p *Packer, r *rand.Rand) (pack []byte, want []poin
 		}
 		points, _ := e.AppendPoints(nil, leaf, rows)
 		if err := p.Add(source, leaf.IDs, len(rows), points, e.AppendAttrs(nil, leaf, rows)); err != nil {
-			t.Fatal(err)
+			tb.Fatal(err)
 		}
 		for row := range rows {
 			want = append(want, leaf.Point(row))

@@ -173,7 +173,7 @@ func TestPipeOfJSONWaitsForAPositionAndNoLonger(t *testing.T) {
 			if synctest.Wait(); len(o.points) != 2 {
 				t.Errorf("%s: %d points were sent", start, len(o.points))
 			}
-			w.Close()
+			_ = w.Close()
 			<-done
 		})
 	}

@@ -18,6 +18,8 @@ import (
 	"github.com/pierrec/lz4/v4"
 )
 
+const oldDictionary = pq.PlainDictionary //nolint:staticcheck // many writers still use it
+
 const (
 	// maxPageBytes bounds a page of Parquet, which is unpacked whole. Most writers
 	// aim at 1 MiB, and DuckDB at 100. A page of each column is open at once.
@@ -170,7 +172,7 @@ func (c *pageChecker) open(page *pq.PageHeader, column *parquet.Column) (most ui
 		}
 		return most, body, v1.Encoding, nil
 	}
-	if encoding := page.DictionaryPageHeader.V.Encoding; encoding != pq.PlainDictionary { // which here means plain
+	if encoding := page.DictionaryPageHeader.V.Encoding; encoding != oldDictionary { // which here means plain
 		return 0, body, encoding, nil
 	}
 	return 0, body, pq.Plain, nil
@@ -221,7 +223,7 @@ func (c *pageChecker) unpack(codec pq.CompressionCodec, packed []byte, size int)
 func countEncoded(body []byte, encoding pq.Encoding) uint64 {
 	switch {
 	case len(body) == 0:
-	case encoding == pq.RLEDictionary, encoding == pq.PlainDictionary:
+	case encoding == pq.RLEDictionary, encoding == oldDictionary:
 		return countRuns(body[1:], int(body[0]))
 	case encoding == pq.RLE && len(body) > 4:
 		return countRuns(body[4:], 1)

@@ -27,7 +27,7 @@ func FuzzPointInTextOrBinaryGivesItsCoordinates(f *testing.F) {
 	f.Add(0.0, 90.0, "0101000020E6100000")
 	f.Fuzz(func(t *testing.T, x, y float64, anything string) {
 		var p pair
-		p.split(anything)
+		_, _, _ = p.split(anything)
 		wkbPoint([]byte(anything))
 		for _, cell := range []string{fmt.Sprintf("%x", wkbOf(x, y)), fmt.Sprintf("point (%v %v)", x, y), fmt.Sprintf("%v, %v", y, x)} {
 			lon, lat, reason := p.split(cell)

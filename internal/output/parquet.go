@@ -34,7 +34,7 @@ const (
 // parquetWriter writes rows as Parquet and, if they have a position, as GeoParquet.
 // Every column may be null, as those of data frames may.
 type parquetWriter struct {
-	file     *parquet.Writer
+	file     *parquet.GenericWriter[any]
 	columns  Columns
 	lon, lat int // -1 if there is no position
 
@@ -58,7 +58,7 @@ func newParquetWriter(w io.Writer, columns Columns) *parquetWriter {
 		schema.add(geometryColumn, parquet.Encoded(parquet.Leaf(parquet.ByteArrayType), &parquet.Plain))
 		options = append(options, parquet.KeyValueMetadata("geo", geoMetadata))
 	}
-	p.file = parquet.NewWriter(w, append(options, parquet.NewSchema("octrail", schema))...)
+	p.file = parquet.NewGenericWriter[any](w, append(options, parquet.NewSchema("octrail", schema))...)
 	p.chunk = make([][]parquet.Value, len(schema.fields))
 	return p
 }

@@ -46,7 +46,7 @@ func (a admitting) RegisterService(desc *grpc.ServiceDesc, service any) {
 func (s *Server) admitUnary(method string, handle grpc.MethodHandler) grpc.MethodHandler {
 	r := ruleFor(method)
 	handle = s.limitUnary(method, handle)
-	return func(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (resp any, err error) { //nolint:revive // gRPC's order
+	return func(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (resp any, err error) {
 		err = s.count(method, func() error {
 			p, err := s.admit(ctx, r, authorization(ctx))
 			if err != nil {

@@ -36,7 +36,7 @@ func (s *Server) limitUnary(method string, handle grpc.MethodHandler) grpc.Metho
 	if !ruleFor(method).needsCatalog() {
 		return handle
 	}
-	return func(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (resp any, err error) { //nolint:revive // gRPC's order
+	return func(service any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (resp any, err error) {
 		err = s.limit(ctx, method, func(c *limitedCall) (err error) {
 			resp, err = handle(service, c.ctx, func(m any) error { return c.receive(decode, m) }, intercept)
 			return err
