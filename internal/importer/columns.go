@@ -58,13 +58,13 @@ func (im *Importer) namesTime(columns []string) bool { return im.timeColumns(col
 func (im *Importer) noPosition(columns []string) error {
 	switch {
 	case im.LatLon != "":
-		return noSuchColumn(columns, "--latlon", im.LatLon)
+		return noSuchColumn(columns, im.pairFlag(), im.LatLon)
 	case im.Lon != "" && im.lonColumns(columns) == nil:
 		return noSuchColumn(columns, "--lon", im.Lon)
 	case im.Lat != "" && im.latColumns(columns) == nil:
 		return noSuchColumn(columns, "--lat", im.Lat)
 	}
-	return fmt.Errorf("no longitude and latitude among the columns %s; name them with --lon and --lat, or --latlon", quoteAll(columns))
+	return fmt.Errorf("no longitude and latitude among the columns %s; name them with --lon and --lat or, if one has both, with --latlon or --lonlat, by their order", quoteAll(columns))
 }
 
 func noSuchColumn(columns []string, flag, value string) error {

@@ -162,6 +162,13 @@ func (r *idReader) describe(im *Importer, t *table) string {
 }
 
 func (c *coordinate) describe(columns []string) string {
+	if c.pair != nil && c.pair.isBare {
+		place := "second"
+		if c.pair.lonFirst == (c.axis == &lonAxis) {
+			place = "first"
+		}
+		return "the " + place + " number in " + printable(columns[c.column])
+	}
 	if c.pair != nil {
 		return "from " + printable(columns[c.column])
 	}

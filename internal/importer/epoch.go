@@ -81,11 +81,14 @@ func (u *epochUnit) parse(text string) (int64, bool) {
 func packedFormat(number string) string {
 	const layout, format = "20060102150405", "%Y%m%d%H%M%S"
 	n := len(number)
-	if n < 8 || n > len(layout) || n%2 != 0 || number[:2] != "19" && number[:2] != "20" {
+	if n < 8 || n > len(layout) || n%2 != 0 {
 		return ""
 	}
-	if _, err := time.Parse(layout[:n], number); err != nil {
-		return ""
+	if _, err := time.Parse(layout[:n], number); err == nil && (number[:2] == "19" || number[:2] == "20") {
+		return format[:n-2]
 	}
-	return format[:n-2]
+	if _, err := time.Parse(layout[2:], number); err == nil { // which as milliseconds would be before 2002
+		return "%y" + format[2:]
+	}
+	return ""
 }

@@ -42,6 +42,7 @@ func MappingFlags() []Flag {
 		text("lon", "take the longitude from column `COL`", func(o *Options) *string { return &o.Lon }),
 		text("lat", "take the latitude from column `COL`", func(o *Options) *string { return &o.Lat }),
 		text("latlon", "take the position from column `COL`: latitude then longitude, or a geometry", func(o *Options) *string { return &o.LatLon }),
+		text("lonlat", "take the position from column `COL`: longitude then latitude, or a geometry", func(o *Options) *string { return &o.LonLat }),
 		list("columns", "the `NAME,...` of the columns, for a file with no header", func(o *Options) *[]string { return &o.Columns }),
 		list("text", "keep `COL,...` as text, even where they hold numbers", func(o *Options) *[]string { return &o.Text }),
 		{Name: "rename", Help: "store a column under another name: `OLD=NEW`; repeat for several", Repeats: true,

@@ -14,6 +14,9 @@ import (
 // maxXMLDepth is far more than any extension needs. The decoder keeps every open element.
 const maxXMLDepth = 64
 
+// trackName is a column only when --id asks for it.
+const trackName = "trk.name"
+
 // A gpxReader reads the points of tracks. Waypoints and routes are places and plans, not fixes.
 type gpxReader struct {
 	*keyed
@@ -25,6 +28,7 @@ type gpxReader struct {
 	label   string   // the name under which that is kept
 	isLeaf  bool
 	id      string // of the track, from the extension octrail:id
+	name    string // of the track
 	inPoint bool
 	line    int64 // of the point
 	fields  []field
@@ -109,7 +113,7 @@ func (g *gpxReader) start(e xml.StartElement) error {
 			g.label = attribute(e, "name").text
 		}
 	case name == "trk":
-		g.id = ""
+		g.id, g.name = "", ""
 	case name == "wpt", name == "rtept":
 		g.skipped++
 	case name == "trkpt":
@@ -145,6 +149,8 @@ func (g *gpxReader) end(e xml.EndElement) error {
 	case !g.inPoint:
 		if name == "id" && isOurs(e.Name) {
 			g.id = string(g.text)
+		} else if name == "name" && len(g.open) == 2 && g.open[1] == "trk" {
+			g.name = strings.TrimSpace(string(g.text))
 		}
 	case name == "time" && g.open[len(g.open)-1] == "trkpt":
 		g.fields[1] = field{name: "time", text: string(g.text), kind: quoted}
@@ -155,7 +161,9 @@ func (g *gpxReader) end(e xml.EndElement) error {
 }
 
 func (g *gpxReader) addPoint() (err error) {
-	if g.id == "" {
+	if strings.EqualFold(g.run.im.ID, trackName) {
+		g.fields[0] = field{name: trackName, text: g.name, kind: quoted}
+	} else if g.id == "" {
 		if g.fields[0], err = g.idFromName(); err != nil {
 			return err
 		}

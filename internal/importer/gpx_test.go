@@ -24,6 +24,8 @@ func TestGPXGivesTrackPointsWithTheirExtensions(t *testing.T) {
 	importText(t, Options{}, gpxOf(trackPoint+"\n"+garmin+"\n"+`<trkpt lat="1" lon="1"/>`)).want(t,
 		"f 2024-01-01T00:00:00Z 1 2 ele=5.5", `f 2024-01-02T00:00:00Z 3 4 hr=90 hr_2=91 name="a<b & c" power=200 time=7`, "no time: f:5")
 	importText(t, Options{IDValue: "a"}, gpxOf(trackPoint)).want(t, pointA+" ele=5.5")
+	two := gpxOf(trackPoint + "</trkseg></trk><trk><name>Ride</name><trkseg>" + trackPoint)
+	importText(t, Options{ID: trackName}, two).want(t, "Walk 2024-01-01T00:00:00Z 1 2 ele=5.5", "Ride 2024-01-01T00:00:00Z 1 2 ele=5.5")
 	new(outcome).run(t.Context(), Options{}, strings.NewReader(gpxOf(trackPoint)), "-").wantError(t, "--id-value")
 }
 

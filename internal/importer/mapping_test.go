@@ -203,3 +203,9 @@ func TestIDsThatASpreadsheetRespelledArePointedOut(t *testing.T) {
 		}
 	}
 }
+
+func TestDigitsWithATwoDigitYearAreNotTakenForMilliseconds(t *testing.T) {
+	const rows = "id,time,lon,lat\na,240101000000,1,2\n"
+	importText(t, Options{}, rows).wantError(t, "--time-format %y%m%d%H%M%S")
+	importText(t, Options{TimeFormat: "%y%m%d%H%M%S"}, rows).want(t, pointA)
+}

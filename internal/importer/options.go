@@ -22,7 +22,7 @@ import (
 type Options struct {
 	ID, IDValue, IDFrom, IDRegex string
 	Time                         []string
-	Lon, Lat, LatLon             string
+	Lon, Lat, LatLon, LonLat     string
 	Columns                      []string
 	Text, Rename, Attrs          []string
 	TZ, DateOrder, TimeFormat    string
@@ -103,8 +103,12 @@ func (im *Importer) checkColumns() error {
 	if len(im.Time) > 2 {
 		return errors.New("--time takes one column, or two: a date and a time of day")
 	}
-	if im.LatLon != "" && (im.Lon != "" || im.Lat != "") {
-		return errors.New("give --latlon, or --lon and --lat, but not both")
+	if im.LatLon != "" && im.LonLat != "" {
+		return errors.New("give --latlon or --lonlat, but not both")
+	}
+	// From here on, LatLon names the column under either flag.
+	if im.LatLon += im.LonLat; im.LatLon != "" && (im.Lon != "" || im.Lat != "") {
+		return errors.New("give --latlon or --lonlat, or else --lon and --lat, but not both")
 	}
 	for _, rename := range im.Rename {
 		if from, to, _ := strings.Cut(rename, "="); from == "" || to == "" {

@@ -20,6 +20,7 @@ const (
 // A pair reads both coordinates from one cell.
 type pair struct {
 	lonFirst bool // of two bare numbers; a geometry's longitude is always first
+	isBare   bool // the first rows have no geometry
 
 	cell     string // the last that was split, which is wanted twice
 	lon, lat string
@@ -152,13 +153,20 @@ func pairColumns(im *Importer, t *table, s *sample) []int {
 	return found
 }
 
+func (im *Importer) pairFlag() string {
+	if im.LonLat != "" {
+		return "--lonlat"
+	}
+	return "--latlon"
+}
+
 // choosePair takes the position from one of the candidates for it.
 func (m *mapping) choosePair(im *Importer, s *sample, found []int) error {
 	t := m.table
 	if found == nil {
-		return noSuchColumn(t.columns, "--latlon", im.LatLon)
+		return noSuchColumn(t.columns, im.pairFlag(), im.LatLon)
 	}
-	column, err := only(t.columns, found, "position", "--latlon")
+	column, err := only(t.columns, found, "position", im.pairFlag())
 	if err != nil {
 		return err
 	}
@@ -167,9 +175,9 @@ func (m *mapping) choosePair(im *Importer, s *sample, found []int) error {
 	}
 	n := parseName(t.columns[column])
 	if n.namesGeometry() && im.LatLon == "" && s.only(column, func(cell string) bool { _, _, r := splitNumbers(cell); return r == "" && !isGeometry(cell) }) {
-		return fmt.Errorf("the column %q holds two numbers in no known order; pass --latlon if the latitude is first", t.columns[column])
+		return fmt.Errorf("the column %q holds two numbers in no known order; pass --latlon if the latitude is first, or else --lonlat", t.columns[column])
 	}
-	p := &pair{lonFirst: n.namesLonLat()}
+	p := &pair{lonFirst: im.LonLat != "" || n.namesLonLat(), isBare: !s.any(column, isGeometry)}
 	m.lon.column, m.lon.pair, m.lat.column, m.lat.pair = column, p, column, p
 	for c, rankOf := range map[*coordinate]func(name) rank{&m.lon: lonRank, &m.lat: latRank} {
 		for _, other := range t.find("", rankOf) {

@@ -39,3 +39,11 @@ func FuzzPointInTextOrBinaryGivesItsCoordinates(f *testing.F) {
 		}
 	})
 }
+
+func TestTwoNumbersAreReadInTheOrderThatTheFlagNames(t *testing.T) {
+	const record = `[{"id":"a","time":"2024-01-01","coordinates":[1.0,2.0]}]`
+	importText(t, Options{}, record).wantError(t, "--latlon or --lonlat")
+	importText(t, parseFlags(t, "--lonlat coordinates"), record).want(t, pointA)
+	importText(t, parseFlags(t, "--latlon coordinates"), record).want(t, "a 2024-01-01T00:00:00Z 2 1")
+	importText(t, parseFlags(t, "--lonlat where"), record).wantError(t, `--lonlat "where"`)
+}
