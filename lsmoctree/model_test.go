@@ -15,7 +15,11 @@ import (
 )
 
 func TestTreeAgreesWithItsTwin(t *testing.T) {
-	for seed := range 40 {
+	seeds := 40
+	if testing.Short() {
+		seeds = 8
+	}
+	for seed := range seeds {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			c := newChance(seed)
 			h := newHarness(t, oneOf(c, 1, 4, 16, 100))

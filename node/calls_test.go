@@ -124,6 +124,7 @@ func TestWritesBeforeABadOneAreStillAcknowledgedInOrder(t *testing.T) {
 }
 
 func TestStalledClientsBlockNobodyAndLeaveNoSpill(t *testing.T) {
+	skipIfShort(t)
 	const rows = 300_000 // more than the node lends to sorting
 	fsys := memfs.New()
 	n := startOn(t, fsys, Config{Memory: minMemory})

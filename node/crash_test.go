@@ -95,6 +95,7 @@ func checkRecovery(t *testing.T, fsys *memfs.FS, steps []step, acknowledged int)
 }
 
 func TestNodeSurvivesACrashAtEveryCall(t *testing.T) {
+	skipIfShort(t)
 	type image struct {
 		fsys         *memfs.FS
 		call         memfs.Call
@@ -141,6 +142,7 @@ func TestNodeSurvivesACrashAtEveryCall(t *testing.T) {
 }
 
 func TestNodeLosesNothingWhenTheDiskFailsAtAnyCall(t *testing.T) {
+	skipIfShort(t)
 	errDisk, steps := errors.New("the disk failed"), script()
 	for failFrom := int64(1); ; failFrom += 3 {
 		var calls atomic.Int64

@@ -87,6 +87,7 @@ func TestASmallBatchDoesNotSpendTheReserve(t *testing.T) {
 }
 
 func TestAFullFollowerIsNamedByCompactAndVerifyAndFreedByADrop(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := startWatched(t, 1)
 	a, full := c.nodes[0], c.nodes[2]

@@ -82,6 +82,7 @@ func TestRequestsPastALimitAreRefusedByName(t *testing.T) {
 }
 
 func TestLargeQueriesAreRefusedWhereverMemoryIsTooSmall(t *testing.T) {
+	skipIfShort(t)
 	const objects = 300_000
 	a := startOn(t, memfs.New(), member("small"))
 	large := member("large", a)

@@ -32,6 +32,14 @@ func must[T any](v T, err error) T {
 	return v
 }
 
+// skipIfShort keeps a test whose point is its volume from the race detector, which makes it ten times as long.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("it is long")
+	}
+}
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

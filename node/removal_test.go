@@ -51,6 +51,7 @@ func TestANodeIsNotWrittenOffIfItVotesInAGroupThatHasYetToSettle(t *testing.T) {
 }
 
 func TestAQueryThatIsHalfReadStaysExactThroughADrain(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	config, disk := member("a"), memfs.New()
 	config.Replicas, config.NoRebalance = 1, true

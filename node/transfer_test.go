@@ -273,6 +273,7 @@ func TestAPipelinedWriterSeesNoErrorAndKeepsItsOrderThroughTransfers(t *testing.
 }
 
 func TestAQueryThatIsHalfReadStaysExactThroughTransfers(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	c := startWatched(t, 3)
 	n := c.nodes[0]

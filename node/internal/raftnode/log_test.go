@@ -31,6 +31,9 @@ func must(tb testing.TB, err error) {
 
 func forSeeds(t *testing.T, seeds uint64, test func(*testing.T, *rand.Rand)) {
 	t.Helper()
+	if testing.Short() {
+		seeds = min(seeds, 2)
+	}
 	for seed := range seeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) { test(t, rand.New(rand.NewPCG(seed, 0))) })
 	}
