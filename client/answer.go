@@ -23,7 +23,8 @@ type answer[Part any] struct {
 	stop   context.CancelCauseFunc
 	parse  func(data []byte) (Part, response, error)
 
-	first   *Part // received by ask, and not yet yielded
+	raw     wire.Raw // the last response, whose memory its Part may share
+	first   *Part    // received by ask, and not yet yielded
 	stats   query.Stats
 	missing []string
 }
@@ -57,16 +58,15 @@ func (a *answer[Part]) ask(ctx context.Context, c *Client, method string, reques
 
 // receive returns what the next response holds, or nil after the last.
 func (a *answer[Part]) receive() (*Part, error) {
-	var raw wire.Raw
-	if err := a.call.RecvMsg(&raw); errors.Is(err, io.EOF) {
+	a.release()
+	if err := a.call.RecvMsg(&a.raw); errors.Is(err, io.EOF) {
 		return nil, partial(a.missing)
 	} else if err != nil {
 		return nil, a.client.callError(a.ctx, err)
 	}
-	defer raw.Free()
-	part, m, err := a.parse(raw.ReadOnlyData())
+	part, m, err := a.parse(a.raw.ReadOnlyData())
 	if err != nil {
-		return nil, fmt.Errorf("%s sent a malformed answer: %w", a.client.target, err)
+		return nil, a.malformed(err)
 	}
 	if m.GetStats() != nil {
 		a.stats, a.missing = wire.DecodeStats(m.GetStats()), m.GetMissing()
@@ -74,8 +74,20 @@ func (a *answer[Part]) receive() (*Part, error) {
 	return &part, nil
 }
 
+func (a *answer[Part]) release() {
+	if a.raw.Buffer != nil {
+		a.raw.Free()
+		a.raw.Buffer = nil
+	}
+}
+
+func (a *answer[Part]) malformed(err error) error {
+	return fmt.Errorf("%s sent a malformed answer: %w", a.client.target, err)
+}
+
 // each gives take the parts until it has had enough, and ends the call.
 func (a *answer[Part]) each(take func(Part) bool) error {
+	defer a.release()
 	defer a.stop(ErrClosed)
 	part, err := a.first, context.Cause(a.ctx)
 	for a.first = nil; part != nil && err == nil; part, err = a.receive() {

@@ -97,6 +97,8 @@ type Client struct {
 	// fences holds the *fence of each closed Writer. Servers remember only so
 	// many writers, and short-lived ones would crowd out the rest.
 	fences sync.Pool
+
+	unpackings sync.Pool // of *unpacking
 }
 
 // New returns a client, which connects when it is first used. It ignores proxy

@@ -60,6 +60,38 @@ func TestAnswersAgreeWithTheTwin(t *testing.T) {
 	}
 }
 
+func TestKeptBatchesShareNothingWithOthers(t *testing.T) {
+	_, c := startStore(t)
+	var model twin.Store
+	written := fixes(t, 0, 20_000, 1)
+	for at := range int64(60_000) { // many batches to a pack
+		written.AppendFixed("steady", at*1e6, int32(at), 0)
+	}
+	model.Write(written)
+	w := c.NewWriter(t.Context(), "s", client.WriterOptions{})
+	must(t, w.WriteBatch(written, nil), w.Close())
+	_, err := c.Compact(t.Context(), "")
+	must(t, err)
+
+	result, err := c.Query(t.Context(), "s", query.Selection{}, client.QueryOptions{})
+	must(t, err)
+	var kept []*point.Batch
+	for b, err := range result.Batches() {
+		must(t, err)
+		kept = append(kept, b)
+	}
+	some := query.Selection{IDs: []string{"v7", "v8", "v9"}}
+	for range 3 { // Points borrows
+		must(t, model.Check(some, ask(t, c, some, client.QueryOptions{})))
+	}
+	var points []point.Point
+	for _, b := range kept {
+		points = append(points, twin.Points(b)...)
+		b.Reset()
+	}
+	must(t, model.Check(query.Selection{}, points))
+}
+
 func TestAStreamIsDescribedCompactedVerifiedAndDropped(t *testing.T) {
 	_, c := startStore(t)
 	ctx := t.Context()

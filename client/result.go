@@ -19,27 +19,30 @@ import (
 // the loop over it ends without an error. A Result is for one goroutine, but Close
 // may be called from any.
 type Result struct {
-	answer answer[[]*point.Batch]
+	answer answer[points]
 	attrs  []string
 	next   string
 }
 
+// points is what one response holds.
+type points struct {
+	batches []*point.Batch
+	pack    []byte // good until the next response is received
+}
+
+// packField is the number of pb.QueryResponse.Pack.
+var packField = new(pb.QueryResponse).ProtoReflect().Descriptor().Fields().ByName("pack").Number()
+
 func (c *Client) askPoints(ctx context.Context, method string, request proto.Message) (*Result, error) {
 	r := new(Result)
-	var decoder codec.Decoder
-	r.answer.parse = func(data []byte) ([]*point.Batch, response, error) {
+	r.answer.parse = func(data []byte) (points, response, error) {
 		m := new(pb.QueryResponse)
 		message := wire.Carrier{Message: m}
-		err := message.Parse(data)
+		pack, err := message.ParseAround(data, packField)
 		if r.next = m.GetNext(); m.GetAttrs() != nil {
 			r.attrs = m.GetAttrs().GetNames()
 		}
-		if err == nil && len(m.GetPack()) > 0 {
-			var b *point.Batch
-			b, err = decoder.Unpack(m.GetPack())
-			message.Batches = append(message.Batches, b)
-		}
-		return message.Batches, m, err
+		return points{message.Batches, pack}, m, err
 	}
 	if err := r.answer.ask(ctx, c, method, request); err != nil {
 		return nil, err
@@ -63,21 +66,66 @@ func (r *Result) Close() { r.answer.stop(ErrClosed) }
 // Batches yields the points in columns, which is much faster than Points. No
 // batch is empty, and each is the caller's to keep. An error is the last thing
 // yielded.
-func (r *Result) Batches() iter.Seq2[*point.Batch, error] {
+func (r *Result) Batches() iter.Seq2[*point.Batch, error] { return r.batches(false) }
+
+// BorrowBatches is a faster Batches, each of which is good only until the next is asked
+// for or the loop ends. The ids and texts in it may be kept.
+func (r *Result) BorrowBatches() iter.Seq2[*point.Batch, error] { return r.batches(true) }
+
+// unpacking is the memory that packs are decoded in. It is pooled, as it would take longer to allocate than to fill.
+type unpacking struct {
+	codec.Unpacker
+	lent point.Batch
+}
+
+func (r *Result) batches(lend bool) iter.Seq2[*point.Batch, error] {
 	return func(yield func(*point.Batch, error) bool) {
-		err := r.answer.each(func(batches []*point.Batch) bool {
-			return !slices.ContainsFunc(batches, func(b *point.Batch) bool { return b.Len() > 0 && !yield(b, nil) })
+		u, _ := r.answer.client.unpackings.Get().(*unpacking)
+		if u == nil {
+			u = new(unpacking)
+		}
+		defer r.answer.client.unpackings.Put(u)
+		var malformed error
+		err := r.answer.each(func(p points) (more bool) {
+			if slices.ContainsFunc(p.batches, func(b *point.Batch) bool { return b.Len() > 0 && !yield(b, nil) }) {
+				return false
+			}
+			more, malformed = u.each(p.pack, lend, yield)
+			return more
 		})
+		if malformed != nil {
+			err = r.answer.malformed(malformed)
+		}
 		if err != nil {
 			yield(nil, err)
 		}
 	}
 }
 
+// each yields the points of a pack, if there is one, and reports whether more are wanted.
+func (u *unpacking) each(pack []byte, lend bool, yield func(*point.Batch, error) bool) (more bool, err error) {
+	if len(pack) == 0 {
+		return true, nil
+	}
+	for err = u.Open(pack); err == nil && u.More(); {
+		b := &u.lent
+		if !lend {
+			b = new(point.Batch)
+		}
+		if err = u.Next(b); !lend {
+			b.IDs = slices.Clone(b.IDs)
+		}
+		if err == nil && !yield(b, nil) {
+			return false, nil
+		}
+	}
+	return err == nil, err
+}
+
 // Points yields the points one by one. An error is the last thing yielded.
 func (r *Result) Points() iter.Seq2[point.Point, error] {
 	return func(yield func(point.Point, error) bool) {
-		for b, err := range r.Batches() {
+		for b, err := range r.BorrowBatches() {
 			if err != nil {
 				yield(point.Point{}, err)
 				return

@@ -11,8 +11,8 @@ import (
 type bitSet []uint64
 
 func (s *bitSet) add(n uint32) {
-	for int(n/64) >= len(*s) {
-		*s = append(*s, 0)
+	if more := int(n/64) + 1 - len(*s); more > 0 {
+		*s = append(*s, make(bitSet, more)...)
 	}
 	(*s)[n/64] |= 1 << (n % 64)
 }
@@ -24,6 +24,15 @@ func (s bitSet) len() (n int) {
 		n += bits.OnesCount64(word)
 	}
 	return n
+}
+
+// countsBefore returns, for each word, how many numbers the words before it have.
+func (s bitSet) countsBefore() []uint32 {
+	counts := make([]uint32, len(s))
+	for i := 1; i < len(s); i++ {
+		counts[i] = counts[i-1] + uint32(bits.OnesCount64(s[i-1]))
+	}
+	return counts
 }
 
 // hasAny reports whether it has any of the numbers [from, to).

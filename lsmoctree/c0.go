@@ -60,11 +60,7 @@ func (w *c0Writer) add(b *point.Batch) *c0 {
 	first := w.octree.rows.count
 	for i := range b.Attrs {
 		if from := &b.Attrs[i]; from.Len() > 0 {
-			to := w.attrs.AddAttr(from.Name)
-			for j := range from.Len() {
-				row, v := from.At(j)
-				to.Append(first+row, v)
-			}
+			w.attrs.AddAttr(from.Name).AppendColumn(first, from)
 		}
 	}
 	w.internIDs(b)

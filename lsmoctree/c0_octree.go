@@ -131,7 +131,7 @@ func (t *c0Octree) publish(c *cell, level int) *octant {
 
 func (t *c0Octree) split(c *cell, level int) {
 	t.rows.gather(&t.gathered, c.rows)
-	t.places, c.children = appendRange(t.places[:0], 0, len(c.rows)), new([8]*cell)
+	t.places, c.children = gather.Range(t.places[:0], 0, len(c.rows)), new([8]*cell)
 	for digit, places := range t.splitter.split(level, &t.gathered, t.places) {
 		if len(places) > 0 {
 			child := t.child(c, uint8(digit))

@@ -9,10 +9,8 @@ import (
 // used least recently. An engine has one for decoded sections, and one for
 // blocks of files, so that a long scan cannot push out what every search needs.
 type cache struct {
-	limit int64
-
 	mu           sync.Mutex
-	bytes        int64
+	limit, bytes int64
 	hits, misses int64
 	entries      map[*table]map[int64]*list.Element
 	order        list.List // of cacheEntry, most recently used first
@@ -61,13 +59,24 @@ func (c *cache) put(key cacheKey, value any, bytes int64) {
 	}
 	entry := &cacheEntry{key: key, value: value, bytes: min(bytes+cacheEntryBytes, c.limit/4*3)}
 	c.bytes += entry.bytes
-	for c.bytes > c.limit && c.order.Len() > 0 {
-		c.remove(c.order.Back())
-	}
+	c.trim()
 	if c.entries[key.table] == nil {
 		c.entries[key.table] = make(map[int64]*list.Element)
 	}
 	c.entries[key.table][key.part] = c.order.PushFront(entry)
+}
+
+func (c *cache) trim() {
+	for c.bytes > c.limit && c.order.Len() > 0 {
+		c.remove(c.order.Back())
+	}
+}
+
+// room returns the bytes that it has, and those that it may yet take.
+func (c *cache) room() (used, free int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.bytes, c.limit - c.bytes
 }
 
 func (c *cache) forget(t *table) {
@@ -90,4 +99,14 @@ func (c *cache) remove(element *list.Element) {
 func (e *Engine) forget(t *table) {
 	e.sections.forget(t)
 	e.blocks.forget(t)
+	e.shareCaches()
+}
+
+// shareCaches leaves to blocks whatever sections do not use. A section costs far more to load again.
+func (e *Engine) shareCaches() {
+	used, _ := e.sections.room()
+	e.blocks.mu.Lock()
+	defer e.blocks.mu.Unlock()
+	e.blocks.limit = e.cacheBudget - used
+	e.blocks.trim()
 }

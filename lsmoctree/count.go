@@ -27,6 +27,36 @@ func (t *Tree) Count(ctx context.Context, s query.Selection, stats *query.Stats)
 	return c.total, nil
 }
 
+// Cost returns how many points a search of the selection would read, and reads none.
+func (t *Tree) Cost(ctx context.Context, s query.Selection) (points int64, err error) {
+	if err := s.Validate(); err != nil {
+		return 0, err
+	}
+	c := newSelector(s, query.Attrs{Only: true})
+	err = c.run(ctx, t, t.view, nil, func(roots []part) error {
+		for _, root := range roots {
+			points += pointsMet(root.reader, root.octant)
+		}
+		return nil
+	})
+	return points, err
+}
+
+func pointsMet(r *reader, o *octant) (points int64) {
+	switch relation := r.relate(o); {
+	case relation == geo.Outside:
+		return 0
+	case relation == geo.Inside || o.isLeaf():
+		return o.count
+	}
+	for _, child := range o.children {
+		if child != nil {
+			points += pointsMet(r, child)
+		}
+	}
+	return points
+}
+
 type count struct {
 	selector
 	total int64

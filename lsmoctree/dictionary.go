@@ -63,7 +63,7 @@ func (d dictionary) with(ids []string) dictionary {
 	return merged
 }
 
-// The dictionary section is a count, then each id as the number of bytes that
+// A page of the dictionary is a count, then each id as the number of bytes that
 // it shares with the one before, and the rest of it.
 func appendDictionary(dst []byte, d dictionary) []byte {
 	dst = binary.AppendUvarint(dst, uint64(len(d)))
@@ -78,17 +78,32 @@ func appendDictionary(dst []byte, d dictionary) []byte {
 	return dst
 }
 
+// idsInChunk share an allocation. One each would take most of the time to decode, and
+// with one for all, whoever kept an id would keep the whole dictionary.
+const idsInChunk = 64
+
 func decodeDictionary(r *codec.Reader) (d dictionary, bytes int64) {
-	const stringBytes = 16 + 8 // a header, and what the allocator rounds up by
+	const stringBytes = 16 + 1 // a header, and a share of what the allocator rounds up by
 	d = make(dictionary, r.Count(r.Len()/2))
-	previous := ""
-	for i := range d {
-		d[i] = previous[:r.Count(len(previous))] + string(r.Sized())
-		if d[i] < previous || len(d[i]) > point.MaxIDBytes {
-			r.Fail("an id is out of order or too long")
+	var text, previous []byte
+	var ends [idsInChunk]int
+	for chunk := range slices.Chunk(d, idsInChunk) {
+		text = text[:0]
+		for i := range chunk {
+			shared, rest := r.Count(len(previous)), r.Sized()
+			if string(rest) < string(previous[shared:]) || shared+len(rest) > point.MaxIDBytes {
+				r.Fail("an id is out of order or too long")
+				return d, bytes
+			}
+			previous = append(previous[:shared], rest...)
+			text = append(text, previous...)
+			ends[i] = len(text)
 		}
-		previous = d[i]
-		bytes += stringBytes + int64(len(previous))
+		all, start := string(text), 0
+		for i := range chunk {
+			chunk[i], start = all[start:ends[i]], ends[i]
+		}
+		bytes += int64(stringBytes*len(chunk) + len(text))
 	}
 	return d, bytes
 }

@@ -97,8 +97,6 @@ func (f *endFinder) search(r *reader, root *octant) error {
 		return cmp.Compare(bMost, aMost)
 	})
 
-	wantAttr := r.wantAttr
-	r.wantAttr = nil
 	unsettled := f.objects
 	for i, leaf := range f.leaves {
 		for _, most := f.span(leaf.bounds); len(unsettled) > 0 && unsettled[0].least > most; {
@@ -111,7 +109,6 @@ func (f *endFinder) search(r *reader, root *octant) error {
 			return err
 		}
 	}
-	r.wantAttr = wantAttr
 	return f.collect(r)
 }
 
@@ -126,7 +123,7 @@ func (f *endFinder) listObjects(r *reader, root *octant) (listBytes int64, err e
 	}
 	ids, wanted := r.points.IDs, bounds{first: max(root.first, f.want.from), last: min(root.last, f.want.to-1)}
 	numbers := r.want.numbers
-	if len(f.want.ids) == 0 {
+	if len(f.want.ids) == 0 || r.isNarrowed() {
 		numbers = firstNumbers(len(ids))
 	}
 	const objectBytes = 80 // in objects, best, r.found and the batch that collect makes
@@ -242,29 +239,46 @@ func (f *endFinder) keepBest(b *point.Batch, places, rows []uint32) []uint32 {
 
 // collect adds the points that were found to ends, reading the attributes of those alone.
 func (f *endFinder) collect(r *reader) error {
-	hasAttrs := func(leaf *octant) bool { return leaf.attrs.size > 0 || r.c0 != nil && len(r.c0.attrs) > 0 }
 	objects := slices.DeleteFunc(f.objects, func(o objectEnd) bool { return o.leaf == 0 })
-	anyAttrs := slices.ContainsFunc(f.leaves, hasAttrs)
-	if anyAttrs {
-		slices.SortFunc(objects, func(a, b objectEnd) int { return a.leaf - b.leaf })
-	}
-	n, at := len(objects), 0
+	n := len(objects)
 	found := &point.Batch{IDs: r.points.IDs, ID: make([]uint32, n), Time: make([]int64, n), Lon: make([]int32, n), Lat: make([]int32, n)}
+	if err := f.collectAttrs(r, objects, found); err != nil {
+		return err
+	}
 	for i, o := range objects {
 		found.ID[i], found.Time[i], found.Lon[i], found.Lat[i] = o.number, f.sign*o.least, o.lon, o.lat
-		if !anyAttrs || !hasAttrs(f.leaves[o.leaf-1]) {
-			continue
-		}
-		if o.leaf != at {
-			if _, err := r.read(f.leaves[o.leaf-1]); err != nil {
-				return err
-			}
-			at = o.leaf
-		}
-		for j := range r.points.Attrs {
-			found.AppendValues(i, &r.points.Attrs[j], []uint32{o.row})
-		}
 	}
 	f.ends.Take(found)
 	return f.ends.Reserve(0)
+}
+
+// collectAttrs moves the objects whose attributes matter to the front, and gives found those.
+func (f *endFinder) collectAttrs(r *reader, objects []objectEnd, found *point.Batch) error {
+	n := 0
+	for i, o := range objects {
+		hasAttrs := f.leaves[o.leaf-1].attrs.size > 0 || r.c0 != nil && len(r.c0.attrs) > 0
+		if hasAttrs && f.ends.AttrsIn.Relate(geo.Box{West: o.lon, South: o.lat, East: o.lon, North: o.lat}) != geo.Outside {
+			objects[i], objects[n] = objects[n], o
+			n++
+		}
+	}
+	objects = objects[:n]
+	slices.SortFunc(objects, func(a, b objectEnd) int { return cmp.Or(a.leaf-b.leaf, cmp.Compare(a.row, b.row)) })
+	for first := 0; first < n; first += len(f.spare) {
+		leaf := objects[first].leaf
+		f.spare = f.spare[:0]
+		for i := first; i < n && objects[i].leaf == leaf; i++ {
+			f.spare = append(f.spare, objects[i].row)
+		}
+		if err := r.moveTo(f.leaves[leaf-1]); err != nil {
+			return err
+		}
+		if err := r.needAttrs(f.spare); err != nil {
+			return err
+		}
+		for i := range r.points.Attrs {
+			found.AppendValues(first, &r.points.Attrs[i], f.spare)
+		}
+	}
+	return nil
 }

@@ -54,6 +54,7 @@ type Engine struct {
 	fs               vfs.FS
 	logger           *slog.Logger
 	sections, blocks *cache
+	cacheBudget      int64        // of both
 	searches         atomic.Int64 // that are open
 	searchBudget     int64
 	compressor       *zstd.Encoder
@@ -63,6 +64,7 @@ type Engine struct {
 	c0Budget         int64
 	leafPoints       int // the constant, but for tests that want deep trees of few points
 	minRowsUnpacked  int // likewise
+	pageIDs          int // likewise
 
 	rollWanted, mergeWanted chan struct{}
 	stop                    context.CancelFunc
@@ -98,8 +100,9 @@ func newEngine(o Options) *Engine {
 	e := &Engine{
 		fs:           cmp.Or(o.FS, vfs.OS()),
 		logger:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
-		sections:     newCache(o.Memory / 16 * 3),
-		blocks:       newCache(o.Memory / 16 * 3),
+		cacheBudget:  o.Memory / 8 * 3,
+		sections:     newCache(o.Memory / 3),
+		blocks:       newCache(o.Memory / 8 * 3),
 		searchBudget: o.Memory / 32,
 		leafBuffers:  sync.Pool{New: func() any { return new(leafBuffers) }},
 		stepBuffers:  sync.Pool{New: func() any { return new(stepBuffers) }},
@@ -107,6 +110,7 @@ func newEngine(o Options) *Engine {
 		leafPoints:   leafPoints,
 
 		minRowsUnpacked: minRowsUnpacked,
+		pageIDs:         pageIDs,
 		rollWanted:      make(chan struct{}, 1),
 		mergeWanted:     make(chan struct{}, 1),
 		stop:            func() {},

@@ -71,6 +71,7 @@ func (h *harness) ok(err error) {
 func (h *harness) open(leafPoints int, checkpoint string) {
 	h.engine = newEngine(Options{FS: h.fs})
 	h.engine.leafPoints, h.engine.minRowsUnpacked = leafPoints, 0
+	h.engine.pageIDs = 3
 	h.store = must(h.engine.Open(liveDir, checkpoint))
 	h.tree = h.store.Tree(treeID)
 }
@@ -153,7 +154,7 @@ func findPacked(t *testing.T, tree *Tree, s query.Selection, attrs query.Attrs) 
 			return nil, 0, err
 		}
 		if found = append(found, twin.Points(b)...); pack != nil {
-			found, packed = append(found, twin.Points(must(new(codec.Decoder).Unpack(pack)))...), packed+codec.PackRows(pack)
+			found, packed = append(found, must(twin.Unpack(pack))...), packed+codec.PackRows(pack)
 		}
 	}
 	return found, packed, nil

@@ -3,6 +3,7 @@ package lsmoctree
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 
 	"github.com/octrail/octrail/internal/codec"
 )
@@ -25,15 +26,36 @@ func (x *idIndex) list(id uint32) []byte { return x.lists[x.starts[id]:x.starts[
 // appendLeaves appends the numbers of the leaves that hold an object, but for any from end on.
 func (x *idIndex) appendLeaves(leaves []uint32, id uint32, end int64) []uint32 {
 	var next uint32
-	for r := codec.NewReader(x.list(id)); r.Len() > 0; next++ {
-		if next += uint32(r.Uvarint()); int64(next) < end {
+	for list := x.list(id); len(list) > 0; next++ {
+		gap, size := uint64(list[0]), 1
+		if gap >= 0x80 {
+			if gap, size = binary.Uvarint(list); size <= 0 {
+				break // Verify finds the list short
+			}
+		}
+		if next, list = next+uint32(gap), list[size:]; int64(next) < end {
 			leaves = append(leaves, next)
 		}
 	}
 	return leaves
 }
 
-// The id index section is a count, then each object's last time as a step from
+func newIDIndex(room int) *idIndex {
+	return &idIndex{last: make([]int64, 0, room), points: make([]int64, 0, room), starts: make([]int, 1, room+1)}
+}
+
+// add appends the entries [from, to) of another.
+func (x *idIndex) add(other *idIndex, from, to int) {
+	x.last, x.points = append(x.last, other.last[from:to]...), append(x.points, other.points[from:to]...)
+	for _, end := range other.starts[from+1 : to+1] {
+		x.starts = append(x.starts, len(x.lists)+end-other.starts[from])
+	}
+	x.lists = append(x.lists, other.lists[other.starts[from]:other.starts[to]]...)
+}
+
+func (x *idIndex) bytes() int64 { return int64(24*cap(x.last) + cap(x.lists)) }
+
+// A page of the id index is a count, then each object's last time as a step from
 // the object's before it, then each one's points, then each list's size, then the lists.
 func decodeIDIndex(r *codec.Reader) (x *idIndex, bytes int64) {
 	n := r.Count(r.Len() / 2)
@@ -49,8 +71,8 @@ func decodeIDIndex(r *codec.Reader) (x *idIndex, bytes int64) {
 	for i := range n {
 		x.starts[i+1] = x.starts[i] + r.Count(r.Len())
 	}
-	x.lists = r.Bytes(x.starts[n])
-	return x, int64(32*n + len(x.lists))
+	x.lists = slices.Clone(r.Bytes(x.starts[n])) // or it would keep the whole page
+	return x, x.bytes()
 }
 
 // idIndexWriter collects an id index while leaves are written in order.

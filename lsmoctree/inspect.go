@@ -57,6 +57,11 @@ func inspectTable(w io.Writer, v *verifier) error {
 		pointChunks += int64(leaf.points.size)
 		attrChunks += int64(leaf.attrs.size)
 	}
+	var dictionaryPages, indexPages int64
+	for _, page := range v.ids.pages {
+		dictionaryPages += int64(page.dictionary.size)
+		indexPages += int64(page.index.size)
+	}
 	var text bytes.Buffer
 	line := func(name any, format string, args ...any) {
 		fmt.Fprintf(&text, "%v\t%s\n", name, fmt.Sprintf(format, args...))
@@ -79,6 +84,8 @@ func inspectTable(w io.Writer, v *verifier) error {
 	size("file", v.file.bytes)
 	size("point chunks", pointChunks)
 	size("attribute chunks", attrChunks)
+	size("dictionary", dictionaryPages)
+	size("id index", indexPages)
 	for s, e := range v.layout {
 		size(section(s), int64(e.size))
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/point"
 )
 
@@ -50,7 +51,7 @@ func (s *leafSorter) newestInOrder(b *point.Batch) []uint32 {
 
 // sortByID sets s.rows to all rows, stably sorted by a radix sort of their id numbers.
 func (s *leafSorter) sortByID(ids []uint32, dictionarySize int) {
-	s.rows, s.spare = appendRange(s.rows[:0], 0, len(ids)), resize(s.spare, len(ids))
+	s.rows, s.spare = gather.Range(s.rows[:0], 0, len(ids)), resize(s.spare, len(ids))
 	for shift := 0; (dictionarySize-1)>>shift > 0; shift += 8 {
 		var next [256]int32
 		for _, id := range ids {

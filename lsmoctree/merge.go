@@ -61,7 +61,6 @@ func (m *merge) numberIDs(roots []part) (dictionary, error) {
 	for i, p := range roots {
 		m.numbers[p.reader] = numbers[i]
 	}
-	m.gathered.IDs = ids
 	return ids, nil
 }
 
@@ -92,10 +91,12 @@ func (m *merge) visit(level int, parts []part) (*octant, error) {
 
 func (m *merge) gather(parts []part) error {
 	to := &m.gathered
-	to.ID, to.Time, to.Lon, to.Lat, to.Attrs = to.ID[:0], to.Time[:0], to.Lon[:0], to.Lat[:0], nil
+	to.IDs = nil // which is the table's
+	to.Reset()
+	to.IDs = m.out.ids
 	for i := range slices.Backward(parts) {
 		p := &parts[i]
-		if err := m.read(p, codec.All); err != nil {
+		if err := m.read(p, codec.All|withAttrs); err != nil {
 			return err
 		}
 		first, numbers := to.Len(), m.numbers[p.reader]

@@ -78,7 +78,7 @@ func (n *nearest) visit(level int, parts []part) error {
 		if reach := n.neighbors.Reach(); !math.IsInf(reach.Metres, 1) && reach.Relate(p.octant.box) != geo.Inside {
 			p.rows = reach.Keep(p.rows, p.reader.points.Lon, p.reader.points.Lat, p.octant.box)
 		}
-		if err := n.read(p, codec.All); err != nil {
+		if err := n.read(p, codec.All|withAttrs); err != nil {
 			return err
 		}
 		if len(p.rows) == 0 {

@@ -26,6 +26,11 @@ const (
 // reader can reach it.
 type octant struct {
 	bounds
+
+	// In a table: the numbers [firstLeaf, endLeaf) of the leaves in or under the octant. They
+	// lie beside the bounds, since most octants are passed over by these alone.
+	firstLeaf, endLeaf uint32
+
 	count    int64
 	children *[8]*octant // nil in a leaf; a child with no points is nil
 
@@ -34,10 +39,7 @@ type octant struct {
 	rows    []uint32
 	repeats bool
 
-	// In a table: the numbers [firstLeaf, endLeaf) of the leaves in or under the
-	// octant, and a leaf's two chunks.
-	firstLeaf, endLeaf uint32
-	points, attrs      extent
+	points, attrs extent // of a table's leaf
 }
 
 // newParent returns the octant above some children, or nil if all are nil.

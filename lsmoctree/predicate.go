@@ -1,6 +1,9 @@
 package lsmoctree
 
 import (
+	"math/bits"
+	"slices"
+
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/hilbert"
 	"github.com/octrail/octrail/point"
@@ -14,13 +17,16 @@ type predicate struct {
 	circle   *geo.Circle  // may be nil
 	within   *geo.Regions // may be nil; shared with the other trees that a request meets
 	from, to int64
-	ids      []string       // empty: all objects
+	ids      []string       // ascending; empty: all objects
 	curve    *hilbert.Range // may be nil; only deletes have one
 }
 
 func predicateOf(s query.Selection) predicate {
 	from, to := s.Span()
 	p := predicate{box: s.Region(), within: s.Within, from: from, to: to, ids: s.IDs}
+	if !slices.IsSorted(p.ids) {
+		p.ids = slices.Sorted(slices.Values(p.ids))
+	}
 	if s.Circle != nil {
 		p.circle = new(*s.Circle) // a delete outlives the call that makes it
 	}
@@ -41,6 +47,9 @@ func (p *predicate) relate(b bounds) geo.Relation {
 	}
 	return relation
 }
+
+// namesFew reports whether it names so few objects that most leaves are likely to have none of them.
+func (p *predicate) namesFew() bool { return len(p.ids) > 0 && len(p.ids) <= 64 }
 
 func (p *predicate) cutsTime(b bounds) bool { return b.first < p.from || b.last >= p.to }
 func (p *predicate) cutsLat(b bounds) bool {
@@ -68,17 +77,28 @@ type matcher struct {
 	numbers bitSet // places in the run's dictionary; nil if it has none of the ids
 	leaves  bitSet // in a table, those that hold the ids
 	indexed bool   // leaves is known
+
+	// In a table: the ids of those numbers, and for each word of numbers, how many come before it.
+	found  dictionary
+	before []uint32
+}
+
+// renumber changes the ids of some rows, which it picks, from numbers in the table's dictionary to places in found.
+func (m *matcher) renumber(ids, rows []uint32) {
+	for _, row := range rows {
+		n := ids[row]
+		ids[row] = m.before[n/64] + uint32(bits.OnesCount64(m.numbers[n/64]&(1<<(n%64)-1)))
+	}
 }
 
 func (m *matcher) relate(o *octant) geo.Relation {
-	relation := m.predicate.relate(o.bounds)
-	if len(m.ids) == 0 || relation == geo.Outside {
-		return relation
+	if len(m.ids) == 0 {
+		return m.predicate.relate(o.bounds)
 	}
 	if m.numbers == nil || m.indexed && !m.leaves.hasAny(o.firstLeaf, o.endLeaf) {
 		return geo.Outside
 	}
-	return geo.Partly
+	return min(m.predicate.relate(o.bounds), geo.Partly)
 }
 
 func (m *matcher) matches(b *point.Batch, row uint32) bool {

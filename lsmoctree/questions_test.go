@@ -111,6 +111,26 @@ func TestLeavesArePackedOnlyWithJustTheWantedAttributes(t *testing.T) {
 	}
 }
 
+func TestALeafIsPackedIfMuchOfItIsSelectedAndNoneDeleted(t *testing.T) {
+	h, b := newHarness(t, 100), new(point.Batch)
+	for row := range 100 {
+		b.AppendFixed(fmt.Sprint(row), int64(row), 0, 0)
+	}
+	h.write(b)
+	h.compact()
+	expect := func(before int64, wantFound, wantPacked int) {
+		t.Helper()
+		found, packed, err := findPacked(t, h.tree, query.Selection{To: new(time.UnixMicro(before))}, query.Attrs{})
+		if err != nil || len(found) != wantFound || packed != wantPacked {
+			t.Errorf("before %d, %d of %d points were packed: %v", before, packed, len(found), err)
+		}
+	}
+	expect(10, 10, 0)
+	expect(50, 50, 50)
+	h.delete(query.Selection{IDs: []string{"99"}})
+	expect(50, 50, 0)
+}
+
 func TestQuestionsReadLittleMoreThanTheirAnswers(t *testing.T) {
 	h, c, b := newHarness(t, 16), newChance(1), new(point.Batch)
 	const points = 8000

@@ -6,12 +6,15 @@ import (
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
 // reader reads one run for one walk, and hides whether it is a C0 or a table.
 // It shows only the points that the walk's predicate picks and no delete hides.
+//
+// If the predicate names ids, a table's dictionary and id index seem to have only those.
 //
 // It holds one leaf at a time. That is enough, since a walk leaves an octant
 // before it needs another leaf of the same run.
@@ -25,18 +28,29 @@ type reader struct {
 	wantAttr func(name string) bool // nil: none
 
 	leaf  *octant
+	attrs attrsRead
 	index *idIndex
 	*leafBuffers
 }
 
-// maxPickedIDs is the most objects for which a leaf is likely to hold only a few tracks.
-const maxPickedIDs = 64
+// attrsRead is how much of a leaf's attributes a reader has decoded.
+type attrsRead uint8
+
+const (
+	noAttrs   attrsRead = iota
+	someAttrs           // of the rows that were last asked for
+	allAttrs            // of all its rows
+)
+
+// withAttrs stands for the wanted attributes, in a set of columns.
+const withAttrs = codec.All + 1
 
 // leafBuffers is the memory that a reader decodes into. It is pooled, as it is
 // several times the size of a small query's answer.
 type leafBuffers struct {
 	decoder          codec.Decoder
 	points           point.Batch // the leaf
+	gathered         point.Batch // the attributes of a C0's
 	rows, counting   []uint32    // counting is 0, 1, 2, …
 	chunk, attrChunk []byte
 	found            foundIDs
@@ -63,6 +77,7 @@ func (r *reader) open(want *predicate) (root *octant, err error) {
 	if r.c0 != nil {
 		return r.c0.root, nil
 	}
+	r.points.IDs = r.want.found
 	return r.file.octree()
 }
 
@@ -98,27 +113,24 @@ type boundKey struct {
 }
 
 func (r *reader) bindToTable(m *matcher) error {
-	p := m.predicate
-	filter, err := r.file.bloom()
-	if err != nil || !slices.ContainsFunc(p.ids, filter.mayHold) {
-		return err
-	}
-	index, err := r.idIndex()
-	if err != nil {
-		return err
-	}
 	var leaves []uint32
-	for _, id := range p.ids {
-		if n, found := dictionary(r.points.IDs).number(id); found && index.last[n] >= p.from && !m.numbers.has(n) {
-			m.numbers.add(n)
-			leaves = index.appendLeaves(leaves[:0], n, r.table.points) // a table has no more leaves than points
-			for _, leaf := range leaves {
-				m.leaves.add(leaf)
-			}
+	err := r.file.lookUp(m.ids, func(page *idPage, place uint32) {
+		if page.index.last[place] < m.from || m.numbers.has(page.first+place) {
+			return
 		}
-	}
-	return nil
+		m.numbers.add(page.first + place)
+		m.found = append(m.found, page.ids[place])
+		leaves = page.index.appendLeaves(leaves[:0], place, r.table.points) // a table has no more leaves than points
+		for _, leaf := range leaves {
+			m.leaves.add(leaf)
+		}
+	})
+	m.before = m.numbers.countsBefore()
+	return err
 }
+
+// isNarrowed reports whether its dictionary is just the wanted ids.
+func (r *reader) isNarrowed() bool { return r.want.found != nil }
 
 // loadIDs fills in r.points.IDs. A table's dictionary is left until it is
 // needed, which for most counts is never.
@@ -130,7 +142,12 @@ func (r *reader) loadIDs() (err error) {
 }
 
 func (r *reader) idIndex() (_ *idIndex, err error) {
-	if r.index == nil {
+	switch {
+	case r.index != nil:
+	case r.isNarrowed():
+		r.index = newIDIndex(len(r.want.found))
+		err = r.file.lookUp(r.want.found, func(page *idPage, place uint32) { r.index.add(page.index, int(place), int(place)+1) })
+	default:
 		if err = r.loadIDs(); err == nil {
 			r.index, err = r.file.idIndex(r.points.IDs)
 		}
@@ -155,8 +172,12 @@ func (r *reader) relate(o *octant) geo.Relation {
 
 // showsEveryPoint reports whether it shows all that the wanted objects have in an octant.
 func (r *reader) showsEveryPoint(o *octant) bool {
-	return r.want.predicate.relate(o.bounds) == geo.Inside &&
-		!slices.ContainsFunc(r.deleted, func(m matcher) bool { return m.relate(o) != geo.Outside })
+	return r.want.predicate.relate(o.bounds) == geo.Inside && !r.mayHide(o)
+}
+
+// mayHide reports whether a delete touches an octant.
+func (r *reader) mayHide(o *octant) bool {
+	return slices.ContainsFunc(r.deleted, func(m matcher) bool { return m.relate(o) != geo.Outside })
 }
 
 // read moves to a leaf and returns the rows that it shows, which the caller may
@@ -167,8 +188,8 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 		return nil, err
 	}
 	rows, want := r.rows, &r.want
-	wantsAttrs, picked := r.wantAttr != nil && (r.c0 != nil || leaf.attrs.size > 0), false
-	if len(want.ids) > 0 && len(want.ids) <= maxPickedIDs && r.c0 == nil && !wantsAttrs {
+	picked := false
+	if r.isNarrowed() {
 		if rows, picked, err = r.decoder.Pick(&r.points, want.numbers, rows); err != nil {
 			return nil, r.failLeaf(leaf, err)
 		}
@@ -205,15 +226,15 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 			rows = slices.DeleteFunc(rows, func(row uint32) bool { return deleted.matches(&r.points, row) })
 		}
 	}
-	if wantsAttrs && has(codec.ID) {
-		err = r.readAttrs()
+	if r.isNarrowed() && err == nil {
+		want.renumber(r.points.ID, rows)
 	}
 	return rows, err
 }
 
 // moveTo sets only the length of r.rows, since the first filter will most often replace them.
 func (r *reader) moveTo(leaf *octant) (err error) {
-	r.leaf, r.rows, r.points.Attrs = leaf, resize(r.rows, int(leaf.count)), nil
+	r.leaf, r.rows, r.points.Attrs, r.attrs = leaf, resize(r.rows, int(leaf.count)), nil, noAttrs
 	if r.c0 != nil {
 		r.c0.rows.gather(&r.points, leaf.rows)
 		return nil
@@ -224,34 +245,55 @@ func (r *reader) moveTo(leaf *octant) (err error) {
 	return r.failLeaf(leaf, err)
 }
 
-func (r *reader) readAttrs() (err error) {
-	if r.c0 != nil {
-		for i := range r.c0.attrs {
-			if column := &r.c0.attrs[i]; r.wantAttr(column.Name) {
-				r.points.AppendValues(0, column, r.leaf.rows)
-			}
-		}
+// needAttrs makes sure that r.points has the wanted attributes of some rows. Asked
+// about parts of a leaf in turn, it decodes it twice at most.
+func (r *reader) needAttrs(rows []uint32) (err error) {
+	if r.wantAttr == nil || r.attrs == allAttrs {
 		return nil
 	}
-	if r.attrChunk, err = r.file.read(r.attrChunk, r.leaf.attrs); err == nil {
-		err = r.decoder.DecodeAttrs(r.attrChunk, &r.points, r.wantAttr)
+	if r.c0 != nil {
+		r.attrs = allAttrs
+		r.gathered.Reset()
+		for i := range r.c0.attrs {
+			if column := &r.c0.attrs[i]; r.wantAttr(column.Name) {
+				r.gathered.AppendValues(0, column, r.leaf.rows)
+			}
+		}
+		r.points.Attrs = r.gathered.Attrs
+		return nil
 	}
+	if r.leaf.attrs.size == 0 {
+		return nil
+	}
+	if r.attrs == noAttrs {
+		if r.attrChunk, err = r.file.read(r.attrChunk, r.leaf.attrs); err != nil {
+			return r.failLeaf(r.leaf, err)
+		}
+	}
+	if r.attrs == someAttrs || 2*len(rows) > int(r.leaf.count) || !slices.IsSorted(rows) {
+		rows = nil
+	}
+	if r.attrs = someAttrs; rows == nil {
+		r.attrs = allAttrs
+	}
+	r.points.Attrs, err = r.decoder.DecodeAttrs(r.attrChunk, rows, r.wantAttr)
 	return r.failLeaf(r.leaf, err)
 }
 
-// pack adds a leaf of a table to a pack, with all its attributes if any are wanted.
-func (r *reader) pack(leaf *octant, to *codec.Packer, source int) (err error) {
+// pack adds some rows of a table's leaf to a pack, with all their attributes or none.
+func (r *reader) pack(rows []uint32, withAttrs bool, to *codec.Packer, source int) (err error) {
 	if err := r.loadIDs(); err != nil {
 		return err
 	}
-	r.attrChunk = r.attrChunk[:0]
-	if r.chunk, err = r.file.read(r.chunk, leaf.points); err == nil && r.wantAttr != nil {
-		r.attrChunk, err = r.file.read(r.attrChunk, leaf.attrs)
+	var attrs []byte
+	if withAttrs {
+		r.attrChunk, err = r.file.read(r.attrChunk, r.leaf.attrs)
+		attrs = r.attrChunk
 	}
 	if err == nil {
-		err = to.Add(source, r.points.IDs, int(leaf.count), r.chunk, r.attrChunk)
+		err = to.Add(source, r.points.IDs, &r.decoder, attrs, rows)
 	}
-	return r.failLeaf(leaf, err)
+	return r.failLeaf(r.leaf, err)
 }
 
 // isWhole reports whether rows are all those of the leaf, and so 0, 1, 2 and so on.
@@ -259,7 +301,7 @@ func (r *reader) isWhole(rows []uint32) bool { return len(rows) == int(r.leaf.co
 
 func (r *reader) listRows(rows []uint32) {
 	listed := copy(rows, r.counting)
-	r.counting = appendRange(r.counting, listed, len(rows)-listed)
+	r.counting = gather.Range(r.counting, listed, len(rows)-listed)
 	copy(rows[listed:], r.counting[listed:])
 }
 

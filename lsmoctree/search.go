@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/point"
@@ -41,9 +40,15 @@ type Cursor struct {
 	Done bool
 }
 
-// minRowsUnpacked is how many points a search gives plainly before it packs any: an
-// answer as small as that is faster in one piece.
-const minRowsUnpacked = 4096
+const (
+	// minRowsUnpacked is how many points a search gives plainly before it packs any that have
+	// no attributes: an answer as small as that is faster in one piece.
+	minRowsUnpacked = 4096
+
+	// A leaf is packed if one in so many of its rows is selected. Decoded, those would take as
+	// many bytes as the whole leaf; and attributes take far longer to send than to decode.
+	packedShare, packedShareWithAttrs = 4, 32
+)
 
 // SearchFrom is Search for the points after a cursor, which it moves past each
 // batch before yielding that.
@@ -52,8 +57,9 @@ func (t *Tree) SearchFrom(ctx context.Context, s query.Selection, attrs query.At
 }
 
 // SearchPacked is SearchFrom for a server whose client decodes leaves itself. Those that
-// are wholly in the answer are not in a batch, which may then be empty, but in what *pack
-// is set to along with it. Their format is not for others to rely on.
+// are largely in the answer are not in a batch, which may then be empty, but in what *pack
+// is set to along with it. Their format is not for others to rely on. Their bytes hold
+// the points that are not selected too, but never a deleted one.
 func (t *Tree) SearchPacked(ctx context.Context, s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor, pack *[]byte) iter.Seq2[*point.Batch, error] {
 	return t.search(ctx, t.view, s, attrs, stats, at, pack)
 }
@@ -72,7 +78,7 @@ func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Se
 			buffers.found.Reset()
 			e.stepBuffers.Put(buffers)
 		}()
-		search := search{selector: newSelector(s, attrs), stepBuffers: buffers, mayPack: pack != nil && len(s.Where) == 0, done: at.Path}
+		search := search{selector: newSelector(s, attrs), stepBuffers: buffers, mayPack: pack != nil, done: at.Path}
 		for found := &buffers.found; !at.Done; found.Reset() {
 			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
 			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, len(search.done) > 0) })
@@ -139,11 +145,7 @@ func (s *search) visit(parts []part, resuming bool) error {
 }
 
 func (s *search) collect(parts []part) error {
-	take := s.decode
-	if s.canPack(parts) {
-		take = s.pack
-	}
-	if err := take(parts); err != nil {
+	if err := s.take(parts); err != nil {
 		return err
 	}
 	if s.last = append(s.last[:0], s.path...); s.foundBytes()+s.packer.Weight() < s.stepBytes {
@@ -153,39 +155,48 @@ func (s *search) collect(parts []part) error {
 	return errPause
 }
 
-// canPack reports whether all that an octant adds to the answer is one leaf of a table, as it lies there.
-func (s *search) canPack(parts []part) bool {
-	if !s.mayPack || s.unpacked < s.tree.store.engine.minRowsUnpacked || len(parts) != 1 {
+// canPack reports whether the chosen rows of a part are best sent as their leaf lies in its table.
+func (s *search) canPack(p part) bool {
+	if !s.mayPack || p.reader.c0 != nil || p.reader.isNarrowed() || p.reader.mayHide(p.octant) {
 		return false
 	}
-	p := &parts[0]
-	return p.reader.c0 == nil && !p.read && p.relation == geo.Inside && (len(s.returned) == 0 || p.octant.attrs.size == 0)
+	if p.octant.attrs.size > 0 && s.returned == nil {
+		return int64(len(p.rows))*packedShareWithAttrs >= p.octant.count
+	}
+	return int64(len(p.rows))*packedShare >= p.octant.count && s.unpacked >= s.tree.store.engine.minRowsUnpacked &&
+		(p.octant.attrs.size == 0 || len(s.returned) == 0)
 }
 
-func (s *search) pack(parts []part) error {
-	r, leaf := parts[0].reader, parts[0].octant
-	if err := s.stopped(); err != nil {
-		return err
-	}
-	if err := r.pack(leaf, &s.packer, slices.Index(s.readers, r)); err != nil {
-		return err
-	}
-	s.stats.Add(query.Stats{LeavesRead: 1, PointsRead: leaf.count, PointsReturned: leaf.count})
-	return nil
-}
-
-func (s *search) decode(parts []part) error {
+// take adds what is selected of an octant. Nothing is added until all that can fail is done,
+// so that an octant is found whole or not at all.
+func (s *search) take(parts []part) error {
 	if err := s.choose(parts); err != nil {
 		return err
 	}
-	for i := range parts { // all before any is appended, so that an octant is found whole or not at all
-		if err := s.read(&parts[i], codec.All); err != nil {
-			return err
+	packed := -1
+	for i, p := range parts {
+		if s.canPack(p) && (packed < 0 || len(p.rows) > len(parts[packed].rows)) {
+			packed = i
 		}
 	}
 	for i := range parts {
+		if i == packed {
+			continue
+		}
+		if err := s.read(&parts[i], codec.All|withAttrs); err != nil {
+			return err
+		}
+	}
+	if packed >= 0 {
+		p := &parts[packed]
+		if err := p.reader.pack(p.rows, s.returned == nil, &s.packer, slices.Index(s.readers, p.reader)); err != nil {
+			return err
+		}
+		s.stats.PointsReturned += int64(len(p.rows))
+	}
+	for i := range parts {
 		p := &parts[i]
-		if len(p.rows) == 0 {
+		if i == packed || len(p.rows) == 0 {
 			continue
 		}
 		first := s.found.Len()

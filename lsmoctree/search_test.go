@@ -245,10 +245,40 @@ func TestIDsAreLookedUpOnceInATableHoweverOftenTheyAreNamed(t *testing.T) {
 			h.engine.forget(h.tree.runs[0].table)
 		}
 	}
-	if index := h.engine.sections.get(cacheKey{h.tree.runs[0].table, int64(idIndexSection)}); steps < 3 || index != nil {
+	if index := h.engine.sections.get(cacheKey{h.tree.runs[0].table, firstIDPage}); steps < 3 || index != nil {
 		t.Errorf("the id index was loaded again, in %d steps", steps)
 	}
 	h.check(s)
+}
+
+func TestOneObjectTakesOnePageOfIDs(t *testing.T) {
+	h := newHarness(t, 64)
+	h.write(grid(60, 0))
+	h.roll()
+	s := query.Selection{IDs: []string{"v1234"}}
+	h.check(s)
+	h.ok(h.ends(s, false, nil))
+	if loaded := h.engine.sections.entries[h.tree.runs[0].table]; len(loaded) != int(sections)+1 || loaded[wholeDictionary] != nil || loaded[wholeIDIndex] != nil {
+		t.Errorf("these were loaded: %v", loaded)
+	}
+}
+
+func TestOneObjectIsFoundInManySteps(t *testing.T) {
+	h, b := newHarness(t, 64), grid(60, 0)
+	for row := range b.ID {
+		b.ID[row] = uint32(min(row%4, 1))
+	}
+	h.write(b)
+	h.roll()
+	h.engine.searchBudget, h.engine.cacheBudget = 0, 0 // and so each leaf is read by itself
+	s, steps := query.Selection{IDs: b.IDs[1:2]}, 0
+	for _, err := range h.tree.Search(t.Context(), s, query.Attrs{}, nil) {
+		h.ok(err)
+		steps++
+	}
+	if h.check(s); steps < 3 {
+		t.Errorf("it took only %d steps", steps)
+	}
 }
 
 func TestBitSetFindsAnyInARange(t *testing.T) {

@@ -78,8 +78,11 @@ func (s *selector) choose(parts []part) error {
 	if err := s.dropOldVersions(parts); err != nil {
 		return err
 	}
-	for i := range parts {
+	for i := 0; i < len(parts) && len(s.where) > 0; i++ {
 		p := &parts[i]
+		if err := s.read(p, withAttrs); err != nil {
+			return err
+		}
 		for _, filter := range s.where {
 			column := p.reader.points.Attr(filter.Name)
 			p.rows = slices.DeleteFunc(p.rows, func(row uint32) bool {

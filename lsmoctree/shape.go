@@ -143,13 +143,3 @@ func (s *splitter) split(level int, b *point.Batch, rows []uint32) (children [8]
 
 // resize returns a slice of n elements with any contents, reusing s if it can.
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
-
-// appendRange appends the n numbers that begin at first.
-func appendRange(rows []uint32, first, n int) []uint32 {
-	rows = slices.Grow(rows, n)[:len(rows)+n]
-	added := rows[len(rows)-n:]
-	for i := range added {
-		added[i] = uint32(first + i)
-	}
-	return rows
-}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"sync"
 	"syscall"
 
@@ -17,10 +18,10 @@ import (
 
 // A table file is:
 //
-//	header | each leaf's chunks, in octant order | the four sections | footer
+//	header | each leaf's chunks, in octant order | the pages of ids | the three sections | footer
 //
 // The header and footer are envelopes. The footer holds the sections' lengths and
-// checksums, and the octree section the chunks', so every byte is under one.
+// checksums, and the sections those of the leaves and pages, so every byte is under one.
 // docs/formats/table.md draws the rest.
 const (
 	tableSuffix = ".sst"
@@ -39,14 +40,13 @@ type section int
 
 const (
 	octreeSection section = iota
-	dictionarySection
-	idIndexSection
+	idDirectorySection
 	bloomSection
 	sections
 )
 
 func (s section) String() string {
-	return [...]string{"octree", "dictionary", "id index", "Bloom filter"}[s]
+	return [...]string{"octree", "id directory", "Bloom filter"}[s]
 }
 
 // extent is where some checksummed bytes lie in a table.
@@ -56,6 +56,22 @@ type extent struct {
 }
 
 func (e extent) end() int64 { return e.offset + int64(e.size) }
+
+// appendExtent leaves out the offset, since chunks lie end to end.
+func appendExtent(dst []byte, e extent) []byte {
+	if dst = binary.AppendUvarint(dst, uint64(e.size)); e.size > 0 {
+		dst = binary.LittleEndian.AppendUint32(dst, e.checksum)
+	}
+	return dst
+}
+
+func readExtent(r *codec.Reader, offset int64) extent {
+	e := extent{offset: offset, size: uint32(r.Count(math.MaxInt32))}
+	if e.size > 0 {
+		e.checksum = r.Uint32()
+	}
+	return e
+}
 
 // table is an octree in a file. What is known of it without reading the file
 // is enough to pass it over, so a store opens without touching its tables.
@@ -74,6 +90,7 @@ type tableFile struct {
 	*table
 	engine *Engine
 	cached bool // it reads through the cache of blocks, as a search does and a merge does not
+	sparse bool // it wants few leaves of a block, as a search by id does
 	file   vfs.File
 }
 
@@ -114,17 +131,24 @@ func (f *tableFile) readAt(buffer []byte, offset int64, size int) ([]byte, error
 		if err != nil {
 			return nil, err
 		}
+		if block == nil {
+			return buffer, f.fill(rest, offset)
+		}
 		n := copy(rest, block[offset%blockBytes:])
 		rest, offset = rest[n:], offset+int64(n)
 	}
 	return buffer, nil
 }
 
-// block returns a block of the file from the cache, reading it in if need be.
+// block returns a block of the file from the cache, reading it in if need be. For a
+// sparse reader, that is not worth pushing out another: it then returns nil.
 func (f *tableFile) block(n int64) ([]byte, error) {
 	key := cacheKey{f.table, n}
 	if block, found := f.engine.blocks.get(key).([]byte); found {
 		return block, nil
+	}
+	if _, free := f.engine.blocks.room(); f.sparse && free < blockBytes+cacheEntryBytes {
+		return nil, nil
 	}
 	block := make([]byte, min(blockBytes, f.bytes-n*blockBytes))
 	if err := f.fill(block, n*blockBytes); err != nil {
@@ -189,8 +213,21 @@ func (f *tableFile) readLayout() (layout [sections]extent, err error) {
 	return layout, nil
 }
 
-// sectionDecoder decodes a section, and says how much memory the result takes.
+// sectionDecoder decodes a section or a page, and says how much memory the result takes.
 type sectionDecoder[T any] func(r *codec.Reader) (value T, bytes int64)
+
+func readCompressed[T any](f *tableFile, what any, e extent, decode sectionDecoder[T]) (value T, bytes int64, err error) {
+	data, err := f.read(nil, e)
+	if err != nil {
+		return value, 0, f.fail(what, err)
+	}
+	if data, err = f.engine.decompressor.DecodeAll(data, nil); err != nil {
+		return value, 0, f.fail(what, fmt.Errorf("%w: %w", ErrDamaged, err))
+	}
+	r := codec.NewReader(data)
+	value, bytes = decode(&r)
+	return value, bytes, f.fail(what, r.End())
+}
 
 // readSection reads a section from the file.
 func readSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (value T, bytes int64, err error) {
@@ -198,21 +235,12 @@ func readSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (valu
 	if err != nil {
 		return value, 0, err
 	}
-	data, err := f.read(nil, layout[s])
-	if err != nil {
-		return value, 0, f.fail(s, err)
-	}
-	if data, err = f.engine.decompressor.DecodeAll(data, nil); err != nil {
-		return value, 0, f.fail(s, fmt.Errorf("%w: %w", ErrDamaged, err))
-	}
-	r := codec.NewReader(data)
-	value, bytes = decode(&r)
-	return value, bytes, f.fail(s, r.End())
+	return readCompressed(f, s, layout[s], decode)
 }
 
-// loadSection returns a section from the cache, reading it in if need be.
-func loadSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (T, error) {
-	key := cacheKey{f.table, int64(s)}
+// load returns a part of the table from the cache of sections, reading it in if need be. Read may load nothing.
+func load[T any](f *tableFile, part int64, read func() (T, int64, error)) (T, error) {
+	key := cacheKey{f.table, part}
 	if value, found := f.engine.sections.get(key).(T); found {
 		return value, nil
 	}
@@ -221,25 +249,21 @@ func loadSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (T, e
 	if value, found := f.engine.sections.get(key).(T); found {
 		return value, nil
 	}
-	value, bytes, err := readSection(f, s, decode)
+	value, bytes, err := read()
 	if err == nil {
 		f.engine.sections.put(key, value, bytes)
+		f.engine.shareCaches()
 	}
 	return value, err
+}
+
+func loadSection[T any](f *tableFile, s section, decode sectionDecoder[T]) (T, error) {
+	return load(f, int64(s), func() (T, int64, error) { return readSection(f, s, decode) })
 }
 
 func (f *tableFile) octree() (*octant, error) { return loadSection(f, octreeSection, decodeOctree) }
 func (f *tableFile) bloom() (bloom, error)    { return loadSection(f, bloomSection, decodeBloom) }
 
-func (f *tableFile) dictionary() (dictionary, error) {
-	return loadSection(f, dictionarySection, decodeDictionary)
-}
-
-// idIndex returns the id index, which has an entry for each place in the dictionary.
-func (f *tableFile) idIndex(ids dictionary) (*idIndex, error) {
-	index, err := loadSection(f, idIndexSection, decodeIDIndex)
-	if err == nil && len(index.last) != len(ids) {
-		return nil, f.fail(idIndexSection, fmt.Errorf("%w: does not match the dictionary", ErrDamaged))
-	}
-	return index, err
+func (f *tableFile) idDirectory() (idDirectory, error) {
+	return loadSection(f, idDirectorySection, decodeIDDirectory)
 }

@@ -2,7 +2,6 @@ package lsmoctree
 
 import (
 	"encoding/binary"
-	"math"
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/codec"
@@ -46,12 +45,7 @@ func appendLeaf(dst []byte, leaf *octant, previous bounds) []byte {
 	} {
 		dst = binary.AppendVarint(dst, v)
 	}
-	for _, chunk := range [...]extent{leaf.points, leaf.attrs} {
-		if dst = binary.AppendUvarint(dst, uint64(chunk.size)); chunk.size > 0 {
-			dst = binary.LittleEndian.AppendUint32(dst, chunk.checksum)
-		}
-	}
-	return dst
+	return appendExtent(appendExtent(dst, leaf.points), leaf.attrs)
 }
 
 type octreeDecoder struct {
@@ -94,16 +88,8 @@ func (d *octreeDecoder) leaf() *octant {
 	leaf.box = geo.Box{West: west, South: south, East: east, North: south + int32(d.Varint())}
 	leaf.first = d.previous.first + d.Varint()
 	leaf.last = leaf.first + d.Varint()
-	leaf.points, leaf.attrs = d.chunk(), d.chunk()
-	d.previous, d.leaves = leaf.bounds, leaf.endLeaf
+	leaf.points = readExtent(d.Reader, d.offset)
+	leaf.attrs = readExtent(d.Reader, leaf.points.end())
+	d.previous, d.leaves, d.offset = leaf.bounds, leaf.endLeaf, leaf.attrs.end()
 	return leaf
-}
-
-func (d *octreeDecoder) chunk() extent {
-	chunk := extent{offset: d.offset, size: uint32(d.Count(math.MaxInt32))}
-	if chunk.size > 0 {
-		chunk.checksum = d.Uint32()
-	}
-	d.offset = chunk.end()
-	return chunk
 }

@@ -146,6 +146,7 @@ func FuzzSections(f *testing.F) {
 	f.Add(appendOctree(nil, newParent([8]*octant{1: leaf, 6: leaf})))
 	f.Add(appendDictionary(nil, dictionary{"", "ship 1", "ship 1", "ship 2"}))
 	f.Add(index.appendTo(nil))
+	f.Add(idDirectory{perPage: 2, pages: []pageEntry{{last: "a", index: extent{size: 5}}, {last: "b"}}}.appendTo(nil))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if root, ok := accepts(data, decodeOctree); ok {
 			again, _ := accepts(appendOctree(nil, root), decodeOctree)
@@ -163,6 +164,14 @@ func FuzzSections(f *testing.F) {
 		if index, ok := accepts(data, decodeIDIndex); ok {
 			for n := range index.last {
 				index.appendLeaves(nil, uint32(n), 1000)
+			}
+			newIDIndex(0).add(index, 0, len(index.last))
+		}
+		if d, ok := accepts(data, decodeIDDirectory); ok {
+			for _, page := range d.pages {
+				if n, possible := d.find(page.last); !possible || d.pages[n].last != page.last {
+					t.Errorf("%q is not found in its own directory", page.last)
+				}
 			}
 		}
 		if filter, ok := accepts(data, decodeBloom); ok {

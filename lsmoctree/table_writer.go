@@ -17,7 +17,7 @@ import (
 
 const writeBufferBytes = 256 << 10
 
-// tableWriter writes a table's leaves, in octant order, and then its sections.
+// tableWriter writes a table's leaves, in octant order, and then its pages of ids and its sections.
 // A failure to write is remembered by out, and reported by finish.
 type tableWriter struct {
 	engine *Engine
@@ -52,6 +52,11 @@ func (w *tableWriter) write(data []byte) extent {
 	_, _ = w.out.Write(data)
 	w.offset = written.end()
 	return written
+}
+
+func (w *tableWriter) writeCompressed(data []byte) extent {
+	w.chunk = w.engine.compressor.EncodeAll(data, w.chunk[:0])
+	return w.write(w.chunk)
 }
 
 func (w *tableWriter) newLeaf(b bounds, count int64) *octant {
@@ -139,12 +144,11 @@ func (w *tableWriter) finish(root *octant) (*table, error) {
 	}
 	var footer []byte
 	for _, data := range [sections][]byte{
-		octreeSection:     appendOctree(nil, root),
-		dictionarySection: appendDictionary(nil, w.ids),
-		idIndexSection:    w.index.appendTo(nil),
-		bloomSection:      newBloom(w.ids),
+		octreeSection:      appendOctree(nil, root),
+		idDirectorySection: w.writeIDPages().appendTo(nil),
+		bloomSection:       newBloom(w.ids),
 	} {
-		written := w.write(w.engine.compressor.EncodeAll(data, w.chunk[:0]))
+		written := w.writeCompressed(data)
 		footer = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(footer, written.size), written.checksum)
 	}
 	w.write(tableFormat().Seal(footer))

@@ -168,6 +168,9 @@ func (c *tally) charge(bytes int64) error {
 
 func (c *tally) addRows(p *part) error {
 	columns, b := c.coder.columns(), &p.reader.points
+	if c.into.By == query.ByAttr {
+		columns |= withAttrs
+	}
 	if c.into.Distinct || c.into.By == query.ByID {
 		columns |= codec.ID
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/point"
 )
 
@@ -57,6 +58,7 @@ type verifier struct {
 	file   tableFile
 	layout [sections]extent
 	root   *octant
+	ids    idDirectory
 	index  *idIndex
 	filter bloom
 
@@ -82,10 +84,10 @@ func (v *verifier) verify(stopped func() error) error {
 		end = leaf.attrs.end()
 	}
 	size, err := v.file.file.Size()
-	if err == nil && (size != v.file.bytes || end != v.layout[0].offset) {
+	if pages := v.ids.pages; err == nil && (size != v.file.bytes || end != pages[0].dictionary.offset || pages[len(pages)-1].index.end() != v.layout[0].offset) {
 		err = mismatch("there are bytes that belong to nothing")
 	}
-	return cmp.Or(v.file.fail("file", err), v.file.fail(idIndexSection, v.verifyIndex()))
+	return cmp.Or(v.file.fail("file", err), v.file.fail("id index", v.verifyIndex()))
 }
 
 func (v *verifier) readSections() (err error) {
@@ -94,10 +96,15 @@ func (v *verifier) readSections() (err error) {
 	}
 	var errs [sections]error
 	v.root, _, errs[0] = readSection(&v.file, octreeSection, decodeOctree)
-	v.points.IDs, _, errs[1] = readSection(&v.file, dictionarySection, decodeDictionary)
-	v.index, _, errs[2] = readSection(&v.file, idIndexSection, decodeIDIndex)
-	v.filter, _, errs[3] = readSection(&v.file, bloomSection, decodeBloom)
-	return cmp.Or(errs[:]...)
+	v.ids, _, errs[1] = readSection(&v.file, idDirectorySection, decodeIDDirectory)
+	v.filter, _, errs[2] = readSection(&v.file, bloomSection, decodeBloom)
+	if err := cmp.Or(errs[:]...); err != nil {
+		return err
+	}
+	if v.points.IDs, _, err = v.file.readDictionary(v.ids); err == nil {
+		v.index, _, err = v.file.readIDIndex(v.ids, len(v.points.IDs))
+	}
+	return err
 }
 
 func (v *verifier) decodeLeaf(leaf *octant) (err error) {
@@ -113,7 +120,8 @@ func (v *verifier) decodeLeaf(leaf *octant) (err error) {
 	if err := v.decoder.Decode(&v.points, codec.All); err != nil {
 		return err
 	}
-	return v.decoder.DecodeAttrs(v.attrChunk, &v.points, func(string) bool { return true })
+	v.points.Attrs, err = v.decoder.DecodeAttrs(v.attrChunk, nil, func(string) bool { return true })
+	return err
 }
 
 func (v *verifier) verifyLeaf(leaf *octant) error {
@@ -121,7 +129,7 @@ func (v *verifier) verifyLeaf(leaf *octant) error {
 		return err
 	}
 	b := &v.points
-	if v.rows = appendRange(v.rows[:0], 0, b.Len()); boundsOf(b, v.rows) != leaf.bounds {
+	if v.rows = gather.Range(v.rows[:0], 0, b.Len()); boundsOf(b, v.rows) != leaf.bounds {
 		return mismatch("its bounds are not those of its points")
 	}
 	for row, id := range b.ID {
@@ -137,9 +145,6 @@ func (v *verifier) verifyLeaf(leaf *octant) error {
 }
 
 func (v *verifier) verifyIndex() error {
-	if len(v.index.last) != len(v.rebuilt) {
-		return mismatch("does not match the dictionary")
-	}
 	for n, want := range v.rebuilt {
 		id := v.points.IDs[n]
 		if !slices.Equal(want.list, v.index.list(uint32(n))) || want.points != v.index.points[n] || want.last > v.index.last[n] || !v.filter.mayHold(id) {

@@ -75,6 +75,7 @@ func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool
 			continue
 		}
 		r := &reader{layer: l, file: tableFile{table: l.table, engine: engine, cached: w.cached}, bound: w.bound, wantAttr: wantAttr}
+		r.file.sparse = want.namesFew()
 		r.leafBuffers = engine.leafBuffers.Get().(*leafBuffers)
 		w.readers = append(w.readers, r)
 		root, err := r.open(want)
@@ -129,7 +130,10 @@ func (w *walk) read(p *part, columns codec.Columns) (err error) {
 	if len(p.rows) == 0 {
 		return nil
 	}
-	return p.reader.need(columns)
+	if err := p.reader.need(columns &^ withAttrs); err != nil || columns&withAttrs == 0 {
+		return err
+	}
+	return p.reader.needAttrs(p.rows)
 }
 
 // descend visits, in order, each child of the current octant in which any run has something.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"testing"
+	"time"
 
 	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/twin"
@@ -25,8 +26,8 @@ func (n *testNode) queryPacked(t *testing.T, version uint32) (points []point.Poi
 			points = append(points, twin.Points(must(wire.DecodeColumns(resp.Columns)))...)
 		}
 		if len(resp.GetPack()) > 0 {
-			b := must(new(codec.Decoder).Unpack(resp.Pack))
-			points, packed = append(points, twin.Points(b)...), packed+b.Len()
+			more := must(twin.Unpack(resp.Pack))
+			points, packed = append(points, more...), packed+len(more)
 		}
 	}
 	if errors.Is(err, io.EOF) {
@@ -35,7 +36,7 @@ func (n *testNode) queryPacked(t *testing.T, version uint32) (points []point.Poi
 	return points, packed, err
 }
 
-func TestWholeLeavesComePackedFromAnyNodeOnlyToThoseWhoCanReadThem(t *testing.T) {
+func TestLeavesComePackedFromAnyNodeOnlyToThoseWhoCanReadThem(t *testing.T) {
 	var model twin.Store
 	r, b := rand.New(rand.NewPCG(1, 0)), new(point.Batch)
 	for range 20_000 {
@@ -62,5 +63,22 @@ func TestWholeLeavesComePackedFromAnyNodeOnlyToThoseWhoCanReadThem(t *testing.T)
 				return model.Check(query.Selection{}, points)
 			})
 		}
+	}
+}
+
+func TestNoPackComesFromWhereExpiredPointsMayLie(t *testing.T) {
+	b, now := new(point.Batch), point.Micros(time.Now())
+	for row := range int32(20_000) {
+		b.AppendFixed("a", now-int64(row)*1e6, row, row)
+	}
+	n := startOn(t, memfs.New(), member("a"))
+	check(t, n.write("s", b))
+	check(t, n.compact())
+	if _, packed, err := n.queryPacked(t, codec.PackVersion); err != nil || packed == 0 {
+		t.Fatalf("%d points were packed: %v", packed, err)
+	}
+	check(t, n.retain(time.Minute))
+	if points, packed, err := n.queryPacked(t, codec.PackVersion); err != nil || packed > 0 || len(points) == 0 {
+		t.Errorf("%d of %d points were packed: %v", packed, len(points), err)
 	}
 }

@@ -25,6 +25,8 @@ type Batch struct {
 	// trusted, and one that is lost costs only a repeated id.
 	recent []uint32
 	seed   maphash.Seed
+
+	spare []Column // from before Reset, for AddAttr to use again
 }
 
 const (
@@ -50,8 +52,11 @@ func (b *Batch) Size() int {
 	return size
 }
 
-// Reset empties the batch and keeps its memory for reuse.
+// Reset empties the batch and keeps its memory for reuse, that of its Attrs too.
 func (b *Batch) Reset() {
+	if len(b.Attrs) > 0 {
+		b.spare = b.Attrs
+	}
 	clear(b.IDs)
 	clear(b.recent)
 	b.IDs, b.ID, b.Time, b.Lon, b.Lat, b.Attrs = b.IDs[:0], b.ID[:0], b.Time[:0], b.Lon[:0], b.Lat[:0], nil
@@ -101,7 +106,12 @@ func (b *Batch) Attr(name string) *Column {
 func (b *Batch) AddAttr(name string) *Column {
 	i, found := b.findAttr(name)
 	if !found {
-		b.Attrs = slices.Insert(b.Attrs, i, Column{Name: name})
+		column := Column{Name: name}
+		if len(b.spare) > 0 {
+			column, b.Attrs = b.spare[0].emptied(name), slices.Grow(b.Attrs, len(b.spare))
+			b.spare = b.spare[1:]
+		}
+		b.Attrs = slices.Insert(b.Attrs, i, column)
 	}
 	return &b.Attrs[i]
 }
@@ -165,8 +175,12 @@ func (b *Batch) AppendRows(from *Batch, rows []uint32) {
 	b.Lat = gather.Rows(b.Lat, from.Lat, rows)
 	b.ID = gather.Rows(b.ID, from.ID, rows)
 	b.growRecent(min(len(from.IDs), 8*b.Len()))
-	for i, n := range b.ID[first:] {
-		b.ID[first+i] = b.intern(from.IDs[n], n)
+	added := b.ID[first:]
+	for i := 0; i < len(added); {
+		n := added[i]
+		for place := b.intern(from.IDs[n], n); i < len(added) && added[i] == n; i++ {
+			added[i] = place
+		}
 	}
 	// Going by rows for every one of many sparse columns would take quadratic time.
 	const sparse = 16
@@ -177,9 +191,9 @@ func (b *Batch) AppendRows(from *Batch, rows []uint32) {
 			b.AppendValues(first, column, rows)
 			continue
 		}
-		for j, row := range column.rows {
-			if place, found := slices.BinarySearch(rows, row); found {
-				_, v := column.At(j)
+		for j := range column.Len() {
+			row, v := column.At(j)
+			if place, found := slices.BinarySearch(rows, uint32(row)); found {
 				b.AddAttr(column.Name).Append(first+place, v)
 			}
 		}
@@ -214,6 +228,10 @@ func isAscending(rows []uint32) bool {
 // AppendValues gives the rows from first on the values that another batch's column
 // has at the given rows.
 func (b *Batch) AppendValues(first int, from *Column, rows []uint32) {
+	if places, ok := from.values.places(rows); ok {
+		b.AddAttr(from.Name).appendPlaces(first, &from.values, places)
+		return
+	}
 	var to *Column
 	for i, row := range rows {
 		if v := from.Value(int(row)); v.kind != KindAbsent {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/octrail/octrail/geo"
@@ -25,8 +26,12 @@ func (b *Batch) Validate() error {
 		if i > 0 && c.Name <= b.Attrs[i-1].Name {
 			return fmt.Errorf("attribute %.64q is repeated or out of order", c.Name)
 		}
-		for j, row := range c.rows {
-			if int(row) >= n || j > 0 && row <= c.rows[j-1] {
+		rows := c.values.Rows
+		if len(rows) == 0 && c.Len() > n {
+			rows = []uint32{uint32(n)}
+		}
+		for j, row := range rows {
+			if int(row) >= n || j > 0 && row <= rows[j-1] {
 				return fmt.Errorf("attribute %.64q: row %d is repeated, out of order or past the batch's %d rows", c.Name, row, n)
 			}
 		}
@@ -59,7 +64,7 @@ func (b *Batch) Check() []Rejection {
 
 func (b *Batch) checkAttrColumns() map[int]Reason {
 	reasons := make(map[int]Reason)
-	if len(b.Attrs) == 0 {
+	if len(b.Attrs) <= MaxAttrs && !slices.ContainsFunc(b.Attrs, func(c Column) bool { return c.mayBeBad() }) {
 		return reasons
 	}
 	counts := make([]int32, b.Len())
@@ -77,6 +82,22 @@ func (b *Batch) checkAttrColumns() map[int]Reason {
 		}
 	}
 	return reasons
+}
+
+// mayBeBad is much quicker than checking each value.
+func (c *Column) mayBeBad() bool {
+	v := &c.values
+	if checkName(c.Name) != "" || slices.ContainsFunc(v.Texts, func(text string) bool { return Text(text).check() != "" }) {
+		return true
+	}
+	if v.Kind == KindFloat || v.Kind == KindAbsent {
+		for i, bits := range v.Bits {
+			if !finite(math.Float64frombits(bits)) && v.kindAt(i) == KindFloat {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func checkAttrs(attrs map[string]Value) Reason {

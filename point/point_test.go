@@ -197,6 +197,26 @@ func TestValidateNamesWhatDoesNotFit(t *testing.T) {
 	}
 }
 
+func TestNewColumnTakesOnlyValuesThatFitTogether(t *testing.T) {
+	good := point.Values{Rows: []uint32{1, 4}, Kinds: []point.Kind{point.KindText, point.KindBool}, Bits: []uint64{1, 1}, Texts: []string{"a", "b"}}
+	if c, err := point.NewColumn("x", good); err != nil || c.Value(0) != (point.Value{}) || c.Value(1) != point.Text("b") || c.Value(4) != point.Bool(true) {
+		t.Errorf("got %+v: %v", c, err)
+	}
+	for _, bad := range []point.Values{
+		{Rows: []uint32{1}, Kind: point.KindInt, Bits: []uint64{1, 2}},
+		{Bits: []uint64{1}},
+		{Kind: point.KindInt, Kinds: []point.Kind{point.KindInt}, Bits: []uint64{1}},
+		{Kinds: []point.Kind{point.KindAbsent}, Bits: []uint64{0}},
+		{Kind: point.KindText + 1, Bits: []uint64{0}},
+		{Kind: point.KindBool, Bits: []uint64{2}},
+		{Kind: point.KindText, Bits: []uint64{1}, Texts: []string{"a"}},
+	} {
+		if _, err := point.NewColumn("x", bad); err == nil {
+			t.Errorf("%+v was taken", bad)
+		}
+	}
+}
+
 func TestValuesAreWrittenShortAndExact(t *testing.T) {
 	for v, want := range map[point.Value]string{
 		{}: "", point.Int(math.MinInt64): "-9223372036854775808", point.Bool(true): "true", point.Text("007"): "007",

@@ -98,4 +98,4 @@ func (v Value) check() Reason {
 	return ""
 }
 
-func finite(f float64) bool { return !math.IsNaN(f) && !math.IsInf(f, 0) }
+func finite(f float64) bool { return math.Abs(f) <= math.MaxFloat64 }

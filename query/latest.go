@@ -38,8 +38,9 @@ func (l Latest) Validate(s Selection) error {
 // Ends keeps each object's last point or, if First, its first, in the order of
 // point.Compare. The zero Ends is empty.
 type Ends struct {
-	First  bool
-	Budget Budget // which only Reserve asks
+	First   bool
+	Budget  Budget    // which only Reserve asks
+	AttrsIn Selection // a point outside its regions may be given without its attributes
 
 	idBytes int64          // of held's rows. Its dictionary may be a table's, and far larger.
 	held    point.Batch    // with points that have been beaten since

@@ -6,6 +6,8 @@ import (
 
 	"github.com/golang/snappy"
 
+	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -29,173 +31,123 @@ const (
 	maxSnappyRatio = 32
 )
 
+// attrEncoder is an Encoder's buffers for attributes.
+type attrEncoder struct {
+	gathered      point.Batch // one attribute of the leaf's rows
+	have          []uint32
+	places        map[string]int64 // among the distinct texts
+	renumber      []int64          // from the gathered texts to those
+	texts, packed []byte
+}
+
 // AppendAttrs encodes the attributes of the rows given to AppendPoints. It
 // appends nothing if they have none.
 func (e *Encoder) AppendAttrs(dst []byte, b *point.Batch, rows []uint32) []byte {
-	var (
-		values []point.Value
-		gaps   []int64
-		have   []uint32
-	)
+	a, marked := &e.attrs, false // all rows are, in e.tracks
 	for i := range b.Attrs {
-		values, gaps, have = values[:0], gaps[:0], have[:0]
-		next := 0
-		for place, row := range rows {
-			if v := b.Attrs[i].Value(int(row)); v.Kind() != point.KindAbsent {
-				values, gaps, have = append(values, v), append(gaps, int64(place-next)), append(have, row)
-				next = place + 1
+		a.gathered.Reset()
+		if a.gathered.AppendValues(0, &b.Attrs[i], rows); len(a.gathered.Attrs) == 0 {
+			continue
+		}
+		v := a.gathered.Attrs[0].Values()
+		if len(v.Bits) < len(rows) {
+			if a.have = append(a.have[:0], rows[:len(v.Bits)]...); len(v.Rows) > 0 {
+				a.have = gather.Rows(a.have[:0], rows, v.Rows)
 			}
+			e.tracks.mark(b.ID, a.have)
+		} else if !marked {
+			e.tracks.mark(b.ID, rows)
 		}
-		if len(values) > 0 {
-			e.tracks.mark(b.ID, have)
-			e.part = e.appendPacked(binary.AppendUvarint(e.part[:0], uint64(len(values))), gaps)
-			e.part = e.appendValues(e.part, values)
-			dst = AppendSized(AppendSized(dst, b.Attrs[i].Name), e.part)
-		}
+		marked = len(v.Bits) == len(rows)
+		e.part = e.appendRowsAndKinds(binary.AppendUvarint(e.part[:0], uint64(len(v.Bits))), v)
+		e.part = e.appendValues(e.part, v)
+		dst = AppendSized(AppendSized(dst, b.Attrs[i].Name), e.part)
 	}
 	return dst
 }
 
-func (e *Encoder) appendValues(dst []byte, values []point.Value) []byte {
-	e.values = padded(e.values, len(values))
-	for i, v := range values {
-		e.values[i] = int64(v.Kind())
-	}
-	decimals := fitDecimals(values)
-	dst = append(e.appendPacked(dst, e.values), decimals)
-
-	var texts []byte
-	places := make(map[string]int64)
-	for i, v := range values {
-		switch v.Kind() {
-		case point.KindFloat:
-			e.values[i] = fromFloat(v.Float(), decimals)
-		case point.KindText:
-			place, seen := places[v.Text()]
-			if !seen {
-				place, texts = int64(len(places)), AppendSized(texts, v.Text())
-				places[v.Text()] = place
-			}
-			e.values[i] = place
-		default:
-			if e.values[i] = v.Int(); v.Bool() {
-				e.values[i] = 1
-			}
+func (e *Encoder) appendRowsAndKinds(dst []byte, v point.Values) []byte {
+	e.values = padded(e.values, len(v.Bits))
+	if len(v.Rows) == 0 {
+		dst = appendConstant(dst, 0)
+	} else {
+		var next uint32
+		for i, row := range v.Rows {
+			e.values[i], next = int64(row-next), row+1
 		}
+		dst = e.appendPacked(dst, e.values)
 	}
-	if len(texts) > 0 {
-		texts = snappy.Encode(nil, texts)
+	if v.Kind != point.KindAbsent {
+		return appendConstant(dst, int64(v.Kind))
 	}
-	return e.appendColumn(AppendSized(dst, texts), e.values)
+	for i, kind := range v.Kinds {
+		e.values[i] = int64(kind)
+	}
+	return e.appendPacked(dst, e.values)
 }
 
-// fitDecimals returns the fewest decimals that give back every float bit for
-// bit, or rawFloats.
-func fitDecimals(values []point.Value) byte {
+func (e *Encoder) appendValues(dst []byte, v point.Values) []byte {
+	numbers := e.values[:len(v.Bits)]
+	copy(numbers, kernel.Recast[int64](v.Bits))
+	var decimals byte
+	if mayHave(v, point.KindFloat) {
+		decimals = toDecimals(numbers, v)
+	}
+	var texts []byte
+	if len(v.Texts) > 0 {
+		texts = e.attrs.numberTexts(numbers, v)
+	}
+	return e.appendColumn(AppendSized(append(dst, decimals), texts), numbers)
+}
+
+func mayHave(v point.Values, kind point.Kind) bool { return v.Kind == kind || len(v.Kinds) > 0 }
+
+// is reports whether a value is of a kind that mayHave allows.
+func is(kinds []point.Kind, i int, kind point.Kind) bool { return len(kinds) == 0 || kinds[i] == kind }
+
+// numberTexts sets each text's number, and returns the distinct texts compressed. All of v.Texts are in use.
+func (a *attrEncoder) numberTexts(numbers []int64, v point.Values) []byte {
+	if clear(a.places); a.places == nil {
+		a.places = make(map[string]int64)
+	}
+	a.texts, a.renumber = a.texts[:0], a.renumber[:0]
+	for _, text := range v.Texts {
+		place, seen := a.places[text]
+		if !seen {
+			place, a.texts = int64(len(a.places)), AppendSized(a.texts, text)
+			a.places[text] = place
+		}
+		a.renumber = append(a.renumber, place)
+	}
+	for i, place := range v.Bits {
+		if is(v.Kinds, i, point.KindText) {
+			numbers[i] = a.renumber[place]
+		}
+	}
+	a.packed = snappy.Encode(a.packed[:cap(a.packed)], a.texts)
+	return a.packed
+}
+
+// toDecimals sets each float's number, for the fewest decimals that give them all back bit for bit,
+// and returns those or rawFloats.
+func toDecimals(numbers []int64, v point.Values) byte {
 next:
-	for decimals := range byte(maxDecimals + 1) {
-		for _, v := range values {
-			if v.Kind() != point.KindFloat {
+	for decimals := range maxDecimals + 1 {
+		scale := math.Pow10(decimals)
+		limit := 1 << 53 / scale // keeps out conversions to int64 whose result varies by machine
+		for i, bits := range v.Bits {
+			if !is(v.Kinds, i, point.KindFloat) {
 				continue
 			}
-			// The bound keeps out conversions to int64 whose result varies by machine.
-			if f := v.Float(); math.Abs(f) > 1<<53/math.Pow10(int(decimals)) || point.Float(toFloat(fromFloat(f, decimals), decimals)) != v {
+			f := math.Float64frombits(bits)
+			if numbers[i] = int64(math.RoundToEven(f * scale)); math.Abs(f) > limit || math.Float64bits(float64(numbers[i])/scale) != bits {
 				continue next
 			}
 		}
-		return decimals
+		return byte(decimals)
+	}
+	for i, bits := range v.Bits {
+		numbers[i] = int64(bits)
 	}
 	return rawFloats
-}
-
-func fromFloat(f float64, decimals byte) int64 {
-	if decimals == rawFloats {
-		return int64(math.Float64bits(f))
-	}
-	return int64(math.Round(f * math.Pow10(int(decimals))))
-}
-
-func toFloat(n int64, decimals byte) float64 {
-	if decimals == rawFloats {
-		return math.Float64frombits(uint64(n))
-	}
-	return float64(n) / math.Pow10(int(decimals))
-}
-
-// DecodeAttrs sets b.Attrs to the wanted attributes in a chunk. It needs b.ID
-// to hold the leaf's id numbers.
-func (d *Decoder) DecodeAttrs(chunk []byte, b *point.Batch, want func(name string) bool) error {
-	b.Attrs = nil
-	r := NewReader(chunk)
-	for previous := ""; r.Len() > 0; {
-		name, body := string(r.Sized()), NewReader(r.Sized())
-		if name <= previous {
-			r.Fail("attribute names are out of order")
-		}
-		if previous = name; r.Err() == nil && want(name) {
-			b.Attrs = append(b.Attrs, d.readAttr(&body, name, b.ID))
-			if err := body.End(); err != nil {
-				return err
-			}
-		}
-	}
-	return r.End()
-}
-
-func (d *Decoder) readAttr(r *Reader, name string, ids []uint32) point.Column {
-	column := point.Column{Name: name}
-	n := r.Count(len(ids))
-	rows, kinds, numbers := make([]uint32, n), make([]int64, n), make([]int64, n)
-	readPacked(r, numbers)
-	var next int64
-	for i, gap := range numbers {
-		if gap < 0 || gap >= int64(len(ids))-next {
-			r.Fail("an attribute's row is past the leaf")
-			return column
-		}
-		rows[i] = uint32(next + gap)
-		next += gap + 1
-	}
-	readPacked(r, kinds)
-	decimals, texts := r.Byte(), readTexts(r)
-	if decimals > maxDecimals && decimals != rawFloats {
-		r.Fail("too many decimals")
-	}
-	d.attrTracks.mark(ids, rows)
-	readColumn(d, r, numbers, &d.attrTracks)
-	for i, number := range numbers {
-		switch row := int(rows[i]); {
-		case kinds[i] == int64(point.KindInt):
-			column.Append(row, point.Int(number))
-		case kinds[i] == int64(point.KindFloat):
-			column.Append(row, point.Float(toFloat(number, decimals)))
-		case kinds[i] == int64(point.KindBool):
-			column.Append(row, point.Bool(number != 0))
-		case kinds[i] == int64(point.KindText) && uint64(number) < uint64(len(texts)):
-			column.Append(row, point.Text(texts[number]))
-		default:
-			r.Fail("an attribute's kind or text is unknown")
-		}
-	}
-	return column
-}
-
-func readTexts(r *Reader) (texts []string) {
-	compressed := r.Sized()
-	if len(compressed) == 0 {
-		return nil
-	}
-	if size, err := snappy.DecodedLen(compressed); err != nil || size > maxSnappyRatio*len(compressed) {
-		r.Fail("bad length of texts")
-		return nil
-	}
-	data, err := snappy.Decode(nil, compressed)
-	list := NewReader(data)
-	for list.Len() > 0 {
-		texts = append(texts, string(list.Sized()))
-	}
-	if err != nil || list.End() != nil {
-		r.Fail("bad texts")
-	}
-	return texts
 }

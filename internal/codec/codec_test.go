@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -82,6 +83,10 @@ func randomLeaf(r *rand.Rand, n int) (b *point.Batch, rows []uint32) {
 		time += r.Int64N(1 << r.IntN(50))
 		rows, b.ID = append(rows, uint32(row)), append(b.ID, uint32(r.IntN(1+n/8)*3%300))
 		b.Time, b.Lon, b.Lat = append(b.Time, time), append(b.Lon, r.Int32()-r.Int32()), append(b.Lat, int32(row*100))
+		b.AddAttr("all text").Append(row, values[1]())
+		if row < n/2 {
+			b.AddAttr("first half").Append(row, values[4]())
+		}
 		for kinds := range values {
 			b.AddAttr(fmt.Sprint("kinds ", kinds)).Append(row, values[r.IntN(kinds+1)]())
 		}
@@ -89,6 +94,8 @@ func randomLeaf(r *rand.Rand, n int) (b *point.Batch, rows []uint32) {
 	slices.Sort(b.ID)
 	return b, rows
 }
+
+func anyName(string) bool { return true }
 
 func decode(points, attrs []byte, rows int, ids []string) (*point.Batch, error) {
 	var d Decoder
@@ -100,7 +107,7 @@ func decode(points, attrs []byte, rows int, ids []string) (*point.Batch, error) 
 		}
 	}
 	if err == nil {
-		err = d.DecodeAttrs(attrs, b, func(string) bool { return true })
+		b.Attrs, err = d.DecodeAttrs(attrs, nil, anyName)
 	}
 	return b, err
 }
@@ -156,6 +163,9 @@ func TestPickedTracksAreThoseOfTheWholeLeaf(t *testing.T) {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
 		if !picked {
+			if !slices.Equal(got.ID, want.ID) {
+				t.Fatalf("seed %d: the ids %v came back as %v", seed, want.ID, got.ID)
+			}
 			continue
 		}
 		picks++
@@ -169,54 +179,103 @@ func TestPickedTracksAreThoseOfTheWholeLeaf(t *testing.T) {
 	}
 }
 
-// randomPack returns a pack of leaves from up to three tables, and its points.
-func randomPack(tb testing.TB, p *Packer, r *rand.Rand) (pack []byte, want []point.Point) {
+func someOf(r *rand.Rand, rows []uint32) []uint32 {
+	kept, share := rows[r.IntN(len(rows))], r.Float64()*2
+	return slices.DeleteFunc(slices.Clone(rows), func(row uint32) bool { return row != kept && r.Float64() > share })
+}
+
+func TestAttributesOfSomeRowsAreThoseOfTheWholeLeaf(t *testing.T) {
 	var e Encoder
-	for range 1 + r.IntN(4) {
-		leaf, rows := randomLeaf(r, 1+r.IntN(100))
-		source := r.IntN(3)
+	var d Decoder
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 4))
+		want, rows := randomLeaf(r, 1+r.IntN(200))
+		points, _ := e.AppendPoints(nil, want, rows)
+		err, some := d.Open(points, len(rows)), someOf(r, rows)
+		if seed%2 == 1 { // so few that their tracks are picked out
+			some = some[len(some)/2:][:min((len(some)+1)/2, 3)]
+		}
+		got := *want
+		var attrsErr error
+		got.Attrs, attrsErr = d.DecodeAttrs(e.AppendAttrs(nil, want, rows), some, anyName)
+		if err := errors.Join(err, attrsErr, got.Validate()); err != nil {
+			t.Fatalf("seed %d: %v", seed, err)
+		}
+		for _, row := range some {
+			if got, want := got.Point(int(row)), want.Point(int(row)); !reflect.DeepEqual(got, want) {
+				t.Fatalf("seed %d: %v came back as %v", seed, want, got)
+			}
+		}
+	}
+}
+
+// randomPack returns a pack of leaves from up to three tables, its wanted points, and the ids in its leaves.
+func randomPack(tb testing.TB, p *Packer, r *rand.Rand, maxRows int) (pack []byte, want []point.Point, ids map[string]bool) {
+	var e Encoder
+	var d Decoder
+	ids = make(map[string]bool)
+	for range 1 + r.IntN(6) {
+		leaf, rows := randomLeaf(r, 1+r.IntN(maxRows))
+		source, wanted := r.IntN(3), someOf(r, rows)
 		for i := range leaf.IDs {
 			leaf.IDs[i] += fmt.Sprint(" of ", source)
 		}
 		points, _ := e.AppendPoints(nil, leaf, rows)
-		if err := p.Add(source, leaf.IDs, len(rows), points, e.AppendAttrs(nil, leaf, rows)); err != nil {
+		if err := errors.Join(d.Open(points, len(rows)), p.Add(source, leaf.IDs, &d, e.AppendAttrs(nil, leaf, rows), wanted)); err != nil {
 			tb.Fatal(err)
 		}
-		for row := range rows {
-			want = append(want, leaf.Point(row))
+		for _, row := range wanted {
+			want = append(want, leaf.Point(int(row)))
+		}
+		for _, n := range leaf.ID {
+			ids[leaf.IDs[n]] = true
 		}
 	}
-	return p.Finish(), want
+	return p.Finish(), want, ids
 }
 
-func TestAPackGivesItsLeavesPointsAndNoOtherID(t *testing.T) {
+func TestAPackGivesItsWantedPointsAndOnlyItsLeavesIDs(t *testing.T) {
 	var p Packer
-	var d Decoder
+	var u Unpacker
+	var b point.Batch
+	pieces := 0
 	for seed := range uint64(100) {
-		pack, want := randomPack(t, &p, rand.New(rand.NewPCG(seed, 3)))
-		got, err := d.Unpack(pack)
-		if err != nil || got.Len() != len(want) || PackRows(pack) != len(want) {
-			t.Fatalf("seed %d: %d of %d points: %v", seed, PackRows(pack), len(want), err)
+		maxRows := 100
+		if seed < 4 {
+			maxRows = pieceRows / 2
 		}
-		ids := make(map[string]bool)
-		for row := range want {
-			if ids[want[row].ID] = true; !reflect.DeepEqual(got.Point(row), want[row]) {
-				t.Fatalf("seed %d: %v came back as %v", seed, want[row], got.Point(row))
+		pack, want, ids := randomPack(t, &p, rand.New(rand.NewPCG(seed, 3)), maxRows)
+		var got []point.Point
+		err := u.Open(pack)
+		for ; err == nil && u.More(); pieces++ {
+			err = u.Next(&b)
+			for row := range b.Len() {
+				got = append(got, b.Point(row))
 			}
 		}
-		if len(got.IDs) != len(ids) {
-			t.Fatalf("seed %d: %d ids came with the points of %d", seed, len(got.IDs), len(ids))
+		if err != nil || PackRows(pack) != len(want) || !reflect.DeepEqual(got, want) {
+			t.Fatalf("seed %d: %d points in the pack and %d out of it are not the %d wanted: %v", seed, PackRows(pack), len(got), len(want), err)
 		}
+		if len(b.IDs) != len(ids) {
+			t.Fatalf("seed %d: %d ids came with the points of %d", seed, len(b.IDs), len(ids))
+		}
+	}
+	if pieces == 100 {
+		t.Error("no pack was large enough to come in pieces")
 	}
 }
 
 func FuzzPack(f *testing.F) {
-	pack, _ := randomPack(f, new(Packer), rand.New(rand.NewPCG(1, 1)))
+	pack, _, _ := randomPack(f, new(Packer), rand.New(rand.NewPCG(1, 1)), 20)
 	f.Add(pack)
 	f.Fuzz(func(t *testing.T, pack []byte) {
-		got, err := new(Decoder).Unpack(pack)
-		if err == nil {
-			err = got.Validate()
+		var u Unpacker
+		var b point.Batch
+		err := u.Open(pack)
+		for err == nil && u.More() {
+			if err = u.Next(&b); err == nil {
+				err = b.Validate()
+			}
 		}
 		if err != nil && !errors.Is(err, envelope.ErrDamaged) {
 			t.Errorf("an error that is not damage: %v", err)
@@ -253,7 +312,9 @@ func FuzzLeaf(f *testing.F) {
 		var d Decoder
 		pickErr := d.Open(points, int(rows))
 		if pickErr == nil {
+			_, attrsErr := d.DecodeAttrs(attrs, []uint32{0}, anyName)
 			_, _, pickErr = d.Pick(&point.Batch{IDs: b.IDs}, []uint64{1 << 3}, nil)
+			pickErr = cmp.Or(pickErr, attrsErr)
 		}
 		for _, err := range []error{err, renumberErr, pickErr} {
 			if err != nil && !errors.Is(err, envelope.ErrDamaged) {

@@ -5,7 +5,7 @@
 // sorted by (id, time), which puts each object's track together, and a column
 // is stored as steps along those tracks wherever that is smaller.
 //
-// Leaves that are wholly in an answer go to the Go client as they are, in a pack.
+// Leaves that are largely in an answer go to the Go client as they are, in a pack.
 //
 // Decoding any bytes either succeeds or fails with envelope.ErrDamaged; it never
 // panics. The package knows nothing of files, checksums or octrees. The bytes

@@ -114,6 +114,19 @@ func (e *Encoder) appendPacked(dst []byte, values []int64) []byte {
 	return e.packings[0].append(dst)
 }
 
+func appendConstant(dst []byte, value int64) []byte {
+	return binary.AppendVarint(append(dst, formConstant), value)
+}
+
+// readConstant reads a packed list that is not empty, but only if it is constant.
+func readConstant(r *Reader) (value int64, ok bool) {
+	if len(r.data) == 0 || r.data[0] != formConstant {
+		return 0, false
+	}
+	r.Byte()
+	return r.Varint(), true
+}
+
 func pack(members *[groupBufferBytes]byte, group []int64, width uint, zero int64) {
 	var pending uint64 // bits not yet in a whole byte, and those being added
 	var filled, at uint
@@ -145,8 +158,9 @@ func readPacked[T uint32 | uint64 | int64](r *Reader, values []T) {
 		r.Fail("unknown form of packed list")
 	}
 	if form == formConstant {
-		for i := range values {
-			values[i] = T(base)
+		values[0] = T(base)
+		for filled := 1; filled < len(values); filled *= 2 {
+			copy(values[filled:], values[:filled])
 		}
 		return
 	}

@@ -35,6 +35,7 @@ type Encoder struct {
 	packings               [3]packing
 	ids, oldIDs            []uint32
 	part                   []byte
+	attrs                  attrEncoder
 }
 
 // AppendPoints encodes the given rows, of which there must be some, sorted by id
@@ -111,13 +112,14 @@ func (e *Encoder) Renumber(dst, chunk []byte, numbers []uint32) (renumbered []by
 // Decoder is ready to use; it keeps its buffers.
 type Decoder struct {
 	rows           int
-	ids            []byte
+	chunk, ids     []byte
 	time, lon, lat []byte
 	missing        Columns
 
-	tracks, attrTracks tracks
-	narrow             scratch[uint32]
-	wide               scratch[uint64]
+	tracks tracks
+	attrs  attrDecoder
+	narrow scratch[uint32]
+	wide   scratch[uint64]
 }
 
 // Open starts on a points chunk of the given number of rows. The chunk must
@@ -125,21 +127,28 @@ type Decoder struct {
 // capacity has kernel.Padding to spare.
 func (d *Decoder) Open(chunk []byte, rows int) error {
 	r := NewReader(chunk)
-	d.rows, d.missing = rows, All
+	d.chunk, d.rows, d.missing = chunk, rows, All
 	d.tracks.count, d.ids, d.tracks.starts = r.Count(rows), r.Sized(), r.Bytes((rows+7)/8)
 	d.time, d.lon, d.lat = r.Sized(), r.Sized(), r.Sized()
-	starts, set := d.tracks.starts, 0
-	rest := starts
-	for ; len(rest) >= 8; rest = rest[8:] {
-		set += bits.OnesCount64(binary.LittleEndian.Uint64(rest))
-	}
-	for _, b := range rest {
-		set += bits.OnesCount8(b)
-	}
-	if set == 0 || set != d.tracks.count || starts[0]&1 == 0 || starts[len(starts)-1]>>((rows-1)%8) > 1 {
+	if starts := d.tracks.starts; !fitsRows(starts, rows) || starts[0]&1 == 0 || countBits(starts) != d.tracks.count {
 		r.Fail("the starts of tracks do not fit the rows")
 	}
 	return r.End()
+}
+
+// fitsRows reports whether a mask has a bit for each of so many rows, of which there are some, and none set past them.
+func fitsRows(mask []byte, rows int) bool {
+	return rows > 0 && len(mask) == (rows+7)/8 && mask[len(mask)-1]>>((rows-1)%8) <= 1
+}
+
+func countBits(mask []byte) (set int) {
+	for ; len(mask) >= 8; mask = mask[8:] {
+		set += bits.OnesCount64(binary.LittleEndian.Uint64(mask))
+	}
+	for _, eight := range mask {
+		set += bits.OnesCount8(eight)
+	}
+	return set
 }
 
 // AppendTrackRows appends how many rows each object has in the leaf, in the order of their numbers.

@@ -2,7 +2,9 @@ package codec
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/octrail/octrail/point"
 )
@@ -20,9 +22,10 @@ type span struct{ track, from, to int }
 // Pick decodes only the rows of some objects, and returns them in the memory of rows.
 // All columns of b then count as decoded, though they hold nothing of use at any other
 // row. The objects are a bit for each id number. If they have so much of the leaf that
-// decoding it all is faster, Pick does nothing, and reports false.
+// decoding it all is faster, Pick decodes only the column of ids, and reports
+// false. Either way the id numbers need not lie within b.IDs.
 func (d *Decoder) Pick(b *point.Batch, objects []uint64, rows []uint32) (_ []uint32, picked bool, err error) {
-	ids, err := d.trackIDs(len(b.IDs))
+	ids, err := d.trackIDs(math.MaxInt32)
 	if err != nil {
 		return nil, false, err
 	}
@@ -33,6 +36,8 @@ func (d *Decoder) Pick(b *point.Batch, objects []uint64, rows []uint32) (_ []uin
 		}
 		s := span{track, d.startOf(track), d.startOf(track + 1)}
 		if total += s.to - s.from; len(spans) == maxPickedTracks || total*minRowsPerPick > d.rows {
+			d.spreadIDs(b)
+			d.missing &^= ID
 			return rows, false, nil
 		}
 		spans = append(spans, s)
@@ -54,6 +59,40 @@ func (d *Decoder) Pick(b *point.Batch, objects []uint64, rows []uint32) (_ []uin
 		}
 	}
 	return rows, true, nil
+}
+
+// appendSpans appends the tracks that some ascending rows are in, each up to the last of those. If
+// decoding the whole leaf is faster, it appends none.
+func (d *Decoder) appendSpans(dst []span, rows []uint32) []span {
+	spans, total := dst, 0
+	for len(rows) > 0 {
+		if len(spans)-len(dst) == maxPickedTracks {
+			return dst
+		}
+		before := d.tracks.starts[:rows[0]/8+1]
+		track := countBits(before) - bits.OnesCount8(before[len(before)-1]>>(rows[0]%8)>>1) - 1
+		within, _ := slices.BinarySearch(rows, uint32(d.startOf(track+1)))
+		s := span{track, d.startOf(track), int(rows[within-1]) + 1}
+		if total += s.to - s.from; total*minRowsPerPick > d.rows {
+			return dst
+		}
+		spans, rows = append(spans, s), rows[within:]
+	}
+	return spans
+}
+
+// readOrPick reads a column that ends a reader: all of it or, given spans, only those.
+func (d *Decoder) readOrPick(r *Reader, values []int64, spans []span) {
+	if len(spans) == 0 {
+		readColumn(d, r, values, &d.tracks)
+		return
+	}
+	column := r.Bytes(r.Len())
+	for _, s := range spans {
+		if pickColumn(d, column, values, s) != nil {
+			r.Fail("bad column")
+		}
+	}
 }
 
 // startOf returns a track's first row, or the number of rows for the track after the last.

@@ -1,4 +1,4 @@
-// Package gather picks rows out of a column.
+// Package gather lists rows, and picks them out of a column.
 package gather
 
 import "slices"
@@ -12,4 +12,14 @@ func Rows[T any](dst, column []T, rows []uint32) []T {
 		added[i] = column[row]
 	}
 	return dst
+}
+
+// Range appends the n rows that begin at first.
+func Range(rows []uint32, first, n int) []uint32 {
+	rows = slices.Grow(rows, n)[:len(rows)+n]
+	added := rows[len(rows)-n:]
+	for i := range added {
+		added[i] = uint32(first + i)
+	}
+	return rows
 }

@@ -121,6 +121,7 @@ func (q *queue) send() error {
 // at once, with the ids copied side by side, that stays in the processor's cache.
 func (q *queue) numberIDs() *point.Batch {
 	from, to := &q.batch, &q.numbered
+	to.Attrs = nil // which are the open batch's
 	to.Reset()
 	var text strings.Builder
 	for row, id := range from.IDs {

@@ -10,7 +10,10 @@
 // what comes from a file.
 package kernel
 
-import "math/bits"
+import (
+	"math/bits"
+	"unsafe"
+)
 
 const (
 	// Padding is the spare capacity, in elements, that lets a slice be read or
@@ -92,4 +95,21 @@ func Above(mask []uint64, column []int32, limit int32) {
 	for row := aboveVectors(mask, column, limit); row < len(column); row++ {
 		mask[row/64] |= uint64(int64(limit)-int64(column[row])) >> 63 << (row % 64)
 	}
+}
+
+// Recast returns the memory of a column as another kind of number, each with the same bits.
+func Recast[To, From int64 | uint64 | float64](column []From) []To {
+	return unsafe.Slice((*To)(unsafe.Pointer(unsafe.SliceData(column))), cap(column))[:len(column)]
+}
+
+// SetBits returns, in the memory of rows, those whose bit in a mask is set. There must be room for them.
+func SetBits(rows []uint32, mask []byte) []uint32 {
+	done, kept := setBitsVectors(rows, mask)
+	for i, eight := range mask[done:] {
+		for ; eight != 0; eight &= eight - 1 {
+			rows[kept] = uint32(8*(done+i) + bits.TrailingZeros8(eight))
+			kept++
+		}
+	}
+	return rows[:kept]
 }

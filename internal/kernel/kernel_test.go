@@ -91,6 +91,25 @@ func TestAboveMarksJustTheGreaterValues(t *testing.T) {
 	}
 }
 
+func TestSetBitsListsJustThose(t *testing.T) {
+	r := rand.New(rand.NewPCG(5, 1))
+	for range 500 {
+		n := r.IntN(100)
+		_, mask, set := randomTracks(r, n)
+		var want []uint32
+		for row := range uint32(n) {
+			if mask[row/8]>>(row%8)&1 != 0 {
+				want = append(want, row)
+			}
+		}
+		for _, rows := range [][]uint32{padded[uint32](n), make([]uint32, set)} {
+			if got := SetBits(rows, mask); !slices.Equal(got, want) {
+				t.Fatalf("%08b: got %v, want %v", mask, got, want)
+			}
+		}
+	}
+}
+
 // Run it with -tags purego too.
 func BenchmarkKernels(b *testing.B) {
 	const n = 1000

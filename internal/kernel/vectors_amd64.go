@@ -76,6 +76,13 @@ func aboveVectors(mask []uint64, column []int32, limit int32) int {
 	return len(column)
 }
 
+func setBitsVectors(into []uint32, mask []byte) (bytes, kept int) {
+	if !hasVectors || cap(into) < lanes*len(mask) {
+		return 0, 0
+	}
+	return len(mask), setBitsAVX2(into, mask, setBits)
+}
+
 // unpacking takes eight members of one width out of two 16-byte loads, the second
 // from the byte in which the fifth member begins.
 type unpacking struct {
@@ -157,3 +164,6 @@ func within64AVX2(rows []uint32, column []int64, low, width int64, table *[256][
 
 //go:noescape
 func aboveAVX2(mask []uint64, column []int32, limit int32)
+
+//go:noescape
+func setBitsAVX2(rows []uint32, mask []byte, table *[256][lanes]byte) (kept int)

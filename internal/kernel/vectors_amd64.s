@@ -291,3 +291,25 @@ test:
 	JLT  eight
 	VZEROUPPER
 	RET
+
+TEXT ·setBitsAVX2(SB), NOSPLIT, $0-64
+	MOVQ rows_base+0(FP), DI
+	MOVQ mask_base+24(FP), SI
+	MOVQ mask_len+32(FP), CX
+	MOVQ table+48(FP), R10
+	SHLQ $3, CX
+	BEGIN_WITHIN
+	JMP  test
+
+eight:
+	MOVBLZX (SI), DX
+	INCQ    SI
+	XORL    $0xff, DX
+	KEEP8
+
+test:
+	CMPQ AX, CX
+	JLT  eight
+	MOVQ BX, kept+56(FP)
+	VZEROUPPER
+	RET

@@ -12,3 +12,5 @@ func scaleVectors[T int32 | int64]([]T, []uint32, int64, uint32) int { return 0 
 func withinVectors[T int32 | int64](_ []uint32, _ []T, _, _ T) (rows, kept int) { return 0, 0 }
 
 func aboveVectors([]uint64, []int32, int32) int { return 0 }
+
+func setBitsVectors([]uint32, []byte) (bytes, kept int) { return 0, 0 }

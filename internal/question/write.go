@@ -51,7 +51,7 @@ func (q *Question) copyPoints(to output.PointWriter, result *client.Result) erro
 
 // eachBatch leaves out the attributes that are not wanted, which only a query can ask the server to do.
 func (q *Question) eachBatch(result *client.Result, take func(*point.Batch) error) error {
-	for b, err := range result.Batches() {
+	for b, err := range result.BorrowBatches() {
 		if err == nil {
 			b.Attrs = slices.DeleteFunc(b.Attrs, func(c point.Column) bool { return !q.wants(c.Name) })
 			err = take(b)

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/point"
 )
 
@@ -24,4 +25,16 @@ func Points(b *point.Batch) (points []point.Point) {
 		points = append(points, b.Point(row))
 	}
 	return points
+}
+
+// Unpack returns a pack's points.
+func Unpack(pack []byte) (points []point.Point, err error) {
+	var u codec.Unpacker
+	var b point.Batch
+	for err = u.Open(pack); err == nil && u.More(); {
+		if err = u.Next(&b); err == nil {
+			points = append(points, Points(&b)...)
+		}
+	}
+	return points, err
 }

@@ -96,15 +96,30 @@ func (c Carrier) Append(dst []byte) ([]byte, error) {
 }
 
 // Parse fills an empty Message, and sets Batches, which are valid. It keeps no part of data.
-func (c *Carrier) Parse(data []byte) error { return c.parse(data, false) }
+func (c *Carrier) Parse(data []byte) error {
+	_, err := c.parse(data, false, 0)
+	return err
+}
+
+// ParseAround is Parse, but for one field of bytes, which it returns where that lies in data.
+func (c *Carrier) ParseAround(data []byte, field protowire.Number) ([]byte, error) {
+	return c.parse(data, false, field)
+}
 
 // Borrow is a faster Parse, whose batches are good only while data stays as it is.
-func (c *Carrier) Borrow(data []byte) error { return c.parse(data, true) }
+func (c *Carrier) Borrow(data []byte) error {
+	_, err := c.parse(data, true, 0)
+	return err
+}
 
-func (c *Carrier) parse(data []byte, borrow bool) error {
+func (c *Carrier) parse(data []byte, borrow bool, around protowire.Number) (left []byte, err error) {
 	var decoders []ColumnsDecoder
 	columns := c.field()
-	err := EachField(data, func(number protowire.Number, field, value []byte) error {
+	err = EachField(data, func(number protowire.Number, field, value []byte) error {
+		if number == around && value != nil {
+			left = value
+			return nil
+		}
 		if number != columns.Number() || value == nil {
 			return Merge(field, c.Message)
 		}
@@ -117,7 +132,7 @@ func (c *Carrier) parse(data []byte, borrow bool) error {
 	for i := 0; i < len(decoders) && err == nil; i++ {
 		c.Batches[i], err = decoders[i].Finish()
 	}
-	return err
+	return left, err
 }
 
 // ColumnsDecoder reads a pb.Columns. It lets through ids that are not UTF-8, so
@@ -133,7 +148,7 @@ type ColumnsDecoder struct {
 // Add reads an encoded pb.Columns, which must stay as it is until Finish. Several read as one.
 func (d *ColumnsDecoder) Add(data []byte) error {
 	m := &d.columns
-	const usualBytesPerID = 40 // with its share of rows
+	const usualBytesPerID = 24 // with its share of rows
 	m.Ids = slices.Grow(m.Ids, min(len(data)/usualBytesPerID, 1<<13))
 	for len(data) > 0 {
 		// Short ids are most of the fields, and the first.
@@ -163,6 +178,9 @@ func (d *ColumnsDecoder) Add(data []byte) error {
 
 // Finish returns the batch, which is valid.
 func (d *ColumnsDecoder) Finish() (*point.Batch, error) {
+	if d.Limited && textBytes(d.columns.GetAttrs()) > MaxRequestBytes {
+		return nil, errors.New("text over the limit of 16 MiB in a request, counting each value though they share a dictionary")
+	}
 	if ids := d.columns.Ids; !d.Borrow && len(ids) > 0 {
 		text := strings.Clone(strings.Join(ids, "")) // Join does not copy a lone id
 		for i, id := range ids {
@@ -170,6 +188,18 @@ func (d *ColumnsDecoder) Finish() (*point.Batch, error) {
 		}
 	}
 	return DecodeColumns(&d.columns)
+}
+
+// textBytes is what the texts that are given by index would take if each were written out.
+func textBytes(attrs []*pb.AttrColumn) (bytes int) {
+	for _, attr := range attrs {
+		for _, place := range attr.GetTextIndexes() {
+			if texts := attr.GetTexts(); int(place) < len(texts) {
+				bytes += len(texts[place])
+			}
+		}
+	}
+	return bytes
 }
 
 type fixedWidth interface{ uint32 | int32 | int64 }

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
 )
@@ -28,32 +30,59 @@ func encodeAttrs(b *point.Batch) (attrs []*pb.AttrColumn) {
 }
 
 func encodeAttr(c *point.Column) *pb.AttrColumn {
-	n := c.Len()
-	m := &pb.AttrColumn{Name: c.Name}
-	lastRow, _ := c.At(n - 1)
-	for i := range n {
-		row, v := c.At(i)
-		if lastRow != n-1 {
-			m.Rows = append(m.Rows, uint32(row))
-		}
-		switch v.Kind() {
+	v := c.Values()
+	m := &pb.AttrColumn{Name: c.Name, Rows: v.Rows}
+	switch v.Kind {
+	case point.KindInt:
+		m.Ints = kernel.Recast[int64](v.Bits)
+		return m
+	case point.KindFloat:
+		m.Floats = kernel.Recast[float64](v.Bits)
+		return m
+	case point.KindText:
+		m.Texts, m.TextIndexes = numberTexts(v.Texts, v.Bits)
+		return m
+	default:
+	}
+	var places []uint64
+	for i := range c.Len() {
+		_, value := c.At(i)
+		switch value.Kind() {
 		case point.KindInt:
-			m.Ints = append(m.Ints, v.Int())
+			m.Ints = append(m.Ints, value.Int())
 		case point.KindFloat:
-			m.Floats = append(m.Floats, v.Float())
+			m.Floats = append(m.Floats, value.Float())
 		case point.KindBool:
-			m.Bools = append(m.Bools, v.Bool())
+			m.Bools = append(m.Bools, value.Bool())
 		default:
-			m.Texts = append(m.Texts, v.Text())
+			places = append(places, v.Bits[i])
 		}
 	}
-	if max(len(m.Ints), len(m.Floats), len(m.Bools), len(m.Texts)) < n {
-		for i := range n {
-			_, v := c.At(i)
-			m.Kinds = append(m.Kinds, pb.Kind(v.Kind()))
-		}
+	m.Texts, m.TextIndexes = numberTexts(v.Texts, places)
+	for _, kind := range v.Kinds {
+		m.Kinds = append(m.Kinds, pb.Kind(kind))
 	}
 	return m
+}
+
+// numberTexts returns the distinct texts at some places, and no other, with the index of each place's.
+func numberTexts(texts []string, places []uint64) (distinct []string, indexes []uint32) {
+	if len(places) == 0 {
+		return nil, nil
+	}
+	byText, byPlace := make(map[string]uint32), make([]uint32, len(texts)) // 1 + an index
+	indexes = make([]uint32, len(places))
+	for i, place := range places {
+		if byPlace[place] == 0 {
+			text := texts[place]
+			if byPlace[place] = byText[text]; byPlace[place] == 0 {
+				distinct = append(distinct, text)
+				byPlace[place], byText[text] = uint32(len(distinct)), uint32(len(distinct))
+			}
+		}
+		indexes[i] = byPlace[place] - 1
+	}
+	return distinct, indexes
 }
 
 // DecodeColumns returns a valid batch that shares the message's memory.
@@ -77,7 +106,12 @@ func DecodeColumns(m *pb.Columns) (*point.Batch, error) {
 
 func decodeAttr(m *pb.AttrColumn) (point.Column, error) {
 	c := point.Column{Name: m.GetName()}
-	ints, floats, bools, texts := m.GetInts(), m.GetFloats(), m.GetBools(), m.GetTexts()
+	ints, floats, bools, texts := m.GetInts(), m.GetFloats(), m.GetBools(), m.GetTextIndexes()
+	if len(texts) == 0 {
+		texts = gather.Range(nil, 0, len(m.GetTexts()))
+	} else if last := slices.Max(texts); int(last) >= len(m.GetTexts()) {
+		return c, fmt.Errorf("text index %d is past the dictionary of %d texts", last, len(m.GetTexts()))
+	}
 	n := len(ints) + len(floats) + len(bools) + len(texts)
 	rows, kinds := m.GetRows(), m.GetKinds()
 	if len(rows) > 0 && len(rows) != n {
@@ -86,6 +120,19 @@ func decodeAttr(m *pb.AttrColumn) (point.Column, error) {
 	oneKind := len(kinds) == 0 && max(len(ints), len(floats), len(bools), len(texts)) == n
 	if !oneKind && len(kinds) != n {
 		return c, fmt.Errorf("%d kinds for %d values", len(kinds), n)
+	}
+	switch {
+	case !oneKind || n == 0:
+	case len(ints) > 0:
+		return point.NewColumn(c.Name, point.Values{Rows: rows, Kind: point.KindInt, Bits: kernel.Recast[uint64](ints)})
+	case len(floats) > 0:
+		return point.NewColumn(c.Name, point.Values{Rows: rows, Kind: point.KindFloat, Bits: kernel.Recast[uint64](floats)})
+	case len(texts) > 0:
+		v := point.Values{Rows: rows, Kind: point.KindText, Bits: make([]uint64, n), Texts: m.GetTexts()}
+		for i, place := range texts {
+			v.Bits[i] = uint64(place)
+		}
+		return point.NewColumn(c.Name, v)
 	}
 	for i := range n {
 		var v point.Value
@@ -97,7 +144,7 @@ func decodeAttr(m *pb.AttrColumn) (point.Column, error) {
 		case len(bools) > 0 && (oneKind || kinds[i] == pb.Kind_KIND_BOOL):
 			v, bools = point.Bool(bools[0]), bools[1:]
 		case len(texts) > 0 && (oneKind || kinds[i] == pb.Kind_KIND_TEXT):
-			v, texts = point.Text(texts[0]), texts[1:]
+			v, texts = point.Text(m.GetTexts()[texts[0]]), texts[1:]
 		default:
 			return c, errors.New("the kinds do not match the lists of values")
 		}

@@ -1,6 +1,7 @@
 package wire_test
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -94,6 +95,7 @@ func TestMalformedColumnsNameTheirFault(t *testing.T) {
 		"1 rows for 2 values":  {{Name: "a", Rows: []uint32{0}, Ints: []int64{1, 2}}},
 		"0 kinds for 2 values": {{Name: "a", Ints: []int64{1}, Bools: []bool{true}}},
 		"kinds do not match":   {{Name: "a", Kinds: []pb.Kind{pb.Kind_KIND_TEXT}, Ints: []int64{1}}},
+		"text index 1 is past": {{Name: "a", Texts: []string{"x"}, TextIndexes: []uint32{0, 1}}},
 		"row 2 is":             {{Name: "a", Ints: []int64{1, 2, 3}}},
 		"row 0 is":             {{Name: "a", Rows: []uint32{1, 0}, Ints: []int64{1, 2}}},
 		`"a" is repeated`:      {{Name: "a", Ints: []int64{1}}, {Name: "a", Ints: []int64{1}}},
@@ -275,4 +277,28 @@ func FuzzRejected(f *testing.F) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
+}
+
+func TestOnlyTheTextsInUseAreSentAndEachOnce(t *testing.T) {
+	c, err := point.NewColumn("a", point.Values{Kind: point.KindText, Bits: []uint64{2, 0, 3}, Texts: []string{"x", "unused", "y", "x"}})
+	if m := wire.EncodeColumns(&point.Batch{Attrs: []point.Column{c}}).GetAttrs()[0]; err != nil || !slices.Equal(m.GetTexts(), []string{"y", "x"}) || !slices.Equal(m.GetTextIndexes(), []uint32{0, 1, 1}) {
+		t.Errorf("got %v, %v", m, err)
+	}
+}
+
+func TestADictionaryOfTextsDoesNotLiftTheLimitOfARequest(t *testing.T) {
+	const textBytes = 64 << 10
+	for _, rows := range []int{wire.MaxRequestBytes / textBytes, wire.MaxRequestBytes/textBytes + 1} {
+		data, err := proto.Marshal(&pb.Columns{
+			Ids: []string{"a"}, IdIndexes: make([]uint32, rows), Times: make([]int64, rows), Lons: make([]int32, rows), Lats: make([]int32, rows),
+			Attrs: []*pb.AttrColumn{{Name: "a", Texts: []string{strings.Repeat("x", textBytes)}, TextIndexes: make([]uint32, rows)}},
+		})
+		d := wire.ColumnsDecoder{Limited: true}
+		if err := errors.Join(err, d.Add(data)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := d.Finish(); (err != nil) != (rows*textBytes > wire.MaxRequestBytes) {
+			t.Errorf("%d rows: error %v", rows, err)
+		}
+	}
 }

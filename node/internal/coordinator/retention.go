@@ -30,12 +30,17 @@ const (
 // live leaves out of a selection the points that have expired. Every selection
 // passes through it on its way to the groups.
 func (r *reading) live(sel query.Selection) query.Selection {
-	stream, _ := r.view.Stream(r.stream)
-	cutoff := stream.Cutoff(time.Now())
+	cutoff := r.cutoff()
 	if from, to := sel.Span(); from < min(cutoff, to) {
 		sel.From = new(time.UnixMicro(min(cutoff, to)))
 	}
 	return sel
+}
+
+// cutoff is the time before which points have expired.
+func (r *reading) cutoff() int64 {
+	stream, _ := r.view.Stream(r.stream)
+	return stream.Cutoff(time.Now())
 }
 
 // agree returns a time that most of so many voters have reached, and whether their

@@ -49,6 +49,7 @@ func (r *reading) scanOnce(ctx context.Context, tasks []task, req group.SearchRe
 	take func(*point.Batch) error,
 ) (gone []scheduler.Extent, err error) {
 	req.Selection = r.live(req.Selection)
+	cutoff := r.cutoff()
 	if only != nil { // a group's limit would count points that are not wanted
 		req.Limit, req.Earliest, req.Packed = NoLimit, false, false
 	}
@@ -56,6 +57,8 @@ func (r *reading) scanOnce(ctx context.Context, tasks []task, req group.SearchRe
 		var reached group.Progress
 		req := req
 		req.Read = read
+		// A packed leaf brings along points that are not selected, which must not be expired ones.
+		req.Packed = req.Packed && !slices.ContainsFunc(t.subdomains, func(sub catalog.Subdomain) bool { return sub.Shape.From < cutoff })
 		stats, err := r.Groups.Search(ctx, t.group, req, func(b *point.Batch, p group.Step) error {
 			if reached, b = p.Progress, clip(b, only); b.Len()+len(p.Pack) == 0 {
 				return nil

@@ -21,8 +21,12 @@ func (g *Group) searchBest(ctx context.Context, req SearchRequest, emit Emit) (s
 	}
 	budget := admission.Budget(ctx)
 	defer budget.Release()
-	best, err := find(ctx, req, budget, &stats)
-	if err != nil || best.Len() == 0 {
+	subs, release, err := g.hold(ctx, req.Read)
+	if err != nil {
+		return stats, err
+	}
+	best, err := find(ctx, req, subs, budget, &stats)
+	if release(); err != nil || best.Len() == 0 {
 		return stats, err
 	}
 	if err := budget.Hold(int64(best.Size())); err != nil { // the rest is garbage by now
@@ -36,29 +40,11 @@ func (g *Group) searchBest(ctx context.Context, req SearchRequest, emit Emit) (s
 	return stats, nil
 }
 
-func (g *Group) findEnds(ctx context.Context, req SearchRequest, budget query.Budget, stats *query.Stats) (*point.Batch, error) {
-	ends, anywhere := query.Ends{First: req.First, Budget: budget}, query.Selection{From: req.Selection.From, To: req.Selection.To, IDs: req.Selection.IDs}
-	rank := func(s lsmoctree.Summary) float64 {
-		if req.First {
-			return float64(s.First)
-		}
-		return -float64(s.Last)
-	}
-	err := g.eachByRank(ctx, req.Read, rank, func(sub *subdomain, _ float64) error {
-		defer sub.charge(stats)()
-		return sub.tree.Ends(ctx, anywhere, &ends, stats)
-	})
-	if err != nil {
-		return nil, err
-	}
-	return ends.Selected(req.Selection), nil
-}
-
-func (g *Group) findNearest(ctx context.Context, req SearchRequest, budget query.Budget, stats *query.Stats) (*point.Batch, error) {
+func (g *Group) findNearest(ctx context.Context, req SearchRequest, subs []*subdomain, budget query.Budget, stats *query.Stats) (*point.Batch, error) {
 	neighbors := query.NewNeighbors(*req.Nearest, req.Metres)
 	neighbors.Budget = budget
 	rank := func(s lsmoctree.Summary) float64 { return s.Extent.DistanceFrom(req.Nearest.Near) }
-	err := g.eachByRank(ctx, req.Read, rank, func(sub *subdomain, metres float64) error {
+	err := g.eachByRank(ctx, req.Read, subs, rank, func(sub *subdomain, metres float64) error {
 		if metres > neighbors.Reach().Metres {
 			return nil
 		}
@@ -68,13 +54,8 @@ func (g *Group) findNearest(ctx context.Context, req SearchRequest, budget query
 	return neighbors.Points(), err
 }
 
-// eachByRank is each, from the lowest rank to the highest.
-func (g *Group) eachByRank(ctx context.Context, read Read, rank func(lsmoctree.Summary) float64, visit func(*subdomain, float64) error) error {
-	subs, release, err := g.hold(ctx, read)
-	if err != nil {
-		return err
-	}
-	defer release()
+// eachByRank visits the subdomains that a read holds, from the lowest rank to the highest.
+func (g *Group) eachByRank(ctx context.Context, read Read, subs []*subdomain, rank func(lsmoctree.Summary) float64, visit func(*subdomain, float64) error) error {
 	var order []int
 	ranks := make([]float64, len(subs))
 	for i, sub := range subs {

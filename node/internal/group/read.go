@@ -36,7 +36,7 @@ type SearchRequest struct {
 	Limit     int64 // the search ends with the batch that reaches it
 	Earliest  bool  // the limit keeps the first points by time, rather than any
 	From      Progress
-	Packed    bool // whole leaves may come in a pack. There must be no limit.
+	Packed    bool // leaves may come in a pack. There must be no limit.
 
 	// With one of these, the answer is only the best points, and Attrs, Limit and From
 	// mean nothing. A search that is made again gives some of them twice.

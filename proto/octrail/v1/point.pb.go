@@ -372,11 +372,14 @@ type AttrColumn struct {
 	Rows []uint32 `protobuf:"varint,2,rep,packed,name=rows,proto3" json:"rows,omitempty"`
 	// The kind of each value, which is then the next in that kind's list. May be
 	// left empty if only one of the lists is used.
-	Kinds         []Kind    `protobuf:"varint,3,rep,packed,name=kinds,proto3,enum=octrail.v1.Kind" json:"kinds,omitempty"`
-	Ints          []int64   `protobuf:"zigzag64,4,rep,packed,name=ints,proto3" json:"ints,omitempty"`
-	Floats        []float64 `protobuf:"fixed64,5,rep,packed,name=floats,proto3" json:"floats,omitempty"`
-	Bools         []bool    `protobuf:"varint,6,rep,packed,name=bools,proto3" json:"bools,omitempty"`
-	Texts         []string  `protobuf:"bytes,7,rep,name=texts,proto3" json:"texts,omitempty"`
+	Kinds  []Kind    `protobuf:"varint,3,rep,packed,name=kinds,proto3,enum=octrail.v1.Kind" json:"kinds,omitempty"`
+	Ints   []int64   `protobuf:"zigzag64,4,rep,packed,name=ints,proto3" json:"ints,omitempty"`
+	Floats []float64 `protobuf:"fixed64,5,rep,packed,name=floats,proto3" json:"floats,omitempty"`
+	Bools  []bool    `protobuf:"varint,6,rep,packed,name=bools,proto3" json:"bools,omitempty"`
+	// A dictionary, or the texts themselves if text_indexes is empty.
+	Texts []string `protobuf:"bytes,7,rep,name=texts,proto3" json:"texts,omitempty"`
+	// The list of texts, as places in that dictionary. An answer that has texts always has these.
+	TextIndexes   []uint32 `protobuf:"varint,8,rep,packed,name=text_indexes,json=textIndexes,proto3" json:"text_indexes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -460,6 +463,13 @@ func (x *AttrColumn) GetTexts() []string {
 	return nil
 }
 
+func (x *AttrColumn) GetTextIndexes() []uint32 {
+	if x != nil {
+		return x.TextIndexes
+	}
+	return nil
+}
+
 var File_octrail_v1_point_proto protoreflect.FileDescriptor
 
 const file_octrail_v1_point_proto_rawDesc = "" +
@@ -491,7 +501,7 @@ const file_octrail_v1_point_proto_rawDesc = "" +
 	"\x05times\x18\x03 \x03(\x10R\x05times\x12\x12\n" +
 	"\x04lons\x18\x04 \x03(\x0fR\x04lons\x12\x12\n" +
 	"\x04lats\x18\x05 \x03(\x0fR\x04lats\x12,\n" +
-	"\x05attrs\x18\x06 \x03(\v2\x16.octrail.v1.AttrColumnR\x05attrs\"\xb4\x01\n" +
+	"\x05attrs\x18\x06 \x03(\v2\x16.octrail.v1.AttrColumnR\x05attrs\"\xd7\x01\n" +
 	"\n" +
 	"AttrColumn\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -500,7 +510,8 @@ const file_octrail_v1_point_proto_rawDesc = "" +
 	"\x04ints\x18\x04 \x03(\x12R\x04ints\x12\x16\n" +
 	"\x06floats\x18\x05 \x03(\x01R\x06floats\x12\x14\n" +
 	"\x05bools\x18\x06 \x03(\bR\x05bools\x12\x14\n" +
-	"\x05texts\x18\a \x03(\tR\x05texts*X\n" +
+	"\x05texts\x18\a \x03(\tR\x05texts\x12!\n" +
+	"\ftext_indexes\x18\b \x03(\rR\vtextIndexes*X\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bKIND_INT\x10\x01\x12\x0e\n" +

@@ -1,0 +1,187 @@
+package codec
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/golang/snappy"
+
+	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/kernel"
+	"github.com/octrail/octrail/point"
+)
+
+// A leaf's texts share one allocation. If fewer than one in fewOfTexts are wanted, those
+// are copied, so that whoever keeps them does not keep all.
+const fewOfTexts = 8
+
+// attrDecoder is a Decoder's buffers for attributes.
+type attrDecoder struct {
+	columns []point.Column
+	values  []point.Values // the memory of each
+	numbers []int64
+	spans   []span // that hold the wanted rows, if they are worth picking
+	text    []byte
+
+	// For an attribute that some rows lack.
+	tracks  tracks
+	trackOf []uint32 // each of the leaf's rows
+}
+
+// DecodeAttrs returns the wanted attributes in the open leaf's chunk, which are good until the next
+// call. It may leave out the values of all but the given rows, which ascend; nil stands for all.
+func (d *Decoder) DecodeAttrs(chunk []byte, rows []uint32, want func(name string) bool) ([]point.Column, error) {
+	a, r := &d.attrs, NewReader(chunk)
+	a.columns, a.trackOf, a.spans = a.columns[:0], a.trackOf[:0], d.appendSpans(a.spans[:0], rows)
+	for previous := []byte(nil); r.Len() > 0; {
+		name, body := r.Sized(), NewReader(r.Sized())
+		if bytes.Compare(name, previous) <= 0 {
+			r.Fail("attribute names are out of order")
+			break
+		}
+		previous = name
+		i := len(a.columns)
+		a.columns = slices.Grow(a.columns, 1)
+		column := &a.columns[:i+1][i]
+		if column.Name != string(name) { // as it most often was in the leaf before
+			column.Name = string(name)
+		}
+		if !want(column.Name) {
+			continue
+		}
+		if i == len(a.values) {
+			a.values = append(a.values, point.Values{})
+		}
+		d.readAttr(&body, &a.values[i], rows)
+		var err error
+		if *column, err = point.NewColumn(column.Name, a.values[i]); err != nil {
+			body.Fail("an attribute's kind or text is unknown")
+		}
+		if err := body.End(); err != nil {
+			return nil, err
+		}
+		a.columns = a.columns[:i+1]
+	}
+	return a.columns, r.End()
+}
+
+func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
+	*v = point.Values{Rows: v.Rows[:0], Kinds: v.Kinds[:0], Bits: v.Bits[:0], Texts: v.Texts[:0]}
+	a, n := &d.attrs, r.Count(d.rows)
+	if n == 0 {
+		r.Fail("an attribute has no value")
+	}
+	tracks := d.readRows(r, v, n)
+	a.readKinds(r, v, n)
+	decimals := r.Byte()
+	if decimals > maxDecimals && decimals != rawFloats {
+		r.Fail("too many decimals")
+	}
+	if v.Texts = a.readTexts(r, v.Texts); r.Err() != nil {
+		return
+	}
+	if rows != nil && n == d.rows && v.Kind != point.KindAbsent {
+		a.numbers = padded(a.numbers, n)
+		d.readOrPick(r, a.numbers, a.spans)
+		v.Rows, v.Bits = append(v.Rows, rows...), gather.Rows(v.Bits, kernel.Recast[uint64](a.numbers), rows)
+	} else {
+		v.Bits = padded(v.Bits, n)
+		readColumn(d, r, kernel.Recast[int64](v.Bits), tracks)
+	}
+	if v.Kind == point.KindText && len(v.Bits)*fewOfTexts < len(v.Texts) {
+		for _, place := range v.Bits {
+			if place < uint64(len(v.Texts)) {
+				v.Texts[place] = strings.Clone(v.Texts[place])
+			}
+		}
+	}
+	if decimals != rawFloats && mayHave(*v, point.KindFloat) {
+		scale, kinds := math.Pow10(int(decimals)), v.Kinds
+		for i, number := range v.Bits {
+			if is(kinds, i, point.KindFloat) {
+				v.Bits[i] = math.Float64bits(float64(int64(number)) / scale)
+			}
+		}
+	}
+}
+
+// readRows reads which n rows have a value, and returns their tracks.
+func (d *Decoder) readRows(r *Reader, v *point.Values, n int) *tracks {
+	a := &d.attrs
+	if n == d.rows {
+		if gap, ok := readConstant(r); !ok || gap != 0 {
+			r.Fail("an attribute's row is past the leaf")
+		}
+		return &d.tracks
+	}
+	a.numbers = padded(a.numbers, n)
+	readPacked(r, a.numbers)
+	var next int64
+	for _, gap := range a.numbers {
+		if gap < 0 || gap >= int64(d.rows)-next {
+			r.Fail("an attribute's row is past the leaf")
+			break
+		}
+		v.Rows = append(v.Rows, uint32(next+gap))
+		next += gap + 1
+	}
+	var track uint32
+	for row := len(a.trackOf); row < d.rows; row++ {
+		track += uint32(d.tracks.starts[row/8] >> (row % 8) & 1)
+		a.trackOf = append(a.trackOf, track)
+	}
+	a.tracks.mark(a.trackOf, v.Rows)
+	return &a.tracks
+}
+
+func (a *attrDecoder) readKinds(r *Reader, v *point.Values, n int) {
+	if kind, ok := readConstant(r); ok {
+		if v.Kind = point.Kind(kind); v.Kind == point.KindAbsent {
+			r.Fail("an attribute's kind is unknown")
+		}
+		return
+	}
+	a.numbers = padded(a.numbers, n)
+	readPacked(r, a.numbers)
+	for _, kind := range a.numbers {
+		v.Kinds = append(v.Kinds, point.Kind(kind))
+	}
+}
+
+// readTexts appends texts that share one allocation.
+func (a *attrDecoder) readTexts(r *Reader, texts []string) []string {
+	compressed := r.Sized()
+	if len(compressed) == 0 {
+		return texts
+	}
+	if size, err := snappy.DecodedLen(compressed); err != nil || size > maxSnappyRatio*len(compressed) {
+		r.Fail("bad length of texts")
+		return texts
+	}
+	var err error
+	a.text, err = snappy.Decode(a.text[:cap(a.text)], compressed)
+	texts, ok := appendTexts(texts, a.text)
+	if err != nil || !ok {
+		r.Fail("bad texts")
+	}
+	return texts
+}
+
+// appendTexts appends a list of sized texts, in one allocation, and reports whether it is whole.
+func appendTexts(texts []string, list []byte) (_ []string, ok bool) {
+	for all := string(list); all != ""; {
+		length, size := uint64(all[0]), 1
+		if length >= 0x80 {
+			length, size = binary.Uvarint(list[len(list)-len(all):])
+		}
+		if size <= 0 || length > uint64(len(all)-size) {
+			return texts, false
+		}
+		end := size + int(length)
+		texts, all = append(texts, all[size:end]), all[end:]
+	}
+	return texts, true
+}

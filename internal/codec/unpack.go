@@ -1,0 +1,158 @@
+package codec
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/kernel"
+	"github.com/octrail/octrail/point"
+)
+
+// A pack is decoded in pieces of about this much, which stay in the processor's cache.
+const (
+	pieceRows      = 16 << 10
+	pieceAttrBytes = 1 << 20
+)
+
+// Unpacker decodes packs. The zero Unpacker is ready to use; it keeps its buffers.
+type Unpacker struct {
+	ids     []string
+	sources []idPlaces
+	leaves  []packedLeaf
+	next    int // of leaves
+
+	decoder Decoder
+	leaf    point.Batch // one of which only some rows are wanted
+	rows    []uint32    // those
+}
+
+type packedLeaf struct {
+	rows, wanted, source int
+	mask, points, attrs  []byte
+}
+
+// idPlaces turns a source's id numbers into places among the pack's ids.
+type idPlaces []struct {
+	used  uint64
+	first uint32 // the place of the lowest of these 64 that is used
+}
+
+// Open starts on a pack, which must stay as it is until it has been read.
+func (u *Unpacker) Open(pack []byte) error {
+	u.ids, u.sources, u.leaves, u.next = u.ids[:0], u.sources[:0], u.leaves[:0], 0
+	r := NewReader(pack)
+	if r.Byte() != PackVersion {
+		r.Fail("unknown version of pack")
+	}
+	claimed, total := int(r.Uint32()), 0
+	for rows := r.Count(8 * r.Len()); rows > 0; rows = r.Count(8 * r.Len()) {
+		leaf := packedLeaf{rows: rows, wanted: rows, source: r.Count(r.Len()), mask: r.Sized(), points: r.Sized(), attrs: r.Sized()}
+		if len(leaf.mask) > 0 {
+			leaf.wanted = countBits(leaf.mask)
+		}
+		if rows > 8*len(leaf.points) || len(leaf.mask) > 0 && (leaf.wanted == 0 || !fitsRows(leaf.mask, rows)) {
+			r.Fail("a leaf does not fit its rows")
+		}
+		u.leaves, total = append(u.leaves, leaf), total+leaf.wanted
+	}
+	for r.Len() > 0 {
+		u.readSource(&r)
+	}
+	if total != claimed || slices.ContainsFunc(u.leaves, func(l packedLeaf) bool { return l.source >= len(u.sources) }) {
+		r.Fail("some leaves or their sources are missing")
+	}
+	if r.Err() != nil {
+		u.leaves = u.leaves[:0]
+	}
+	return r.Err()
+}
+
+func (u *Unpacker) readSource(r *Reader) {
+	used, text := r.Sized(), r.Sized()
+	places, end := make(idPlaces, len(used)/8), len(u.ids)
+	for i := range places {
+		places[i].used, places[i].first = binary.LittleEndian.Uint64(used[8*i:]), uint32(end)
+		end += bits.OnesCount64(places[i].used)
+	}
+	var ok bool
+	if u.ids, ok = appendTexts(slices.Grow(u.ids, min(end-len(u.ids), len(text))), text); !ok || len(u.ids) != end {
+		r.Fail("the ids do not match their bits")
+	}
+	u.sources = append(u.sources, places)
+}
+
+// More reports whether the pack has points that Next has not given.
+func (u *Unpacker) More() bool { return u.next < len(u.leaves) }
+
+// Next replaces what a batch holds by some more of the points. It shares no memory with the pack,
+// but its list of ids is the Unpacker's, and good until the next Open.
+func (u *Unpacker) Next(b *point.Batch) error {
+	b.IDs = nil // which is shared
+	b.Reset()
+	b.IDs = slices.Clip(u.ids)
+	end, room := u.next, kernel.Padding
+	for ; end < len(u.leaves) && room < pieceRows; end++ {
+		room += u.leaves[end].wanted
+	}
+	b.ID, b.Time, b.Lon, b.Lat = slices.Grow(b.ID, room), slices.Grow(b.Time, room), slices.Grow(b.Lon, room), slices.Grow(b.Lat, room)
+	for ; u.next < end && (&point.Batch{Attrs: b.Attrs}).Size() < pieceAttrBytes; u.next++ {
+		if err := u.appendLeaf(b, &u.leaves[u.next]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *Unpacker) appendLeaf(b *point.Batch, leaf *packedLeaf) (err error) {
+	first, rows := b.Len(), []uint32(nil)
+	if len(leaf.mask) == 0 { // straight into the spare capacity of the columns
+		end := first + leaf.rows
+		b.ID, b.Time, b.Lon, b.Lat = b.ID[:end], b.Time[:end], b.Lon[:end], b.Lat[:end]
+		err = u.decodePoints(&point.Batch{ID: b.ID[first:], Time: b.Time[first:], Lon: b.Lon[first:], Lat: b.Lat[first:]}, leaf)
+	} else if err = u.decodePoints(&u.leaf, leaf); err == nil {
+		u.rows = kernel.SetBits(padded(u.rows, leaf.rows), leaf.mask)
+		rows = u.rows
+		b.ID, b.Time = gather.Rows(b.ID, u.leaf.ID, rows), gather.Rows(b.Time, u.leaf.Time, rows)
+		b.Lon, b.Lat = gather.Rows(b.Lon, u.leaf.Lon, rows), gather.Rows(b.Lat, u.leaf.Lat, rows)
+	}
+	if err != nil {
+		return err
+	}
+	attrs, err := u.decoder.DecodeAttrs(leaf.attrs, rows, func(string) bool { return true })
+	for i := range attrs {
+		if rows == nil {
+			b.AddAttr(attrs[i].Name).AppendColumn(first, &attrs[i])
+		} else {
+			b.AppendValues(first, &attrs[i], rows)
+		}
+	}
+	return err
+}
+
+func (u *Unpacker) decodePoints(into *point.Batch, leaf *packedLeaf) error {
+	d, places := &u.decoder, u.sources[leaf.source]
+	if err := d.Open(leaf.points, leaf.rows); err != nil {
+		return err
+	}
+	if err := d.Decode(into, Time|Lon|Lat); err != nil {
+		return err
+	}
+	ids, err := d.trackIDs(64 * len(places))
+	if err != nil {
+		return err
+	}
+	var unused uint64
+	for i, n := range ids {
+		some, bit := places[n/64], uint64(1)<<(n%64)
+		ids[i], unused = some.first+uint32(bits.OnesCount64(some.used&(bit-1))), unused|bit&^some.used
+	}
+	if unused != 0 {
+		r := NewReader(nil)
+		r.Fail("an id is missing")
+		return r.Err()
+	}
+	d.spreadIDs(into)
+	return nil
+}
