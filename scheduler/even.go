@@ -70,7 +70,7 @@ func (p *planner) evenOut(m measure) {
 	case m == bytes && p.mean(writes)*restingBytes < p.mean(bytes):
 		band = restingUnevenPast
 	}
-	mean, donors := p.mean(m), p.groups()
+	mean, donors := p.mean(m), slices.Clone(p.groups)
 	for len(donors) > 0 && p.mayPlan(m.cause()) {
 		donor := slices.MaxFunc(donors, func(a, b uint64) int { return cmp.Compare(p.totals[a].of[m], p.totals[b].of[m]) })
 		to := p.receivers(m)
@@ -124,8 +124,8 @@ func (p *planner) relieve(donor uint64, to []uint64, m measure, mean float64) (U
 			}
 		}
 	}
-	for _, u := range all {
-		if m.of(u) >= wanted/trifle && m.of(u)*slack < excess+lack && p.harmless(u, whole, m) {
+	for _, u := range all { // in a long history, every subdomain is a trifle
+		if m.of(u) >= wanted/float64(max(trifle, len(all))) && m.of(u)*slack < excess+lack && p.harmless(u, whole, m) {
 			return u, whole
 		}
 	}

@@ -39,6 +39,7 @@ func PlanGroups(nodes []Node, groups []Group, replicas int) (changed []Group) {
 	if len(changed) > 0 || !l.allUp() || slices.ContainsFunc(groups, func(g Group) bool { return !g.Settled }) {
 		return changed
 	}
+	l.nodes = l.shortlist(replicas)
 	best := 0
 	for _, g := range groups {
 		if better, gain := l.improve(g.Nodes, true); gain > best {
@@ -151,6 +152,19 @@ func (l *layout) best(ids []string) string {
 	return slices.MinFunc(others, func(a, b Node) int {
 		return cmp.Or(down(a)-down(b), l.inZone(ids, a.Zone)-l.inZone(ids, b.Zone), l.held[a.ID]-l.held[b.ID])
 	}).ID
+}
+
+// shortlist returns the only nodes that can be best for fewer than n replicas, while all are
+// up and none moves: the n that hold fewest in each of the n zones whose emptiest holds fewest.
+// Weighing every group's moves then takes time by the groups, and not by their square.
+func (l *layout) shortlist(n int) (listed []Node) {
+	inZone := make(map[string]int)
+	for _, node := range slices.SortedStableFunc(slices.Values(l.nodes), func(a, b Node) int { return l.held[a.ID] - l.held[b.ID] }) {
+		if taken, isListed := inZone[node.Zone]; taken < n && (isListed || len(inZone) < n) {
+			listed, inZone[node.Zone] = append(listed, node), taken+1
+		}
+	}
+	return listed
 }
 
 func (l *layout) inZone(ids []string, zone string) (n int) {

@@ -180,3 +180,26 @@ func TestWithNoNodesNothingChanges(t *testing.T) {
 		t.Errorf("%v changed, and the voters are %v", changed, voters)
 	}
 }
+
+func TestTheShortlistHoldsTheBestOfAllNodes(t *testing.T) {
+	for seed := range uint64(2000) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		replicas, zones := 1+r.IntN(5), 1+r.IntN(8)
+		nodes := make([]Node, replicas+r.IntN(40))
+		for i := range nodes {
+			nodes[i] = Node{ID: fmt.Sprint(i), Zone: fmt.Sprint(r.IntN(zones)), Up: true}
+		}
+		l := newLayout(nodes, nil)
+		var others []string
+		for i, n := range r.Perm(len(nodes)) {
+			if l.held[nodes[n].ID] = r.IntN(4); i < replicas-1 {
+				others = append(others, nodes[n].ID)
+			}
+		}
+		want := l.best(others)
+		l.nodes = l.shortlist(replicas)
+		if got := l.best(others); got != want || len(l.nodes) > replicas*replicas {
+			t.Fatalf("seed %d: the best of %v is %s, and of all %s", seed, l.nodes, got, want)
+		}
+	}
+}

@@ -61,6 +61,7 @@ func Rebalance(groups []Capacity, subdomains []Usage, limits Limits) (steps []St
 			p.totals[g.Group] = &totals{full: g.Full}
 		}
 	}
+	p.groups = slices.Sorted(maps.Keys(p.totals))
 	for _, u := range subdomains {
 		p.add(u.Group, u, 1)
 		if !u.Held {
@@ -85,6 +86,8 @@ type planner struct {
 	limits Limits
 	free   map[uint64][]Usage // by group: those that no step has taken
 	totals map[uint64]*totals // of the groups that stay
+	groups []uint64           // those, in order
+	sums   [measures]float64  // of their totals
 	steps  []Step
 	notes  []string
 }
@@ -98,22 +101,16 @@ func (p *planner) add(group uint64, u Usage, fraction float64) {
 	if t := p.totals[group]; t != nil {
 		for m := range measures {
 			t.of[m] += fraction * m.of(u)
+			p.sums[m] += fraction * m.of(u)
 		}
 	}
 }
 
-func (p *planner) mean(m measure) (sum float64) {
-	for _, g := range p.groups() {
-		sum += p.totals[g].of[m]
-	}
-	return sum / float64(len(p.totals))
-}
-
-func (p *planner) groups() []uint64 { return slices.Sorted(maps.Keys(p.totals)) }
+func (p *planner) mean(m measure) float64 { return p.sums[m] / float64(len(p.groups)) }
 
 // receivers returns the groups that have room, the least loaded first.
 func (p *planner) receivers(m measure) []uint64 {
-	groups := slices.DeleteFunc(p.groups(), func(g uint64) bool { return p.totals[g].full })
+	groups := slices.DeleteFunc(slices.Clone(p.groups), func(g uint64) bool { return p.totals[g].full })
 	slices.SortStableFunc(groups, func(a, b uint64) int { return cmp.Compare(p.totals[a].of[m], p.totals[b].of[m]) })
 	return groups
 }
@@ -154,7 +151,7 @@ func (p *planner) empty(group uint64) {
 
 // splitLarge cuts in time, since it is a shard that was too long that makes one so large.
 func (p *planner) splitLarge() {
-	for _, g := range p.groups() {
+	for _, g := range p.groups {
 		for _, u := range p.free[g] {
 			if u.Points <= largePoints && u.Bytes <= largeBytes || u.Indivisible || p.totals[g].full || !p.mayPlan(TooLarge) {
 				continue
@@ -170,7 +167,7 @@ func (p *planner) splitLarge() {
 
 func (p *planner) mergeCold() {
 	byShard := make(map[uint64][]Usage)
-	for _, g := range p.groups() {
+	for _, g := range p.groups {
 		for _, u := range p.free[g] {
 			if u.Cold && u.Bytes <= smallBytes {
 				byShard[u.Shard] = append(byShard[u.Shard], u)

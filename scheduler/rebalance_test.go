@@ -206,3 +206,14 @@ func TestJoinAgreesWithCountingCells(t *testing.T) {
 		t.Error("nothing joined")
 	}
 }
+
+func TestANewGroupGetsItsShareOfALongHistory(t *testing.T) {
+	var subdomains []Usage
+	for i := range uint64(3 * 5000) {
+		subdomains = append(subdomains, Usage{ID: i + 1, Group: 1 + i%3, Bytes: 2 * mib})
+	}
+	steps, _ := Rebalance(capacities(4), subdomains, Limits{Steps: 2, Only: Bytes})
+	if got, want := summarise(steps), "[1] by 0 to 4:1.00; [2] by 0 to 4:1.00"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -111,17 +111,21 @@ func (v *View) dropAll(subs []Subdomain) {
 }
 
 func (v *View) reconciled(m *storedpb.Reconciled) {
+	activated, shards := make(map[uint64]bool), make(map[uint64]Shard)
 	for _, id := range m.GetActivated() {
 		if u, ok := v.settle(id, Creating); ok {
 			shard, _ := v.ShardAt(u.stream, u.Shape.From)
-			shard.Subdomains = slices.Clone(shard.Subdomains) // earlier views share the old slice
-			for i := range shard.Subdomains {
-				if shard.Subdomains[i].ID == id {
-					shard.Subdomains[i].State = Active
-				}
-			}
-			v.shards.ReplaceOrInsert(shard)
+			activated[id], shards[shard.Subdomains[0].ID] = true, shard
 		}
+	}
+	for _, shard := range shards {
+		shard.Subdomains = slices.Clone(shard.Subdomains) // earlier views share the old slice
+		for i, sub := range shard.Subdomains {
+			if activated[sub.ID] {
+				shard.Subdomains[i].State = Active
+			}
+		}
+		v.shards.ReplaceOrInsert(shard)
 	}
 	for _, id := range m.GetDropped() {
 		v.settle(id, Dropping)

@@ -66,7 +66,7 @@ type Options struct {
 type Catalog struct {
 	*raftnode.Host
 	replica string
-	machine machine
+	machine Machine
 	cluster Cluster
 	logger  *slog.Logger
 
@@ -92,7 +92,7 @@ func Open(ctx context.Context, o Options) (c *Catalog, err error) {
 }
 
 // View returns what this replica has applied, at no cost.
-func (c *Catalog) View() *View { return c.machine.view.Load() }
+func (c *Catalog) View() *View { return c.machine.View() }
 
 // Leads reports whether this replica takes itself for the leader.
 func (c *Catalog) Leads() bool { return c.Leader() == c.replica }
@@ -207,8 +207,9 @@ func (c *Catalog) keepSaved(ctx context.Context) {
 		case <-view.Superseded():
 		}
 		if view = c.View(); len(view.Nodes) > 1 {
-			_ = c.Snapshot(ctx) // a failure either stops the replica, or passes
-			wait.For(ctx, saveEvery)
+			began := time.Now()
+			_ = c.Snapshot(ctx)                                 // a failure either stops the replica, or passes
+			wait.For(ctx, max(saveEvery, 10*time.Since(began))) // with very many subdomains
 		}
 	}
 }

@@ -46,8 +46,8 @@ func must[T any](v T, err error) T {
 	return v
 }
 
-func emptyMachine() *machine {
-	m := new(machine)
+func emptyMachine() *Machine {
+	m := new(Machine)
 	m.view.Store(emptyView())
 	return m
 }
@@ -274,4 +274,24 @@ func FuzzStateSurvivesASnapshot(f *testing.F) {
 			t.Errorf("%v became %v", state, again)
 		}
 	})
+}
+
+func TestOneReportActivatesJustItsSubdomainsOfEachShard(t *testing.T) {
+	thirds := func(from, to int64) Shard {
+		s := shard(from, to)
+		s.Subdomains = slices.Repeat(s.Subdomains, 3)
+		return s
+	}
+	states := func(v *View) (all []State) {
+		for s := range v.AllShards("s") {
+			all = append(all, mapAll(s.Subdomains, func(sub Subdomain) State { return sub.State })...)
+		}
+		return all
+	}
+	m := emptyMachine()
+	before := m.do(create("s", thirds(0, 8)), create("s", thirds(8, 16)))
+	after := m.do(&storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Reconciled{Reconciled: &storedpb.Reconciled{Activated: []uint64{1, 5, 3}}}})
+	if want := []State{Active, Creating, Active, Creating, Active, Creating}; !slices.Equal(states(after), want) || slices.Contains(states(before), Active) {
+		t.Errorf("the states went from %v to %v", states(before), states(after))
+	}
 }

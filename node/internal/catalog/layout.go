@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 
@@ -109,7 +110,11 @@ func (v *View) Name(id string) string {
 // Group finds a group. For GroupID it gives the catalog's voters.
 func (v *View) Group(id uint64) (Group, bool) {
 	if id != GroupID {
-		return find(v.Groups, func(g Group) bool { return g.ID == id })
+		i, found := slices.BinarySearchFunc(v.Groups, id, func(g Group, id uint64) int { return cmp.Compare(g.ID, id) })
+		if !found {
+			return Group{}, false
+		}
+		return v.Groups[i], true
 	}
 	g := Group{Version: v.layout, Ready: true}
 	for _, node := range v.Voters {

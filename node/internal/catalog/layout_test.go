@@ -42,12 +42,12 @@ func settlement(g Group) *storedpb.CatalogEntry {
 }
 
 // try applies the next entry, and returns its refusal.
-func (m *machine) try(entry *storedpb.CatalogEntry) error {
+func (m *Machine) try(entry *storedpb.CatalogEntry) error {
 	refusal, _ := must(m.Apply(m.view.Load().Index+1, must(storedpb.Encode(entry)))).(error)
 	return refusal
 }
 
-func (m *machine) do(entries ...*storedpb.CatalogEntry) *View {
+func (m *Machine) do(entries ...*storedpb.CatalogEntry) *View {
 	for _, entry := range entries {
 		must(0, m.try(entry))
 	}
@@ -55,10 +55,10 @@ func (m *machine) do(entries ...*storedpb.CatalogEntry) *View {
 }
 
 // step does one thing that the reconciler would, unless nothing is left.
-func (m *machine) step(r *rand.Rand) bool {
+func (m *Machine) step(r *rand.Rand) bool {
 	var next []*storedpb.CatalogEntry
 	v := m.view.Load()
-	if place := v.plan(allUp, none); place != nil {
+	if place := v.Plan(allUp, none); place != nil {
 		next = append(next, placement(place))
 	}
 	for _, g := range v.Groups {
@@ -72,7 +72,7 @@ func (m *machine) step(r *rand.Rand) bool {
 	return len(next) > 0
 }
 
-func (m *machine) converge() *View {
+func (m *Machine) converge() *View {
 	r := rand.New(rand.NewPCG(0, 0))
 	for steps := 0; m.step(r); steps++ {
 		if steps == 1000 {
@@ -83,7 +83,7 @@ func (m *machine) converge() *View {
 }
 
 // founded returns a settled cluster of node a and some others.
-func founded(replicas uint32, others ...string) *machine {
+func founded(replicas uint32, others ...string) *Machine {
 	m := emptyMachine()
 	m.do(&storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Found{Found: &storedpb.Found{ClusterId: "c", Node: EncodeNode(node("a")), Replicas: replicas}}})
 	for _, id := range others {
@@ -101,7 +101,7 @@ func sameState(a, b *View) bool {
 }
 
 func TestARegistrationIsRefusedOrTakenWhole(t *testing.T) {
-	replaced := func(settle bool) *machine {
+	replaced := func(settle bool) *Machine {
 		m := founded(3, "b", "c")
 		if m.do(registration(emptied(node("b")))); settle {
 			m.converge()
@@ -109,7 +109,7 @@ func TestARegistrationIsRefusedOrTakenWhole(t *testing.T) {
 		return m
 	}
 	for name, c := range map[string]struct {
-		cluster *machine
+		cluster *Machine
 		r       Registration
 		refusal string
 	}{
@@ -145,12 +145,12 @@ func TestARegistrationIsRefusedOrTakenWhole(t *testing.T) {
 
 func TestAPlanFromAnOlderLayoutChangesNothing(t *testing.T) {
 	m := founded(3)
-	outdated := placement(m.do(registration(Registration{Node: node("b")})).plan(allUp, none))
+	outdated := placement(m.do(registration(Registration{Node: node("b")})).Plan(allUp, none))
 	before := m.do(registration(Registration{Node: node("c")}))
 	if !sameState(before, m.do(outdated)) {
 		t.Error("a plan that missed a node was applied")
 	}
-	current := placement(before.plan(allUp, none))
+	current := placement(before.Plan(allUp, none))
 	if placed := m.do(current); len(placed.Groups) != 3 || !sameState(placed, m.do(current)) {
 		t.Errorf("a plan and its repeat left %v", m.view.Load().Groups)
 	}
@@ -224,7 +224,7 @@ func TestTheLayoutConvergesAsNodesJoinAndAreRemoved(t *testing.T) {
 
 func TestAGroupWhoseFounderIsLostBeforeItFormsIsStartedAnew(t *testing.T) {
 	m := founded(3, "b", "c")
-	m.do(placement(m.do(registration(Registration{Node: node("d")})).plan(allUp, none)), registration(emptied(node("d"))))
+	m.do(placement(m.do(registration(Registration{Node: node("d")})).Plan(allUp, none)), registration(emptied(node("d"))))
 	v := m.converge()
 	if last := v.Groups[len(v.Groups)-1]; len(v.Groups) != 4 || last.ID != 5 || last.Replicas[0].Node != "d+" || !last.Replicas[0].Founder {
 		t.Errorf("got %+v", v.Groups)
@@ -288,7 +288,7 @@ func TestASnapshotKeepsEveryField(t *testing.T) {
 }
 
 func TestAReplicaThatIsStillCopyingNeitherStandsInNorStandsInTheWay(t *testing.T) {
-	place := func(m *machine) { m.do(placement(m.view.Load().plan(allUp, none))) }
+	place := func(m *Machine) { m.do(placement(m.view.Load().Plan(allUp, none))) }
 	growing := founded(3)
 	growing.do(registration(Registration{Node: node("b")}), registration(Registration{Node: node("c")}))
 	place(growing)
@@ -307,20 +307,20 @@ func TestAReplicaThatIsStillCopyingNeitherStandsInNorStandsInTheWay(t *testing.T
 func TestANewGroupDoesNotWaitForANodeThatDiedAsItWasPlaced(t *testing.T) {
 	m := founded(3, "b", "c")
 	m.do(registration(Registration{Node: node("d")}))
-	placed := m.do(placement(m.view.Load().plan(allUp, none))).Groups[3]
+	placed := m.do(placement(m.view.Load().Plan(allUp, none))).Groups[3]
 	dead := placed.Nodes()[1]
 	isUp := func(id string) bool { return id != dead }
-	v := m.do(placement(m.view.Load().plan(isUp, none)))
-	if nodes := v.Groups[3].Nodes(); len(nodes) != 3 || slices.Contains(nodes, dead) || v.plan(isUp, none) != nil {
+	v := m.do(placement(m.view.Load().Plan(isUp, none)))
+	if nodes := v.Groups[3].Nodes(); len(nodes) != 3 || slices.Contains(nodes, dead) || v.Plan(isUp, none) != nil {
 		t.Errorf("with %s dead, the group went from %v to %v", dead, placed.Nodes(), nodes)
 	}
 }
 
 func TestANewGroupThatLosesANodeForGoodIsStartedAnew(t *testing.T) {
 	m := founded(3, "b", "c")
-	forming := m.do(placement(m.do(registration(Registration{Node: node("d")})).plan(allUp, none))).Groups[3]
+	forming := m.do(placement(m.do(registration(Registration{Node: node("d")})).Plan(allUp, none))).Groups[3]
 	v := m.do(registration(emptied(node(forming.Nodes()[1]))))
-	if v = m.do(placement(v.plan(allUp, none))); !v.IsGone(forming.ID) || len(m.converge().Groups) != 4 {
+	if v = m.do(placement(v.Plan(allUp, none))); !v.IsGone(forming.ID) || len(m.converge().Groups) != 4 {
 		t.Errorf("got %+v, and then %+v", v.Groups, m.view.Load().Groups)
 	}
 }

@@ -11,12 +11,16 @@ import (
 	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
-// machine is the catalog's raftnode.StateMachine. Each entry makes a new view.
-type machine struct {
+// Machine is the catalog's raftnode.StateMachine. Each entry makes a new view.
+type Machine struct {
 	view atomic.Pointer[View]
 }
 
-func (m *machine) Restore(dir string, state []byte) error {
+// View returns what has been applied. Restore must have been called.
+func (m *Machine) View() *View { return m.view.Load() }
+
+// Restore replaces the view by a snapshot's or, given no directory, by an empty one.
+func (m *Machine) Restore(dir string, state []byte) error {
 	var stored storedpb.CatalogState
 	if dir != "" {
 		if err := storedpb.Decode(state, &stored); err != nil {
@@ -30,18 +34,19 @@ func (m *machine) Restore(dir string, state []byte) error {
 	return nil
 }
 
-func (m *machine) publish(next *View) {
+func (m *Machine) publish(next *View) {
 	if last := m.view.Swap(next); last != nil {
 		close(last.superseded)
 	}
 }
 
 // Copy has nothing to do: a snapshot's state is all of it.
-func (*machine) Copy(_ context.Context, _, _ raftnode.Saved, _ func(string, io.Writer) error) error {
+func (*Machine) Copy(_ context.Context, _, _ raftnode.Saved, _ func(string, io.Writer) error) error {
 	return nil
 }
 
-func (m *machine) Apply(index uint64, data []byte) (any, error) {
+// Apply gives the entry's refusal, if any, as its result.
+func (m *Machine) Apply(index uint64, data []byte) (any, error) {
 	var entry storedpb.CatalogEntry
 	if err := storedpb.Decode(data, &entry); err != nil {
 		return nil, err
@@ -56,7 +61,8 @@ func (m *machine) Apply(index uint64, data []byte) (any, error) {
 	return refusal, nil
 }
 
-func (m *machine) Snapshot() (raftnode.Snapshot, error) { return snapshot{m.view.Load()}, nil }
+// Snapshot pins the view, at no cost.
+func (m *Machine) Snapshot() (raftnode.Snapshot, error) { return snapshot{m.view.Load()}, nil }
 
 type snapshot struct{ view *View }
 

@@ -53,9 +53,9 @@ func (v *View) SubdomainsIn(group uint64) (n int) {
 	return n
 }
 
-// plan returns the next change to the layout, or nil if it is as it should be. A node
+// Plan returns the next change to the layout, or nil if it is as it should be. A node
 // is overdue once it has been down for long enough to be replaced.
-func (v *View) plan(isUp, isOverdue func(node string) bool) *storedpb.Place {
+func (v *View) Plan(isUp, isOverdue func(node string) bool) *storedpb.Place {
 	if place := v.planAbsences(isUp, isOverdue); place != nil {
 		return place
 	}

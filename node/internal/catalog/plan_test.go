@@ -37,7 +37,7 @@ func TestADrainedNodesGroupGoesOnceItIsEmpty(t *testing.T) {
 
 func TestADismissalThatWouldLoseDataOrAMajorityIsRefused(t *testing.T) {
 	for _, c := range []struct {
-		m    *machine
+		m    *Machine
 		up   []string
 		want string
 	}{
@@ -60,7 +60,7 @@ func TestADismissalThatWouldLoseDataOrAMajorityIsRefused(t *testing.T) {
 
 func TestANodeIsDoneWithoutOnlyIfOthersCanTakeItsPlace(t *testing.T) {
 	for _, c := range []struct {
-		m    *machine
+		m    *Machine
 		up   []string
 		away bool
 	}{
@@ -70,10 +70,10 @@ func TestANodeIsDoneWithoutOnlyIfOthersCanTakeItsPlace(t *testing.T) {
 		{founded(3, "b", "c", "d"), []string{"c", "d"}, false},
 	} {
 		v := c.m.view.Load()
-		if early := v.plan(among(c.up...), none); early != nil {
+		if early := v.Plan(among(c.up...), none); early != nil {
 			t.Errorf("before it is overdue: %v", early)
 		}
-		place := v.plan(among(c.up...), among("a"))
+		place := v.Plan(among(c.up...), among("a"))
 		if (len(place.GetAway()) > 0) != c.away {
 			t.Fatalf("with %v up: %v", c.up, place)
 		}
@@ -81,7 +81,7 @@ func TestANodeIsDoneWithoutOnlyIfOthersCanTakeItsPlace(t *testing.T) {
 			continue
 		}
 		v = c.m.do(placement(place))
-		if v = c.m.do(placement(v.plan(among(c.up...), among("a")))); slices.ContainsFunc(v.Groups, func(g Group) bool { return slices.Contains(g.Nodes(), "a") }) {
+		if v = c.m.do(placement(v.Plan(among(c.up...), among("a")))); slices.ContainsFunc(v.Groups, func(g Group) bool { return slices.Contains(g.Nodes(), "a") }) {
 			t.Errorf("the groups are %+v", v.Groups)
 		}
 		if v = c.m.converge(); len(v.GroupsOn("a")) != 3 {

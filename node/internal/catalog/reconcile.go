@@ -108,13 +108,17 @@ func (r *reconciler) untilDue() time.Duration {
 }
 
 func (r *reconciler) startJobs(ctx context.Context, view *View) {
-	if place := view.plan(r.cluster.IsUp, r.isOverdue); place != nil {
+	if place := view.Plan(r.cluster.IsUp, r.isOverdue); place != nil {
 		r.start(ctx, job{kind: placing}, func(ctx context.Context) (time.Duration, error) {
 			r.explain(view, place)
 			return 0, r.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Place{Place: place}})
 		})
 	}
-	for id := range view.steps() {
+	owing := make(map[uint64]bool)
+	for u := range view.unsettled.Ascend {
+		owing[u.Group] = true
+	}
+	for id := range owing {
 		r.start(ctx, job{id, owning}, func(ctx context.Context) (time.Duration, error) { return 0, r.own(ctx, id) })
 	}
 	if len(view.Nodes) == 1 && !slices.ContainsFunc(view.Groups, func(g Group) bool { return !g.Settled }) {
@@ -228,43 +232,34 @@ func (r *reconciler) reshape(ctx context.Context, id uint64) (time.Duration, err
 // own tells a group first and the catalog after, so the catalog never claims a
 // step that a crash could have lost.
 func (r *reconciler) own(ctx context.Context, group uint64) (err error) {
-	todo := r.View().steps()[group]
-	if todo == nil {
+	activate, drop := r.View().stepsOf(group)
+	if len(activate)+len(drop) == 0 {
 		return nil
 	}
-	if len(todo.activate) > 0 {
-		err = r.cluster.Activate(ctx, group, todo.activate)
+	if len(activate) > 0 {
+		err = r.cluster.Activate(ctx, group, activate)
 	}
-	if len(todo.drop) > 0 {
-		err = errors.Join(err, r.cluster.Drop(ctx, group, todo.drop))
+	if len(drop) > 0 {
+		err = errors.Join(err, r.cluster.Drop(ctx, group, drop))
 	}
 	if err != nil {
 		return err
 	}
-	done := &storedpb.Reconciled{Activated: slices.Sorted(maps.Keys(todo.activate)), Dropped: todo.drop}
+	done := &storedpb.Reconciled{Activated: slices.Sorted(maps.Keys(activate)), Dropped: drop}
 	return r.submit(ctx, &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Reconciled{Reconciled: done}})
 }
 
-// steps is what one group has yet to do.
-type steps struct {
-	activate map[uint64]lsmoctree.Shape
-	drop     []uint64
-}
-
-// steps returns the reconciler's work on subdomains, by group.
-func (v *View) steps() map[uint64]*steps {
-	byGroup := make(map[uint64]*steps)
+// stepsOf returns the subdomains that a group has yet to take on, and to remove.
+func (v *View) stepsOf(group uint64) (activate map[uint64]lsmoctree.Shape, drop []uint64) {
+	activate = make(map[uint64]lsmoctree.Shape)
 	for u := range v.unsettled.Ascend {
-		todo := byGroup[u.Group]
-		if todo == nil {
-			todo = &steps{activate: make(map[uint64]lsmoctree.Shape)}
-			byGroup[u.Group] = todo
-		}
-		if u.State == Creating {
-			todo.activate[u.ID] = u.Shape
-		} else {
-			todo.drop = append(todo.drop, u.ID)
+		switch {
+		case u.Group != group:
+		case u.State == Creating:
+			activate[u.ID] = u.Shape
+		default:
+			drop = append(drop, u.ID)
 		}
 	}
-	return byGroup
+	return activate, drop
 }

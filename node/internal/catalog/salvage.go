@@ -14,14 +14,14 @@ import (
 
 // Replay returns all that a stopped replica of the catalog holds, committed or not.
 func Replay(ctx context.Context, fsys vfs.FS, dir string) (*View, raftnode.End, error) {
-	var m machine
+	var m Machine
 	end, err := raftnode.Replay(ctx, fsys, dir, &m)
 	return m.view.Load(), end, err
 }
 
 // Refound makes a directory hold the one replica of a catalog that Salvage has made.
 func Refound(ctx context.Context, fsys vfs.FS, dir string, v *View, end raftnode.End) error {
-	var m machine
+	var m Machine
 	m.view.Store(v)
 	end.Index = max(end.Index, v.Index)
 	return raftnode.Refound(ctx, fsys, dir, v.Nodes[0].CatalogID(), &m, end)

@@ -10,7 +10,7 @@ import (
 )
 
 // withShard returns a cluster of a, b and c, whose stream "s" has subdomain 1 in group 1.
-func withShard() *machine {
+func withShard() *Machine {
 	m := founded(3, "b", "c")
 	m.do(create("s", shard(0, 8)), &storedpb.CatalogEntry{Change: &storedpb.CatalogEntry_Reconciled{Reconciled: &storedpb.Reconciled{Activated: []uint64{1}}}})
 	return m
@@ -88,7 +88,9 @@ func TestADropTakesATransfersTargetsWithIt(t *testing.T) {
 	m := withShard()
 	id := m.do(beginning(1, 1, part(0, 8, 2))).Transfers[0].ID
 	v := m.do(advancing(id, Copying), advancing(id, Committed), drop(m.view.Load(), "s"))
-	if len(v.Transfers) > 0 || len(v.steps()[1].drop) != 1 || len(v.steps()[2].drop) != 1 || m.try(advancing(id, Ended)) == nil {
-		t.Errorf("the transfers are %v, and the steps %v", v.Transfers, v.steps())
+	_, source := v.stepsOf(1)
+	_, target := v.stepsOf(2)
+	if len(v.Transfers) > 0 || len(source) != 1 || len(target) != 1 || m.try(advancing(id, Ended)) == nil {
+		t.Errorf("the transfers are %v, and the groups drop %v and %v", v.Transfers, source, target)
 	}
 }

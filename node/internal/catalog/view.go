@@ -96,8 +96,8 @@ type View struct {
 	Replicas    int    // the copies wanted of each group
 	Nodes       []Node
 	Voters      []string // the nodes that should vote in the catalog
-	Groups      []Group
-	LastReplica uint64 // the highest number given to a replica
+	Groups      []Group  // by id
+	LastReplica uint64   // the highest number given to a replica
 
 	layout    uint64 // the index of the last change to any of those
 	lastGroup uint64
