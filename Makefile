@@ -1,5 +1,5 @@
-# build, install, demo, test, fuzz, bench, faults and mutants need only Go and make;
-# without a C compiler, bench leaves out DuckDB; it measures PostGIS if that is installed.
+# build, install, demo, test, fuzz, bench, simulate, faults and mutants need only Go and make;
+# without a C compiler, bench leaves out DuckDB; it measures PostGIS and ClickHouse if they are installed.
 # lint needs golangci-lint and buf on PATH; generate needs buf; dist, console-libraries and console-check need npm.
 # examples/README.md says what examples needs.
 
@@ -8,7 +8,7 @@ FUZZTIME ?= 30s
 # The benchmark's DuckDB driver is behind this tag, and needs a C compiler.
 DUCKDB := duckdb
 
-.PHONY: build install dist demo examples test lint generate fuzz bench tdrive bench-build faults faults-short mutants faults-build
+.PHONY: build install dist demo examples test lint generate fuzz bench simulate tdrive bench-build faults faults-short mutants faults-build
 .PHONY: console-libraries console-libraries-if-possible console-check
 
 build: console-libraries-if-possible
@@ -68,11 +68,17 @@ fuzz:
 		done; \
 	done
 
-# make bench [DATA=points.csv] [QUERIES=queries.csv] [ONLY=octrail,duckdb] [PGBIN=DIRECTORY] [OVERLOAD=10m]
-# docs/benchmarks.md says what is measured, and how.
+# make bench [DATA=points.csv|ships] [QUERIES=queries.csv] [ONLY=octrail,duckdb] [PGBIN=DIRECTORY] [CLICKHOUSE=PROGRAM]
+#            [CHARTS=bin/charts] [OVERLOAD=10m]
+# docs/benchmarks.md says what is measured, and docs/benchmark-method.md how.
 bench: build bench-build
 	bin/bench $(if $(DATA),-data "$(DATA)") $(if $(QUERIES),-queries "$(QUERIES)") $(if $(ONLY),-only "$(ONLY)") \
-		$(if $(PGBIN),-pgbin "$(PGBIN)") $(if $(OVERLOAD),-overload "$(OVERLOAD)")
+		$(if $(PGBIN),-pgbin "$(PGBIN)") $(if $(CLICKHOUSE),-clickhouse "$(CLICKHOUSE)") \
+		$(if $(CHARTS),-charts "$(CHARTS)") $(if $(OVERLOAD),-overload "$(OVERLOAD)")
+
+# The scheduler and the catalog under the simulated loads of up to 1,000 nodes. docs/scale.md has the model.
+simulate:
+	CGO_ENABLED=0 go run ./node/internal/simulation
 
 # make tdrive FROM=DIRECTORY turns the published T-Drive files into bin/tdrive.csv, for DATA.
 tdrive: bench-build

@@ -15,6 +15,7 @@ import (
 type answer struct {
 	rows           int64
 	secondsSum     int64   // of the rows' Unix times; not of a count, nor of the nearest, which may tie
+	attrsSum       uint64  // of digests of some rows' attributes; likewise
 	farthestMetres float64 // of the nearest
 	outOfOrder     bool    // a track by time, or the nearest by distance
 }
@@ -26,6 +27,11 @@ func (a *answer) add(micros ...int64) {
 	}
 }
 
+func (a *answer) addPoint(points *point.Batch, row int) {
+	a.add(points.Time[row])
+	a.addAttrsOf(points, row)
+}
+
 func (p probe) check(got answer) error {
 	right := got.rows == p.want.rows && !got.outOfOrder
 	switch p.class.kind {
@@ -33,7 +39,7 @@ func (p probe) check(got answer) error {
 	case nearest:
 		right = right && math.Abs(got.farthestMetres-p.want.farthestMetres) <= 1
 	default:
-		right = right && got.secondsSum == p.want.secondsSum
+		right = right && got.secondsSum == p.want.secondsSum && got.attrsSum == p.want.attrsSum
 	}
 	if !right {
 		return fmt.Errorf("wrong answer to the %v: got %+v, want %+v", p, got, p.want)
@@ -68,6 +74,11 @@ func (p probe) sumUp(batches iter.Seq2[*point.Batch, error]) (answer, error) {
 		if err != nil {
 			return answer{}, err
 		}
+		if len(b.Attrs) > 0 {
+			for row := range b.Time {
+				r.addAttrsOf(b, row)
+			}
+		}
 		if p.class.kind == boxRows {
 			r.add(b.Time...)
 			continue
@@ -84,7 +95,7 @@ func bruteForce(points *point.Batch, p probe) (a answer) {
 	case track:
 		for row := range rowsDuring(points, p.from, p.to) {
 			if points.IDs[points.ID[row]] == p.id {
-				a.add(points.Time[row])
+				a.addPoint(points, row)
 			}
 		}
 	case nearest:
@@ -94,7 +105,7 @@ func bruteForce(points *point.Batch, p probe) (a answer) {
 	default:
 		for row, micros := range points.Time {
 			if p.holds(micros, points.Lon[row], points.Lat[row]) {
-				a.add(micros)
+				a.addPoint(points, row)
 			}
 		}
 	}
@@ -124,7 +135,7 @@ func bruteLatest(points *point.Batch, p probe) (a answer) {
 	}
 	for _, row := range last {
 		if p.holds(points.Time[row], points.Lon[row], points.Lat[row]) {
-			a.add(points.Time[row])
+			a.addPoint(points, row)
 		}
 	}
 	return a

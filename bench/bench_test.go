@@ -63,7 +63,7 @@ func TestStoresInThisProcessAnswerRightly(t *testing.T) {
 	for _, c := range allClasses() {
 		some = append(some, ofClass(b.probes, c.name)[:5]...)
 	}
-	b.probes = some
+	b.probes, b.figures.octrail.grouped = some, latencies{} // so that DuckDB takes the counts too
 	parts, err := chooseParts("duckdb,engine,pebble")
 	must(t, err)
 	for _, p := range parts {
@@ -75,10 +75,8 @@ func TestStoresInThisProcessAnswerRightly(t *testing.T) {
 			t.Errorf("%s: the engine has %v and the stand-in %v", c.name, engine, pebble)
 		}
 	}
-	for _, layout := range b.figures.duckDB {
-		if layout.queries.mean() == 0 || len(layout.grouped) != 3 {
-			t.Errorf("something was not measured: %+v", layout)
-		}
+	if duck := b.figures.duckDB; duck.bytes > 0 && (duck.queries.mean() == 0 || len(duck.grouped) != 3) {
+		t.Errorf("something was not measured: %+v", duck)
 	}
 }
 
@@ -211,12 +209,15 @@ func TestGoalsAreJudgedAgainstTheBestPeer(t *testing.T) {
 		points:  10,
 		octrail: storeFigures{ingest: 300, bytes: 90, queries: latencies{"small": {median: 2}, "track": {median: 1}}},
 		postGIS: storeFigures{ingest: 900, bytes: 10, queries: latencies{"small": {}, "track": {median: 3}}},
-		duckDB: []storeFigures{
-			{ingest: 200, bytes: 120, queries: latencies{"small": {median: 1}}},
-			{bytes: 80, queries: latencies{"small": {median: 8}, "track": {median: 4}}},
-		},
+		duckDB:  storeFigures{ingest: 200, bytes: 80, queries: latencies{"small": {median: 1}, "track": {median: 4}}},
 	}
 	var out bytes.Buffer
+	f.print(&out)
+	if row := "| 3.00× | ≥ 1 **not established** |"; !strings.Contains(out.String(), row) {
+		t.Errorf("without ClickHouse, no row has %q in\n%s", row, &out)
+	}
+	f.clickHouse.queries = latencies{"small": {median: 8}, "track": {median: 8}}
+	out.Reset()
 	f.print(&out)
 	for _, row := range []string{
 		"| ingest, points/s, against DuckDB | 300 | 200 | 1.50× | ≥ 1 met | ≥ 2 **missed** |",

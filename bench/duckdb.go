@@ -4,8 +4,9 @@ package main
 
 import (
 	"context"
+	"encoding/csv"
 	"fmt"
-	"math"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -17,47 +18,31 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
-// duckTable holds points as integers in the coarsest units that lose nothing,
-// since DuckDB is smaller and faster the fewer bits they have. T is the type of
-// the time column.
-type duckTable[T int32 | int64] struct {
+// duckTable is the points, and a database for them.
+type duckTable struct {
 	*duckConn
-	timeType     string
-	microsPer    int64 // unit of t
-	positionsPer int64 // unit of lon and lat, in 1e-7 degrees
-	t, lon, lat  extent
+	*peerTable
+	closeMetres float64
 }
 
-// extent is the least and the greatest value of a column, in its unit.
-type extent struct{ low, high int64 }
-
-func extentOf[T int32 | int64](values []T, unit int64) extent {
-	return extent{int64(slices.Min(values)) / unit, int64(slices.Max(values)) / unit}
+func duckType(c peerColumn) string {
+	if c.texts == nil {
+		return fmt.Sprint("INT", c.values.width)
+	}
+	var texts []string
+	for _, text := range c.texts {
+		texts = append(texts, sqlText(text))
+	}
+	return "ENUM (" + strings.Join(texts, ", ") + ")"
 }
 
 func (b *bench) duckDB(ctx context.Context, dir string) error {
 	b.figures.note("DuckDB %s, in-process, through duckdb-go %s.", duckdb.LibraryVersion(), moduleVersion("github.com/duckdb/duckdb-go/v2"))
-
-	microsPer := commonUnit(b.points.Time, 1e6)
-	positionsPer := commonUnit(b.points.Lat, commonUnit(b.points.Lon, geo.UnitsPerDegree/100))
-	t, lon, lat := extentOf(b.points.Time, microsPer), extentOf(b.points.Lon, positionsPer), extentOf(b.points.Lat, positionsPer)
-	if max(t.high, -t.low) <= math.MaxInt32 {
-		return duckTable[int32]{nil, "INTEGER", microsPer, positionsPer, t, lon, lat}.measure(ctx, b, dir)
+	table, err := newPeerTable(b.points) // before the clock starts, as Octrail's batches are
+	if err != nil {
+		return err
 	}
-	return duckTable[int64]{nil, "BIGINT", microsPer, positionsPer, t, lon, lat}.measure(ctx, b, dir)
-}
-
-// commonUnit returns the greatest power of ten, up to unit, that divides all values.
-func commonUnit[T int32 | int64](values []T, unit int64) int64 {
-	for _, v := range values {
-		for int64(v)%unit != 0 {
-			unit /= 10
-		}
-	}
-	return unit
-}
-
-func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
+	d, f := duckTable{peerTable: table, closeMetres: closeMetres(b.probes)}, &b.figures.duckDB
 	inNewDatabase := func(load func(isLast bool) (float64, error)) (float64, error) {
 		return medianRate(dir, func(isLast bool) (_ float64, err error) {
 			if d.duckConn, err = openDuck(filepath.Join(dir, "streamed.db")); err != nil {
@@ -67,9 +52,8 @@ func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
 			return load(isLast)
 		})
 	}
-	columns := d.convert(b.points) // before the clock starts, as Octrail's batches are
-	ingest, err := inNewDatabase(func(isLast bool) (float64, error) {
-		perSecond, err := d.ingest(columns)
+	f.ingest, err = inNewDatabase(func(isLast bool) (float64, error) {
+		perSecond, err := d.ingest()
 		if err == nil && isLast {
 			err = d.queryInEachOrder(ctx, b, dir)
 		}
@@ -78,21 +62,28 @@ func (d duckTable[T]) measure(ctx context.Context, b *bench, dir string) error {
 	if err != nil {
 		return err
 	}
-	streamed := &b.figures.duckDB[0]
-	streamed.ingest = ingest
-	streamed.imported, err = inNewDatabase(func(bool) (float64, error) { return d.importFile(b, dir) })
+	f.imported, err = inNewDatabase(func(bool) (float64, error) { return d.importFile(b, dir) })
 	return err
 }
 
-func (d duckTable[T]) queryInEachOrder(ctx context.Context, b *bench, dir string) (err error) {
-	hour, cell := 3600e6/d.microsPer, geo.UnitsPerDegree/50/d.positionsPer
-	groupings := allGroupings(b.points)
-	for _, order := range []struct{ name, database, by string }{
-		{"as streamed", "streamed", ""},
-		{"by hour, cell, id, time", "hourly", fmt.Sprintf("t // %d, lon // %d, lat // %[2]d, id, t", hour, cell)},
-		{"by day, cell, id, time", "daily", fmt.Sprintf("t // %d, lon // %d, lat // %[2]d, id, t", 24*hour, cell)},
-		{"by id, time", "tracks", "id, t"},
-	} {
+// duckOrder is a database with the points in one sort order.
+type duckOrder struct{ name, database, by string }
+
+func (d duckTable) orders(s scale) []duckOrder {
+	orders := []duckOrder{{"as streamed", "streamed", ""}}
+	for _, p := range s.periods {
+		by := fmt.Sprintf("t // %d, lon // %d, lat // %[2]d, id, t", p.length.Microseconds()/d.microsPer, s.cellUnits/d.positionsPer)
+		orders = append(orders, duckOrder{"by " + p.name + ", cell, id, time", "by_" + p.name, by})
+	}
+	return append(orders, duckOrder{"by id, time", "tracks", "id, t"})
+}
+
+// queryInEachOrder keeps each figure from whichever order does best at it.
+func (d duckTable) queryInEachOrder(ctx context.Context, b *bench, dir string) error {
+	f := &b.figures.duckDB
+	var ways []way
+	var tables []string
+	for _, order := range d.orders(b.scale()) {
 		path := filepath.Join(dir, order.database+".db")
 		sql := "CHECKPOINT " + order.database
 		if order.by != "" {
@@ -101,66 +92,62 @@ func (d duckTable[T]) queryInEachOrder(ctx context.Context, b *bench, dir string
 		if err := d.exec(sql); err != nil {
 			return err
 		}
-		f := storeFigures{name: "DuckDB, " + order.name}
-		if f.bytes, err = diskBytes(path); err != nil {
+		bytes, err := diskBytes(path)
+		if err != nil {
 			return err
 		}
-		if f.queries, err = timeClasses(ctx, b.probes, d.answerer(order.database+".points")); err != nil {
-			return fmt.Errorf("%s: %w", order.name, err)
-		}
-		if f.grouped, err = timeGroupings(ctx, groupings, d.grouper(order.database+".points")); err != nil {
-			return fmt.Errorf("%s: %w", order.name, err)
-		}
-		if b.figures.octrail.tiles != nil { // they take DuckDB a minute
-			cells := func(_ geo.Tile, cells []bucket) ([]bucket, error) { return cells, nil }
-			if f.tiles, err = timeTiles(ctx, b.chooseTiles(), d.cellCounter(order.database+".points"), cells); err != nil {
-				return fmt.Errorf("%s: %w", order.name, err)
+		f.sawLayout(order.name, bytes)
+		table := order.database + ".points"
+		ways, tables = append(ways, way{order.name, d.answerer(table)}), append(tables, table)
+	}
+	if err := f.timeBestWays(ctx, b.probes, ways); err != nil {
+		return err
+	}
+	return d.countInEachOrder(ctx, b, tables)
+}
+
+// countInEachOrder times the counts and tiles that Octrail was timed on.
+func (d duckTable) countInEachOrder(ctx context.Context, b *bench, tables []string) (err error) {
+	f := &b.figures.duckDB
+	if b.figures.octrail.grouped != nil {
+		groupings := allGroupings(b.points)
+		for _, table := range tables {
+			grouped, err := timeGroupings(ctx, groupings, d.grouper(table))
+			if err != nil {
+				return fmt.Errorf("%s: %w", table, err)
 			}
+			f.grouped = fastest(f.grouped, grouped)
 		}
-		b.figures.duckDB = append(b.figures.duckDB, f)
 	}
-	return nil
-}
-
-type duckColumns[T int32 | int64] struct {
-	ids, lons, lats []int32
-	times           []T
-}
-
-func (d duckTable[T]) convert(points *point.Batch) duckColumns[T] {
-	return duckColumns[T]{
-		ids: divided[int32](points.ID, 1), times: divided[T](points.Time, d.microsPer),
-		lons: divided[int32](points.Lon, d.positionsPer), lats: divided[int32](points.Lat, d.positionsPer),
+	if b.figures.octrail.tiles != nil {
+		var counters []func(geo.Tile) ([]bucket, error)
+		for _, table := range tables {
+			counters = append(counters, d.cellCounter(table))
+		}
+		f.tiles, err = timeTiles(ctx, b.chooseTiles(), func(_ geo.Tile, cells []bucket) ([]bucket, error) { return cells, nil }, counters...)
 	}
+	return err
 }
 
-func (d duckTable[T]) ingest(c duckColumns[T]) (float64, error) {
+func (d duckTable) ingest() (float64, error) {
+	columns := d.columns()
 	// Raised from 16 MiB, the threshold makes checkpoints rarer and ingest faster.
-	err := d.exec(`SET checkpoint_threshold = '128MiB';
-		CREATE TABLE points (id INTEGER, t ` + d.timeType + `, lon INTEGER, lat INTEGER)`)
+	err := d.exec("SET checkpoint_threshold = '128MiB'; CREATE TABLE points (" +
+		listSQL(columns, func(c peerColumn) string { return c.name + " " + duckType(c) }) + ")")
 	if err != nil {
 		return 0, err
 	}
-	return rate(len(c.ids), func() error {
-		return d.appendRows("points", len(c.ids), func(chunk duckdb.DataChunk, first, rows int) {
-			copy(duckColumn[int32](chunk, 0, rows), c.ids[first:])
-			copy(duckColumn[T](chunk, 1, rows), c.times[first:])
-			copy(duckColumn[int32](chunk, 2, rows), c.lons[first:])
-			copy(duckColumn[int32](chunk, 3, rows), c.lats[first:])
+	return rate(d.rows, func() error {
+		return d.appendRows("points", d.rows, func(chunk duckdb.DataChunk, first, rows int) {
+			for i, c := range columns {
+				copy(duckColumn[byte](chunk, i, rows*c.values.width), c.values.slice(first, rows))
+			}
 		})
 	})
 }
 
-func divided[To int32 | int64, From int32 | uint32 | int64](values []From, unit int64) []To {
-	result := make([]To, len(values))
-	for i, v := range values {
-		result[i] = To(int64(v) / unit)
-	}
-	return result
-}
-
 // importFile tells read_csv the columns' types, which spares it from guessing them.
-func (d duckTable[T]) importFile(b *bench, dir string) (float64, error) {
+func (d duckTable) importFile(b *bench, dir string) (float64, error) {
 	idType := "INTEGER"
 	if slices.ContainsFunc(b.points.IDs, func(id string) bool { _, err := strconv.ParseInt(id, 10, 32); return err != nil }) {
 		idType = "VARCHAR"
@@ -168,12 +155,24 @@ func (d duckTable[T]) importFile(b *bench, dir string) (float64, error) {
 	if err := d.exec("ATTACH " + sqlText(filepath.Join(dir, "imported.db"))); err != nil {
 		return 0, err
 	}
+	stored := fmt.Sprintf("id, (epoch_us(time) // %d)::%s AS t, (lon * %d)::INTEGER AS lon, (lat * %[3]d)::INTEGER AS lat",
+		d.microsPer, duckType(d.t), geo.UnitsPerDegree/d.positionsPer)
+	read := fmt.Sprintf("id: '%s', time: 'TIMESTAMP', lon: 'DOUBLE', lat: 'DOUBLE'", idType)
+	header, err := readHeader(b.dataFile)
+	if err != nil {
+		return 0, err
+	}
+	for _, name := range header[firstAttr:] {
+		attr := d.attrs[slices.IndexFunc(b.points.Attrs, func(c point.Column) bool { return c.Name == name })]
+		value, readAs := attr.name, duckType(attr)
+		if attr.perOne > 1 {
+			value, readAs = fmt.Sprintf("(%s * %.0f)::%s AS %[1]s", attr.name, attr.perOne, readAs), "DOUBLE"
+		}
+		stored, read = stored+", "+value, read+", "+attr.name+": "+sqlText(readAs)
+	}
 	perSecond, err := rate(b.figures.fileRows, func() error {
-		return d.exec(fmt.Sprintf(`CREATE TABLE imported.points AS
-			SELECT id, (epoch_us(time) // %d)::%s AS t, (lon * %d)::INTEGER AS lon, (lat * %[3]d)::INTEGER AS lat
-			FROM read_csv(%s, header = true, auto_detect = false,
-				columns = {id: '%s', time: 'TIMESTAMP', lon: 'DOUBLE', lat: 'DOUBLE'})`,
-			d.microsPer, d.timeType, geo.UnitsPerDegree/d.positionsPer, sqlText(b.dataFile), idType))
+		return d.exec(fmt.Sprintf("CREATE TABLE imported.points AS SELECT %s FROM read_csv(%s, header = true, auto_detect = false, columns = {%s})",
+			stored, sqlText(b.dataFile), read))
 	})
 	if err != nil {
 		return 0, err
@@ -183,6 +182,15 @@ func (d duckTable[T]) importFile(b *bench, dir string) (float64, error) {
 		err = fmt.Errorf("read_csv stored %d rows, want %d", n, b.figures.fileRows)
 	}
 	return perSecond, err
+}
+
+func readHeader(path string) ([]string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return csv.NewReader(file).Read()
 }
 
 func sqlText(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

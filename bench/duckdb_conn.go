@@ -92,6 +92,6 @@ func (c *duckConn) appendRows(table string, total int, fill func(chunk duckdb.Da
 }
 
 // duckColumn is a column of a chunk, in DuckDB's memory.
-func duckColumn[T int32 | int64](chunk duckdb.DataChunk, column, rows int) []T {
+func duckColumn[T byte | int64](chunk duckdb.DataChunk, column, rows int) []T {
 	return unsafe.Slice((*T)(duckdb.VectorGetData(duckdb.DataChunkGetVector(chunk, duckdb.IdxT(column)))), rows)
 }

@@ -17,9 +17,10 @@ type goal struct {
 type sense int
 
 const (
-	timesAsMuch sense = iota // ours ÷ theirs, at least
-	timesAsFast              // theirs ÷ ours, at least
-	atMost                   // ours ÷ theirs
+	timesAsMuch       sense = iota // ours ÷ theirs, at least
+	timesAsFast                    // theirs ÷ ours, at least
+	timesAsFastAsSome              // the same, but a peer that might be faster was not measured
+	atMost                         // ours ÷ theirs
 )
 
 // ratio is 0 unless both figures were measured.
@@ -27,7 +28,7 @@ func (g goal) ratio() float64 {
 	switch {
 	case g.ours == 0 || g.theirs == 0:
 		return 0
-	case g.sense == timesAsFast:
+	case g.sense == timesAsFast || g.sense == timesAsFastAsSome:
 		return g.theirs / g.ours
 	}
 	return g.ours / g.theirs
@@ -50,6 +51,8 @@ func (g goal) verdict(bound float64) string {
 		return ""
 	case g.ratio() == 0:
 		return fmt.Sprintf("%s %v", sign, bound)
+	case met && g.sense == timesAsFastAsSome:
+		return fmt.Sprintf("%s %v **not established**", sign, bound)
 	case met:
 		return fmt.Sprintf("%s %v met", sign, bound)
 	}
@@ -57,21 +60,19 @@ func (g goal) verdict(bound float64) string {
 }
 
 func (f *figures) goals() []goal {
-	duck := bestOf(f.duckDB)
-	peers := fastest(duck.queries, f.postGIS.queries)
+	duck := f.duckDB
 	goals := []goal{
 		{"ingest, points/s, against DuckDB", f.octrail.ingest, duck.ingest, timesAsMuch, 1, 2},
 		{"CSV import, rows/s, against DuckDB", f.octrail.imported, duck.imported, timesAsMuch, 0.5, 1.2},
 		{"bytes a point, against DuckDB's best", f.perPoint(f.octrail.bytes), f.perPoint(duck.bytes), atMost, 1, 0.7},
 	}
-	for _, c := range allClasses() {
-		g := goal{c.name + ", ms, against the best peer", f.octrail.queries[c.name].median, peers[c.name].median, timesAsFast, 1, 2}
-		if c.name == "large" { // mostly the moving of rows, which an in-process peer is spared
-			g.firstStep, g.target = 0.5, 1.2
+	if f.ships { // for which the one goal is to be behind no peer in any class
+		for i := range goals {
+			goals[i].firstStep, goals[i].target = 0, 0
 		}
-		goals = append(goals, g)
+		return append(goals, f.classGoals()...)
 	}
-	goals = append(goals, goal{"geometric mean of the classes, ms", f.octrail.queries.mean(), peers.mean(), timesAsFast, 2, 4})
+	goals = append(goals, f.classGoals()...)
 	goals = append(goals, f.countGoals(duck)...)
 	goals = append(goals, f.tileGoals()...)
 	goals = append(goals, f.encounters.goals()...)
@@ -98,6 +99,28 @@ func (f *figures) goals() []goal {
 	return goals
 }
 
+func (f *figures) classGoals() (goals []goal) {
+	peers, sense := fastest(f.duckDB.queries, f.postGIS.queries, f.clickHouse.queries), timesAsFast
+	if len(f.missingPeers()) > 0 {
+		sense = timesAsFastAsSome
+	}
+	for _, c := range allClasses() {
+		g := goal{c.name + ", ms, against the best peer", f.octrail.queries[c.name].median, peers[c.name].median, sense, 1, 2}
+		switch {
+		case f.ships:
+			g.firstStep, g.target = 0, 1
+		case c.name == "large": // mostly the moving of rows, which an in-process peer is spared
+			g.firstStep, g.target = 0.5, 1.2
+		}
+		goals = append(goals, g)
+	}
+	mean := goal{"geometric mean of the classes, ms", f.octrail.queries.mean(), peers.mean(), sense, 2, 4}
+	if f.ships {
+		mean.firstStep, mean.target = 0, 0
+	}
+	return append(goals, mean)
+}
+
 func (f *figures) countGoals(duck storeFigures) (goals []goal) {
 	for _, name := range []string{byHour, byCell, topIDs} {
 		what := "count " + name + ", ms, against DuckDB's best"
@@ -114,19 +137,6 @@ func (e encounterFigures) goals() []goal {
 		{fmt.Sprintf(what, "µs a point selected"), e.long.microsPer(e.long.points), e.short.microsPer(e.short.points), atMost, 0, 0},
 		{fmt.Sprintf(what, "µs a row returned"), e.long.microsPer(e.long.rows), e.short.microsPer(e.short.rows), atMost, 0, 0},
 	}
-}
-
-// bestOf takes each figure from whichever layout does best at it.
-func bestOf(layouts []storeFigures) storeFigures {
-	var best storeFigures
-	for i, s := range layouts {
-		best.ingest, best.imported = max(best.ingest, s.ingest), max(best.imported, s.imported)
-		if i == 0 || s.bytes < best.bytes {
-			best.bytes = s.bytes
-		}
-		best.queries, best.grouped = fastest(best.queries, s.queries), fastest(best.grouped, s.grouped)
-	}
-	return best
 }
 
 // fastest takes, name by name, the least median that was measured.

@@ -39,6 +39,9 @@ func moduleVersion(path string) string {
 	return "of unknown version"
 }
 
+// machineMiB is a guess where there is no /proc.
+func machineMiB() int { return int(cmp.Or(procMiB("/proc/meminfo", "MemTotal"), 8192)) }
+
 // peakResidentMiB is 0 where there is no /proc.
 func peakResidentMiB(pid int) float64 { return procMiB(fmt.Sprintf("/proc/%d/status", pid), "VmHWM") }
 

@@ -9,6 +9,7 @@ import (
 	"log"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -23,14 +24,15 @@ const batchRows = 10_000
 
 // bench is one run: its input, and the figures taken so far.
 type bench struct {
-	binary   string // octrail
-	pgBin    string // the directory of initdb and postgres; "": look in PATH
-	dataFile string
-	points   *point.Batch   // those of dataFile, each once
-	batches  []*point.Batch // the same, as a producer would send them
-	probes   []probe
-	tiles    []mapTile // nil until chooseTiles
-	figures  figures
+	binary        string // octrail
+	pgBin         string // the directory of initdb and postgres; "": look in PATH
+	clickHouseBin string // "": likewise
+	dataFile      string
+	points        *point.Batch   // those of dataFile, each once
+	batches       []*point.Batch // the same, as a producer would send them
+	probes        []probe
+	tiles         []mapTile // nil until chooseTiles
+	figures       figures
 
 	overloadFor time.Duration
 }
@@ -55,6 +57,7 @@ func allParts() []part {
 		{"encounters", (*bench).encounters},
 		{"duckdb", (*bench).duckDB},
 		{"postgis", (*bench).postGIS},
+		{"clickhouse", (*bench).clickHouse},
 		{"engine", (*bench).engine},
 		{"pebble", (*bench).pebble},
 	}
@@ -62,8 +65,12 @@ func allParts() []part {
 
 // longParts take minutes of mostly waiting, and run only when they are named.
 func longParts() []part {
-	return []part{{"hotspot", (*bench).hotSpot}, {"growth", (*bench).growth}, {"overload", (*bench).overload}, {"backup", (*bench).backup}}
+	return []part{{"hotspot", (*bench).hotSpot}, {"growth", (*bench).growth}, {"overload", (*bench).overload}, {"backup", (*bench).backup},
+		{"claims", (*bench).claims}}
 }
+
+// shipsParts are those that set Octrail against its peers.
+const shipsParts = "octrail,import,duckdb,postgis,clickhouse"
 
 // chooseParts returns the parts in a comma-separated list, or the usual ones for "".
 func chooseParts(list string) ([]part, error) {
@@ -71,7 +78,7 @@ func chooseParts(list string) ([]part, error) {
 		return allParts(), nil
 	}
 	var known []string
-	parts := append(allParts(), longParts()...)
+	parts := slices.Concat(allParts(), longParts(), sizeParts())
 	for _, p := range parts {
 		known = append(known, p.name)
 	}
@@ -88,20 +95,22 @@ func chooseParts(list string) ([]part, error) {
 }
 
 type options struct {
-	binary, data, queries, only string
-	pgBin                       string
-	seed                        uint64
-	overloadFor                 time.Duration
+	binary, data, queries, only  string
+	pgBin, clickHouseBin, charts string
+	seed                         uint64
+	overloadFor                  time.Duration
 }
 
 func main() {
 	var o options
 	flag.StringVar(&o.binary, "octrail", "bin/octrail", "the `binary` to measure")
 	flag.StringVar(&o.pgBin, "pgbin", "", "`directory` of initdb and postgres (default: look in PATH)")
-	flag.StringVar(&o.data, "data", "", "CSV `file` of id,time,lon,lat (default: a simulated fleet)")
+	flag.StringVar(&o.clickHouseBin, "clickhouse", "", "the `program` clickhouse-server or clickhouse (default: look in PATH)")
+	flag.StringVar(&o.charts, "charts", "bin/charts", "`directory` to draw the charts in")
+	flag.StringVar(&o.data, "data", "", "CSV `file` of id,time,lon,lat and any attributes, or "+shipsData+" for simulated ones (default: a simulated fleet)")
 	flag.StringVar(&o.queries, "queries", "", "CSV `file` of queries and their answers (default: drawn from the data)")
-	flag.StringVar(&o.only, "only", "", "comma-separated `parts` to run (default: all but the long ones)")
-	flag.Uint64Var(&o.seed, "seed", 1, "for the simulated fleet and the drawn queries")
+	flag.StringVar(&o.only, "only", "", "comma-separated `parts` to run (default: all but the long ones; for ships, "+shipsParts+")")
+	flag.Uint64Var(&o.seed, "seed", 1, "for the simulated data and the drawn queries")
 	flag.DurationVar(&o.overloadFor, "overload", 10*time.Minute, "how long the part called overload goes on")
 	tdrive := flag.String("tdrive", "", "measure nothing, but turn this `directory` of T-Drive files into data, on stdout")
 	flag.Parse()
@@ -126,6 +135,9 @@ func main() {
 func run(out io.Writer, o options) (err error) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
+	if o.data == shipsData && o.only == "" {
+		o.only = shipsParts
+	}
 	parts, err := chooseParts(o.only)
 	if err != nil {
 		return err
@@ -136,7 +148,7 @@ func run(out io.Writer, o options) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(scratch)) }()
 
-	b := &bench{binary: o.binary, pgBin: o.pgBin, overloadFor: o.overloadFor}
+	b := &bench{binary: o.binary, pgBin: o.pgBin, clickHouseBin: o.clickHouseBin, overloadFor: o.overloadFor}
 	b.describeMachine()
 	if err := errors.Join(b.loadPoints(o, scratch), ctx.Err()); err != nil {
 		return err
@@ -144,13 +156,14 @@ func run(out io.Writer, o options) (err error) {
 	if err := b.loadProbes(o); err != nil {
 		return err
 	}
+	b.figures.medianRows = medianRows(b.probes)
 	for _, p := range parts {
 		if err := b.runPart(ctx, p, scratch); err != nil {
 			return fmt.Errorf("%s: %w", p.name, err)
 		}
 	}
 	b.figures.print(out)
-	return nil
+	return b.figures.drawCharts(o.charts, strings.TrimSuffix(filepath.Base(b.dataFile), filepath.Ext(b.dataFile)))
 }
 
 func (b *bench) runPart(ctx context.Context, p part, scratch string) error {

@@ -30,25 +30,32 @@ type latency struct{ median, p99 float64 }
 // latencies are by the name of the class.
 type latencies map[string]latency
 
-func timeClasses(ctx context.Context, probes []probe, ask answerer) (latencies, error) {
+func timeClasses(ctx context.Context, probes []probe, ask answerer) (_ latencies, err error) {
 	runtime.GC() // what loading left behind is not the queries' garbage
 	result := make(latencies)
 	for _, c := range allClasses() {
-		chosen := ofClass(probes, c.name)
-		if _, err := timeWithin(ctx, warmBudget, chosen, ask); err != nil {
+		if result[c.name], err = timeClass(ctx, ofClass(probes, c.name), ask); err != nil {
 			return nil, err
 		}
-		var times []time.Duration
-		for pass, start := 0, time.Now(); pass < timedPasses && time.Since(start) < passBudget; pass++ {
-			more, err := timePass(ctx, chosen, ask)
-			if err != nil {
-				return nil, err
-			}
-			times = append(times, more...)
-		}
-		result[c.name] = summarize(times)
 	}
 	return result, nil
+}
+
+func timeClass(ctx context.Context, probes []probe, ask answerer) (latency, error) {
+	for i, start := 0, time.Now(); i < len(probes) && time.Since(start) < warmBudget; i++ {
+		if _, err := timePass(ctx, probes[i:i+1], ask); err != nil {
+			return latency{}, err
+		}
+	}
+	var times []time.Duration
+	for pass, start := 0, time.Now(); pass < timedPasses && time.Since(start) < passBudget; pass++ {
+		more, err := timePass(ctx, probes, ask)
+		if err != nil {
+			return latency{}, err
+		}
+		times = append(times, more...)
+	}
+	return summarize(times), nil
 }
 
 // timePass asks each query once, one at a time, and checks its answer.
@@ -67,18 +74,6 @@ func timePass(ctx context.Context, probes []probe, ask answerer) ([]time.Duratio
 		if err != nil {
 			return nil, err
 		}
-	}
-	return times, nil
-}
-
-// timeWithin is timePass, but begins no query once the budget is used up.
-func timeWithin(ctx context.Context, budget time.Duration, probes []probe, ask answerer) (times []time.Duration, err error) {
-	for i, start := 0, time.Now(); i < len(probes) && time.Since(start) < budget; i++ {
-		one, err := timePass(ctx, probes[i:i+1], ask)
-		if err != nil {
-			return nil, err
-		}
-		times = append(times, one...)
 	}
 	return times, nil
 }

@@ -66,7 +66,7 @@ func (s server) answer(ctx context.Context, p probe) (a answer, err error) {
 	if err != nil {
 		return answer{}, err
 	}
-	return p.sumUp(result.Batches())
+	return p.sumUp(result.BorrowBatches())
 }
 
 // ingest returns the points a second, from the first write to the last acknowledgement.

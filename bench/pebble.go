@@ -13,7 +13,7 @@ import (
 )
 
 // The stand-in for a key-value store with a space-filling-curve key, such as
-// HBase. A point is all key, in big-endian fields, and has no value:
+// HBase. A point is all key, in big-endian fields, but for its attributes, which are the value:
 //
 //	| day (4) | Z-order of lon, lat, time of day (8) | time (8) | lon (4) | lat (4) | id (4) |
 const (
@@ -41,12 +41,17 @@ func appendKey(key []byte, b *point.Batch, row int) []byte {
 
 type standIn struct {
 	db          *pebble.DB
+	attrs       []peerColumn
 	first, last int64 // the times stored, so that no query visits days outside them
 }
 
 func (b *bench) pebble(ctx context.Context, dir string) (err error) {
 	b.figures.note("Pebble %s, in-process, as a stand-in for a key-value store with a space-filling-curve key.",
 		moduleVersion("github.com/cockroachdb/pebble/v2"))
+	attrs, err := peerAttrs(b.points)
+	if err != nil {
+		return err
+	}
 	db, err := pebble.Open(dir, &pebble.Options{
 		CacheSize:          defaultMemoryMiB << 20,
 		MemTableSize:       64 << 20,
@@ -57,7 +62,7 @@ func (b *bench) pebble(ctx context.Context, dir string) (err error) {
 	if err != nil {
 		return err
 	}
-	s := standIn{db, slices.Min(b.points.Time), slices.Max(b.points.Time)}
+	s := standIn{db, attrs, slices.Min(b.points.Time), slices.Max(b.points.Time)}
 	defer func() { err = errors.Join(err, db.Close()) }()
 
 	f := &b.figures.pebble
@@ -78,17 +83,25 @@ func (errorsOnly) Infof(string, ...any) {}
 
 // ingest sorts each batch, which the memtable more than repays.
 func (s standIn) ingest(ctx context.Context, points *point.Batch) error {
-	var keys [][]byte
-	buffer := make([]byte, batchRows*keyBytes)
+	var records [][]byte // each a key and then a value
+	recordBytes := keyBytes
+	for _, attr := range s.attrs {
+		recordBytes += attr.values.width
+	}
+	buffer := make([]byte, batchRows*recordBytes)
 	for first := 0; first < points.Len() && ctx.Err() == nil; first += batchRows {
-		keys = keys[:0]
+		records = records[:0]
 		for i := range min(batchRows, points.Len()-first) {
-			keys = append(keys, appendKey(buffer[i*keyBytes:][:0], points, first+i))
+			record := appendKey(buffer[i*recordBytes:][:0], points, first+i)
+			for _, attr := range s.attrs {
+				record = append(record, attr.values.slice(first+i, 1)...)
+			}
+			records = append(records, record)
 		}
-		slices.SortFunc(keys, bytes.Compare)
+		slices.SortFunc(records, bytes.Compare)
 		batch := s.db.NewBatch()
-		for _, key := range keys {
-			if err := batch.Set(key, nil, nil); err != nil {
+		for _, record := range records {
+			if err := batch.Set(record[:keyBytes], record[keyBytes:], nil); err != nil {
 				return err
 			}
 		}
@@ -120,9 +133,17 @@ func (s standIn) answer(_ context.Context, p probe) (answer, error) {
 				micros := int64(binary.BigEndian.Uint64(fields))
 				if p.holds(micros, int32(binary.BigEndian.Uint32(fields[8:])), int32(binary.BigEndian.Uint32(fields[12:]))) {
 					a.add(micros)
+					a.addAttrs(micros, len(s.attrs), func(i int) point.Value { return s.attr(i, keys.Value()) })
 				}
 			}
 		}
 	}
 	return a, keys.Close()
+}
+
+func (s standIn) attr(i int, value []byte) point.Value {
+	for _, before := range s.attrs[:i] {
+		value = value[before.values.width:]
+	}
+	return s.attrs[i].value(integers{s.attrs[i].values.width, value}.at(0))
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/maphash"
 	"io"
+	"iter"
 	"math/bits"
 	"os"
 	"path/filepath"
@@ -15,24 +16,35 @@ import (
 	"strings"
 	"time"
 
+	"github.com/octrail/octrail/bench/ships"
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/fleet"
 	"github.com/octrail/octrail/point"
 )
 
-const pointsHeader = "id,time,lon,lat"
+const (
+	pointsHeader = "id,time,lon,lat"
+	firstAttr    = 4 // any further columns are attributes
+)
 
-// loadPoints reads the data file, which it first writes if none was given.
+// shipsData stands for the simulated ships, in place of a file's name.
+const shipsData = "ships"
+
+// loadPoints reads the data file, which it first writes if the data is simulated.
 func (b *bench) loadPoints(o options, scratch string) (err error) {
 	source := filepath.Base(o.data)
-	if b.dataFile = o.data; b.dataFile == "" {
-		source = fmt.Sprintf("the simulated fleet, seed %d", o.seed)
-		b.dataFile = filepath.Join(scratch, "fleet.csv")
+	switch b.dataFile = o.data; o.data {
+	case "":
+		source, b.dataFile = fmt.Sprintf("the simulated fleet, seed %d", o.seed), filepath.Join(scratch, "fleet.csv")
 		// Two thousand vehicles for three days and a half.
-		c := fleet.Config{Seed: o.seed, Rows: 5_000_000, Objects: 2000, Interval: 2 * time.Minute}
-		if err := simulate(b.dataFile, c); err != nil {
-			return err
-		}
+		err = simulate(b.dataFile, fleet.Config{Seed: o.seed, Rows: 5_000_000, Objects: 2000, Interval: 2 * time.Minute})
+	case shipsData:
+		source, b.dataFile = fmt.Sprintf("the simulated ships, seed %d", o.seed), filepath.Join(scratch, "ships.csv")
+		b.figures.ships = true
+		err = simulate(b.dataFile, ships.Config{Seed: o.seed, Ships: 2000, Days: 28})
+	}
+	if err != nil {
+		return err
 	}
 	file, err := os.Open(b.dataFile)
 	if err != nil {
@@ -45,12 +57,17 @@ func (b *bench) loadPoints(o options, scratch string) (err error) {
 	b.figures.fileRows = b.points.Len()
 	dropRepeats(b.points) // DuckDB would store them twice
 	b.figures.points, b.batches = b.points.Len(), cut(b.points)
-	b.figures.note("Data: %s; %s points of %s objects, after leaving out %s repeated rows.", source,
-		commas(b.points.Len()), commas(len(b.points.IDs)), commas(b.figures.fileRows-b.points.Len()))
+	b.figures.note("Data: %s; %s points of %s objects with %d attributes, after leaving out %s repeated rows.", source,
+		commas(b.points.Len()), commas(len(b.points.IDs)), len(b.points.Attrs), commas(b.figures.fileRows-b.points.Len()))
 	return nil
 }
 
-func simulate(path string, c fleet.Config) error {
+// simulator is a fleet.Config or a ships.Config.
+type simulator interface {
+	Batches(rows int) iter.Seq[*point.Batch]
+}
+
+func simulate(path string, c simulator) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
@@ -58,16 +75,25 @@ func simulate(path string, c fleet.Config) error {
 	return errors.Join(writePoints(file, slices.Collect(c.Batches(batchRows))...), file.Close())
 }
 
+// writePoints takes batches whose rows all have the same attributes, and quotes nothing.
 func writePoints(w io.Writer, batches ...*point.Batch) error {
 	out := bufio.NewWriter(w) // keeps its first error for Flush
-	fmt.Fprintln(out, pointsHeader)
+	fmt.Fprint(out, pointsHeader)
+	for _, attr := range batches[0].Attrs {
+		fmt.Fprint(out, ",", attr.Name)
+	}
+	fmt.Fprintln(out)
 	var line []byte
 	for _, b := range batches {
 		for row := range b.Len() {
 			line = append(append(line[:0], b.IDs[b.ID[row]]...), ',')
 			line = append(time.UnixMicro(b.Time[row]).UTC().AppendFormat(line, time.DateTime), ',')
 			line = append(strconv.AppendFloat(line, geo.Degrees(b.Lon[row]), 'f', -1, 64), ',')
-			line = append(strconv.AppendFloat(line, geo.Degrees(b.Lat[row]), 'f', -1, 64), '\n')
+			line = strconv.AppendFloat(line, geo.Degrees(b.Lat[row]), 'f', -1, 64)
+			for i := range b.Attrs {
+				line = append(append(line, ','), b.Attrs[i].Value(row).String()...)
+			}
+			line = append(line, '\n')
 			_, _ = out.Write(line)
 		}
 	}
@@ -78,16 +104,27 @@ func writePoints(w io.Writer, batches ...*point.Batch) error {
 // one of the things checked against it.
 func readPoints(r io.Reader) (*point.Batch, error) {
 	rows := newRowReader(r)
-	if header, err := rows.Read(); err != nil || strings.Join(header, ",") != pointsHeader {
-		return nil, errors.New("the first line must be " + pointsHeader)
+	rows.FieldsPerRecord = 0 // as many as the header has
+	header, err := rows.Read()
+	if err != nil || !strings.HasPrefix(strings.Join(header, ",")+",", pointsHeader+",") {
+		return nil, errors.New("the first line must begin with " + pointsHeader)
+	}
+	if len(slices.Compact(slices.Sorted(slices.Values(header)))) < len(header) {
+		return nil, errors.New("the first line names a column twice")
 	}
 	var p pointParser
+	for _, name := range header[firstAttr:] {
+		p.attrs = append(p.attrs, attrParser{name: name})
+	}
 	for {
 		fields, err := rows.Read()
 		switch {
 		case errors.Is(err, io.EOF) && p.points.Len() == 0:
 			return nil, errors.New("there are no points")
 		case errors.Is(err, io.EOF):
+			for _, attr := range p.attrs {
+				attr.appendTo(p.points.AddAttr(attr.name))
+			}
 			return &p.points, nil
 		case err != nil:
 			return nil, err
@@ -101,7 +138,7 @@ func readPoints(r io.Reader) (*point.Batch, error) {
 
 func newRowReader(r io.Reader) *csv.Reader {
 	rows := csv.NewReader(r)
-	rows.FieldsPerRecord, rows.ReuseRecord = 4, true
+	rows.FieldsPerRecord, rows.ReuseRecord = firstAttr, true
 	return rows
 }
 
@@ -110,8 +147,9 @@ var errPosition = errors.New("the position is not a longitude and a latitude")
 // pointParser collects rows in one batch whose dictionary holds each id once, so
 // that the ID column can serve the peers as integer ids.
 type pointParser struct {
-	points  point.Batch
-	numbers map[string]uint32
+	points point.Batch
+	ids    dictionary
+	attrs  []attrParser
 
 	lastText string // rows in time order share their times
 	lastTime time.Time
@@ -132,17 +170,14 @@ func (p *pointParser) add(fields []string) error {
 		}
 		p.lastText, p.lastTime = fields[1], t
 	}
-	b := &p.points
-	number, known := p.numbers[fields[0]]
-	if !known {
-		if p.numbers == nil {
-			p.numbers = make(map[string]uint32)
+	for i := range p.attrs {
+		if err := p.attrs[i].add(fields[firstAttr+i]); err != nil {
+			return err
 		}
-		number = uint32(len(b.IDs))
-		b.IDs = append(b.IDs, strings.Clone(fields[0]))
-		p.numbers[b.IDs[number]] = number
 	}
-	b.ID, b.Time = append(b.ID, number), append(b.Time, p.lastTime.UnixMicro())
+	b := &p.points
+	b.ID, b.Time = append(b.ID, p.ids.number(fields[0])), append(b.Time, p.lastTime.UnixMicro())
+	b.IDs = p.ids.texts
 	b.Lon, b.Lat = append(b.Lon, lon), append(b.Lat, lat)
 	return nil
 }
@@ -156,7 +191,7 @@ func parseTime(text string) (time.Time, error) {
 	return time.Time{}, fmt.Errorf("%q is not a time like 2008-02-02 13:30:45 or 2008-02-02T13:30:45Z", text)
 }
 
-// dropRepeats keeps the first row of each identity in a pointParser's batch.
+// dropRepeats keeps the first row of each identity in a pointParser's batch, with the attributes of the last.
 func dropRepeats(b *point.Batch) {
 	type identity struct {
 		micros   int64
@@ -169,7 +204,7 @@ func dropRepeats(b *point.Batch) {
 	seed := maphash.MakeSeed()
 	slots := make([]uint32, 2<<bits.Len(uint(b.Len()))) // a kept row + 1, or 0
 	mask := uint64(len(slots) - 1)
-	kept := 0
+	kept, last := 0, make([]uint32, b.Len()) // for each kept row, the last like it
 	for row := range b.Len() {
 		slot := maphash.Comparable(seed, at(row)) & mask
 		for slots[slot] != 0 && at(int(slots[slot]-1)) != at(row) {
@@ -179,6 +214,13 @@ func dropRepeats(b *point.Batch) {
 			b.ID[kept], b.Time[kept], b.Lon[kept], b.Lat[kept] = b.ID[row], b.Time[row], b.Lon[row], b.Lat[row]
 			kept++
 			slots[slot] = uint32(kept)
+		}
+		last[slots[slot]-1] = uint32(row)
+	}
+	if attrs := b.Attrs; kept < b.Len() {
+		b.Attrs = nil
+		for i := range attrs {
+			b.AppendValues(0, &attrs[i], last[:kept])
 		}
 	}
 	b.ID, b.Time, b.Lon, b.Lat = b.ID[:kept], b.Time[:kept], b.Lon[:kept], b.Lat[:kept]

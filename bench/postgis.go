@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
@@ -14,9 +16,7 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
-const partitionMicros = 3 * hourMicros
-
-// geometrySQL is what the GiST index holds. The table has only integers, which
+// geometrySQL is what the GiST index holds. The table has integers, which
 // are smaller and faster to filter and to send than a column of geometry.
 const geometrySQL = "ST_MakePoint(lon, lat)"
 
@@ -42,18 +42,33 @@ func (b *bench) postGIS(ctx context.Context, dir string) error {
 			return err
 		}
 		b.figures.note("PostGIS %s in PostgreSQL %s, on a Unix socket, through pgx %s.", postGISVersion, version, moduleVersion("github.com/jackc/pgx/v5"))
-		if err := b.loadPostGIS(ctx, conn); err != nil {
+		attrs, err := peerAttrs(b.points)
+		if err != nil {
 			return err
 		}
-		b.figures.postGIS.queries, err = b.queryPostGIS(ctx, server)
-		return err
+		if err := b.loadPostGIS(ctx, conn, attrs); err != nil {
+			return err
+		}
+		return b.queryPostGIS(ctx, server, attrs)
 	})
 }
 
-func (b *bench) loadPostGIS(ctx context.Context, conn *pgx.Conn) (err error) {
+func pgType(attr peerColumn) string {
+	if attr.texts != nil {
+		return "text"
+	}
+	return fmt.Sprint("int", attr.values.width)
+}
+
+func (b *bench) loadPostGIS(ctx context.Context, conn *pgx.Conn, attrs []peerColumn) (err error) {
+	columns := []string{"t bigint NOT NULL, id integer NOT NULL, lon integer NOT NULL, lat integer NOT NULL"}
+	for _, attr := range attrs {
+		columns = append(columns, attr.name+" "+pgType(attr)+" NOT NULL")
+	}
+	partitionMicros := b.scale().partition.Microseconds()
 	schema := []string{
 		"CREATE EXTENSION postgis",
-		"CREATE TABLE points (t bigint NOT NULL, id integer NOT NULL, lon integer NOT NULL, lat integer NOT NULL) PARTITION BY RANGE (t)",
+		"CREATE TABLE points (" + strings.Join(columns, ", ") + ") PARTITION BY RANGE (t)",
 	}
 	for key := range countByTime(b.points, partitionMicros) {
 		schema = append(schema, fmt.Sprintf(`CREATE TABLE "points_%d" PARTITION OF points FOR VALUES FROM (%d) TO (%d)`,
@@ -62,7 +77,7 @@ func (b *bench) loadPostGIS(ctx context.Context, conn *pgx.Conn) (err error) {
 	if err := execAll(ctx, conn, schema...); err != nil {
 		return err
 	}
-	f, copies := &b.figures.postGIS, binaryCopies(b.points) // before the clock starts, as Octrail's batches are
+	f, copies := &b.figures.postGIS, binaryCopies(b.points, attrs) // before the clock starts, as Octrail's batches are
 	f.ingest, err = rate(b.points.Len(), func() error {
 		start := time.Now()
 		for _, data := range copies {
@@ -93,9 +108,10 @@ func execAll(ctx context.Context, conn *pgx.Conn, statements ...string) error {
 }
 
 // binaryCopies returns the points in COPY's binary format, batchRows at a time.
-func binaryCopies(points *point.Batch) (copies [][]byte) {
+func binaryCopies(points *point.Batch, attrs []peerColumn) (copies [][]byte) {
 	const header, trailer = "PGCOPY\n\xff\r\n\x00" + "\x00\x00\x00\x00" + "\x00\x00\x00\x00", "\xff\xff"
-	const fields, rowBytes = 4, 2 + (4 + 8) + 3*(4+4) // each field follows its length
+	const rowBytes = 2 + (4 + 8) + 3*(4+4) // each field follows its length
+	fields := uint16(firstAttr + len(attrs))
 	order := binary.BigEndian
 	for first := 0; first < points.Len(); first += batchRows {
 		data := append(make([]byte, 0, len(header)+batchRows*rowBytes+len(trailer)), header...)
@@ -104,8 +120,34 @@ func binaryCopies(points *point.Batch) (copies [][]byte) {
 			for _, value := range []uint32{points.ID[row], uint32(points.Lon[row]), uint32(points.Lat[row])} {
 				data = order.AppendUint32(order.AppendUint32(data, 4), value)
 			}
+			for i := range attrs {
+				data = appendPGField(data, &attrs[i], row)
+			}
 		}
 		copies = append(copies, append(data, trailer...))
 	}
 	return copies
+}
+
+func appendPGField(data []byte, attr *peerColumn, row int) []byte {
+	if attr.texts != nil {
+		text := attr.texts[attr.values.at(row)]
+		return append(binary.BigEndian.AppendUint32(data, uint32(len(text))), text...)
+	}
+	width := attr.values.width
+	data = append(binary.BigEndian.AppendUint32(data, uint32(width)), attr.values.slice(row, 1)...)
+	slices.Reverse(data[len(data)-width:])
+	return data
+}
+
+// pgValue reads a field in binary.
+func pgValue(attr *peerColumn, field []byte) point.Value {
+	if attr.texts != nil {
+		return point.Text(string(field))
+	}
+	n := int64(int8(field[0]))
+	for _, next := range field[1:] {
+		n = n<<8 | int64(next)
+	}
+	return attr.value(n)
 }

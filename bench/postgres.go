@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -13,11 +12,8 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
-	"time"
 
 	"github.com/jackc/pgx/v5"
-
-	"github.com/octrail/octrail/internal/wait"
 )
 
 // postgres is a PostgreSQL server of the benchmark's own. It listens only on a
@@ -46,7 +42,7 @@ func findPostgres(bin string) (*postgres, error) {
 }
 
 // serve makes a database in an empty directory, and runs the server for the length of use.
-func (p *postgres) serve(ctx context.Context, dir string, use func() error) (err error) {
+func (p *postgres) serve(ctx context.Context, dir string, use func() error) error {
 	if err := p.take(dir); err != nil {
 		return err
 	}
@@ -60,28 +56,7 @@ func (p *postgres) serve(ctx context.Context, dir string, use func() error) (err
 	for _, setting := range postgresSettings() {
 		args = append(args, "-c", setting)
 	}
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	var log bytes.Buffer
-	server := p.command(running, p.server, args...)
-	server.Stdout, server.Stderr = &log, &log
-	if err := server.Start(); err != nil {
-		return err
-	}
-	exited := make(chan struct{})
-	go func() {
-		defer close(exited)
-		defer stop()
-		_ = server.Wait() // if it ends early, its log says why
-	}()
-	if err = p.awaitReady(running); err == nil {
-		err = use()
-	}
-	stop()
-	if <-exited; err != nil {
-		return fmt.Errorf("%w\nThe server's log:\n%s", err, &log)
-	}
-	return nil
+	return servePeer(ctx, func(ctx context.Context) *exec.Cmd { return p.command(ctx, p.server, args...) }, p.ping, use)
 }
 
 // take hands the directory to the user nobody if this is root, whom PostgreSQL refuses.
@@ -116,7 +91,7 @@ func (p *postgres) command(ctx context.Context, program string, args ...string) 
 
 // postgresSettings are for one client whose data fits in memory.
 func postgresSettings() []string {
-	memoryMiB := int(cmp.Or(procMiB("/proc/meminfo", "MemTotal"), 8192))
+	memoryMiB := machineMiB()
 	return []string{
 		"listen_addresses=", "max_connections=10",
 		"max_locks_per_transaction=4096", // each partition and each of its indexes takes one
@@ -128,18 +103,12 @@ func postgresSettings() []string {
 	}
 }
 
-func (p *postgres) awaitReady(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, time.Minute)
-	defer cancel()
-	for {
-		conn, err := p.connect(ctx, "auto")
-		if err == nil {
-			return conn.Close(ctx)
-		}
-		if !wait.For(ctx, 50*time.Millisecond) {
-			return fmt.Errorf("the server did not start: %w", err)
-		}
+func (p *postgres) ping(ctx context.Context) error {
+	conn, err := p.connect(ctx, "auto")
+	if err != nil {
+		return err
 	}
+	return conn.Close(ctx)
 }
 
 // connect returns a connection that prepares each statement once, and takes results in binary.

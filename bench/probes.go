@@ -36,6 +36,7 @@ const (
 
 const nearestK = 10
 
+// allClasses are sized for a city.
 func allClasses() []class {
 	return append(rangeClasses(),
 		class{name: "track", kind: track, drawn: 100, window: 24 * time.Hour},
@@ -97,8 +98,7 @@ func (p probe) String() string {
 func timeText(micros int64) string { return time.UnixMicro(micros).UTC().Format(time.RFC3339Nano) }
 
 func ofRangeClasses(probes []probe) []probe {
-	classes := rangeClasses()
-	return slices.DeleteFunc(slices.Clone(probes), func(p probe) bool { return !slices.Contains(classes, p.class) })
+	return slices.DeleteFunc(slices.Clone(probes), func(p probe) bool { return p.class.kind != boxRows && p.class.kind != boxCount })
 }
 
 func ofClass(probes []probe, name string) []probe {
@@ -107,7 +107,7 @@ func ofClass(probes []probe, name string) []probe {
 
 func (b *bench) loadProbes(o options) error {
 	if o.queries == "" {
-		b.probes = drawProbes(b.points, o.seed)
+		b.probes = b.scale().drawProbes(b.points, o.seed)
 		b.figures.note("Queries: %d, drawn with seed %d and answered by brute force.", len(b.probes), o.seed)
 		return nil
 	}
@@ -120,7 +120,11 @@ func (b *bench) loadProbes(o options) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", o.queries, err)
 	}
-	b.probes = probes
+	if b.probes = probes; len(b.points.Attrs) > 0 { // of which the file says nothing
+		for i, p := range probes {
+			probes[i].want.attrsSum = bruteForce(b.points, p).attrsSum
+		}
+	}
 	b.figures.note("Queries: %d from %s.", len(probes), filepath.Base(o.queries))
 	for _, name := range slices.Sorted(maps.Keys(skipped)) {
 		b.figures.note("Skipped: %d queries of the class %s, which the benchmark does not measure.", skipped[name], name)
@@ -130,11 +134,11 @@ func (b *bench) loadProbes(o options) error {
 
 // drawProbes centres each query on a stored point, so that busy places and
 // times are asked about as often as they are written.
-func drawProbes(points *point.Batch, seed uint64) []probe {
+func (s scale) drawProbes(points *point.Batch, seed uint64) []probe {
 	r := rand.New(rand.NewPCG(seed, 0))
 	first, last := slices.Min(points.Time), slices.Max(points.Time)
 	var probes []probe
-	for _, c := range allClasses() {
+	for _, c := range s.classes {
 		for range c.drawn {
 			row := r.IntN(points.Len())
 			p := probe{class: c, box: squareAround(points.Lon[row], points.Lat[row], c.sideMetres), from: first, to: last + 1}

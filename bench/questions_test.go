@@ -1,7 +1,10 @@
 package main
 
 import (
+	"bytes"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -40,6 +43,10 @@ leftLater,1970-01-01 00:01:00,30,60
 	}
 	ships := pointsOf(t, rows.String())
 	b.points.AppendRows(ships, query.Selection{}.Rows(ships))
+	b.dataFile, b.figures.fileRows = filepath.Join(t.TempDir(), "points.csv"), b.points.Len()
+	var file bytes.Buffer
+	must(t, writePoints(&file, b.points))
+	must(t, os.WriteFile(b.dataFile, file.Bytes(), 0o600))
 	b.probes = []probe{
 		{class: classNamed("latest"), to: 60e6, box: geo.Box{West: 9e7, South: 59e7, East: 11e7, North: 61e7}, want: answer{rows: 2, secondsSum: 8 + 16}},
 		{class: classNamed("nearest"), to: 200e6, near: geo.Position{Lon: 179.995e7}, want: answer{rows: 10, farthestMetres: 1112}},
@@ -53,30 +60,6 @@ func TestBruteForceBreaksTiesAndGoesRoundTheWorld(t *testing.T) {
 	b := awkwardBench(t)
 	for _, p := range b.probes {
 		must(t, p.check(bruteForce(b.points, p)))
-	}
-}
-
-func TestPostGISAnswersRightly(t *testing.T) {
-	b := awkwardBench(t)
-	for _, p := range drawProbes(b.points, 1) {
-		if len(ofClass(b.probes, p.class.name)) < 5 {
-			b.probes = append(b.probes, p)
-		}
-	}
-	must(t, b.postGIS(t.Context(), t.TempDir()))
-	if note := b.figures.notes[0]; strings.Contains(note, "missing") {
-		t.Skip(note)
-	}
-	if f := b.figures.postGIS; f.queries.mean() == 0 || f.bytes == 0 {
-		t.Errorf("something was not measured: %+v", f)
-	}
-}
-
-func TestPostGISIsReportedAsMissing(t *testing.T) {
-	b := &bench{pgBin: t.TempDir()}
-	must(t, b.postGIS(t.Context(), t.TempDir()))
-	if len(b.figures.notes) != 1 || !strings.HasPrefix(b.figures.notes[0], "PostGIS is missing") {
-		t.Errorf("noted %q", b.figures.notes)
 	}
 }
 

@@ -18,10 +18,11 @@ import (
 type figures struct {
 	notes            []string
 	points, fileRows int
+	ships            bool           // the input is those
+	medianRows       map[string]int // of the right answers, by class
 
 	octrail, smallMemory, cluster, engine, pebble storeFigures
-	duckDB                                        []storeFigures // by sort order, as streamed first
-	postGIS                                       storeFigures
+	duckDB, postGIS, clickHouse                   storeFigures // each figure from the layout that is best at it
 
 	peakMiB    map[int]float64 // resident, by --memory, of all servers run with it
 	live       latency         // of small queries
@@ -34,6 +35,7 @@ type figures struct {
 	polygon, polygonBox latency // of counts
 	encounters          encounterFigures
 	tileKB              map[geo.Tile]float64
+	sizes               []*sizeTable
 }
 
 type storeFigures struct {
@@ -41,9 +43,11 @@ type storeFigures struct {
 	ingest   float64 // points a second
 	imported float64 // rows of CSV a second
 	bytes    int64
-	fresh    latencies // straight after ingest
-	queries  latencies // after compacting
-	grouped  latencies // of counts, by the name of the grouping
+	layout   string            // of a peer with several: the smallest
+	ways     map[string]string // of a peer: the fastest, by class
+	fresh    latencies         // straight after ingest
+	queries  latencies         // after compacting
+	grouped  latencies         // of counts, by the name of the grouping
 	tiles    tileTimes
 }
 
@@ -60,18 +64,29 @@ func (f *figures) sawPeak(memoryMiB int, peakMiB float64) {
 	f.peakMiB[memoryMiB] = max(f.peakMiB[memoryMiB], peakMiB)
 }
 
-func (f *figures) stores() []storeFigures {
-	named := func(name string, s storeFigures) storeFigures {
-		s.name = name
-		return s
+func (s *storeFigures) sawLayout(name string, bytes int64) {
+	if s.bytes == 0 || bytes < s.bytes {
+		s.layout, s.bytes = name, bytes
 	}
+}
+
+func named(name string, s storeFigures) storeFigures {
+	s.name = name
+	return s
+}
+
+func (f *figures) peers() []storeFigures {
+	return []storeFigures{named("DuckDB", f.duckDB), named("PostGIS", f.postGIS), named("ClickHouse", f.clickHouse)}
+}
+
+func (f *figures) stores() []storeFigures {
 	stores := []storeFigures{
 		named("Octrail", f.octrail),
 		named(fmt.Sprintf("Octrail, --memory %dMiB", smallMemoryMiB), f.smallMemory),
 		named("Octrail, three replicas", f.cluster),
 	}
-	stores = append(stores, f.duckDB...)
-	return append(stores, named("PostGIS", f.postGIS), named("lsmoctree, in-process", f.engine), named("Pebble stand-in, in-process", f.pebble))
+	stores = append(stores, f.peers()...)
+	return append(stores, named("lsmoctree, in-process", f.engine), named("Pebble stand-in, in-process", f.pebble))
 }
 
 func (f *figures) perPoint(bytes int64) float64 { return float64(bytes) / float64(f.points) }
@@ -81,10 +96,10 @@ func (f *figures) print(w io.Writer) {
 		fmt.Fprintln(w, "-", note)
 	}
 
-	printHeader(w, "Loading and size", "store", "ingest, points/s", "CSV import, rows/s", "bytes a point")
+	printHeader(w, "Loading and size", "store", "ingest, points/s", "CSV import, rows/s", "bytes a point", "smallest layout")
 	for _, s := range f.stores() {
 		if s.imported > 0 || s.bytes > 0 {
-			printRow(w, s.name, number(s.ingest), number(s.imported), number(f.perPoint(s.bytes)))
+			printRow(w, s.name, number(s.ingest), number(s.imported), number(f.perPoint(s.bytes)), s.layout)
 		}
 	}
 
@@ -101,9 +116,13 @@ func (f *figures) print(w io.Writer) {
 		printLatencies(w, "Octrail, during ingest of "+number(f.liveIngest)+" points/s", latencies{"small": f.live})
 	}
 
+	f.printBestPeers(w)
 	f.printGrouped(w)
 	f.printTiles(w)
 	f.encounters.print(w)
+	for _, table := range f.sizes {
+		table.print(w)
+	}
 
 	printHeader(w, "Goals", "what", "ours", "theirs", "ratio", "first step", "target")
 	for _, g := range f.goals() {

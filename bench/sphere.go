@@ -21,11 +21,9 @@ func metresBetween(a, b geo.Position) float64 {
 	return 2 * earthRadiusMetres * math.Asin(math.Sqrt(min(haversine, 1)))
 }
 
-// haversineSQL grows with the distance of the columns lon and lat, in a unit of
-// some 1e-7 degrees, from a position in radians.
-func haversineSQL(unit int64, nearLon, nearLat string) string {
-	return fmt.Sprintf("pow(sin((lat * %[1]s - %[3]s) / 2), 2) + cos(lat * %[1]s) * cos(%[3]s) * pow(sin((lon * %[1]s - %[2]s) / 2), 2)",
-		fmt.Sprintf("(%.17e)::FLOAT8", float64(unit)*radiansPerUnit), nearLon, nearLat)
+// haversineSQL grows with the distance of the columns lon and lat from a position. That and their unit are in radians.
+func haversineSQL(unit, nearLon, nearLat string) string {
+	return fmt.Sprintf("pow(sin((lat * %[1]s - %[3]s) / 2), 2) + cos(lat * %[1]s) * cos(%[3]s) * pow(sin((lon * %[1]s - %[2]s) / 2), 2)", unit, nearLon, nearLat)
 }
 
 // squareAround is cut off at the poles and the antimeridian.

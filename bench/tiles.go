@@ -2,9 +2,11 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"net/http"
 	"slices"
@@ -101,28 +103,56 @@ func (t mapTile) check(cells []bucket) error {
 	return nil
 }
 
-// timeTiles takes the median of five runs of each tile, or fewer once they have taken a quarter of a second.
-func timeTiles[T any](ctx context.Context, tiles []mapTile, ask func(geo.Tile) (T, error), cellsOf func(geo.Tile, T) ([]bucket, error)) (tileTimes, error) {
+// timeTiles keeps, for each tile, the time of whichever way to ask is fastest for it.
+func timeTiles[T any](ctx context.Context, tiles []mapTile, cellsOf func(geo.Tile, T) ([]bucket, error), ways ...func(geo.Tile) (T, error)) (tileTimes, error) {
 	result := make(tileTimes)
 	for _, t := range tiles {
-		var times []time.Duration
-		for spent := time.Duration(0); len(times) < 5 && spent < passBudget/4 && ctx.Err() == nil; spent += times[len(times)-1] {
-			start := time.Now()
-			answer, err := ask(t.Tile)
-			if times = append(times, time.Since(start)); err != nil {
-				return nil, err
-			}
-			cells, err := cellsOf(t.Tile, answer)
-			if err == nil {
-				err = t.check(cells)
-			}
-			if err != nil {
-				return nil, err
-			}
+		var asks []func() (time.Duration, error)
+		for _, ask := range ways {
+			asks = append(asks, func() (time.Duration, error) {
+				start := time.Now()
+				answer, err := ask(t.Tile)
+				took := time.Since(start)
+				if err != nil {
+					return 0, err
+				}
+				cells, err := cellsOf(t.Tile, answer)
+				if err == nil {
+					err = t.check(cells)
+				}
+				return took, errors.Join(err, ctx.Err())
+			})
 		}
-		result[t.Tile] = summarize(times).median
+		var err error
+		if result[t.Tile], err = bestMedian(asks); err != nil {
+			return nil, err
+		}
 	}
-	return result, ctx.Err()
+	return result, nil
+}
+
+// bestMedian takes five runs of each, or fewer once they have taken a quarter of a second,
+// or if the first takes twice as long as another's.
+func bestMedian(runs []func() (time.Duration, error)) (ms float64, err error) {
+	firsts := make([]time.Duration, len(runs))
+	for i, run := range runs {
+		if firsts[i], err = run(); err != nil {
+			return 0, err
+		}
+	}
+	ms = math.Inf(1)
+	for i, run := range runs {
+		times := []time.Duration{firsts[i]}
+		for spent := firsts[i]; len(times) < 5 && spent < passBudget/4 && firsts[i] < 2*slices.Min(firsts); {
+			took, err := run()
+			if err != nil {
+				return 0, err
+			}
+			times, spent = append(times, took), spent+took
+		}
+		ms = min(ms, summarize(times).median)
+	}
+	return ms, nil
 }
 
 // drawTiles times Octrail's tiles over HTTP, compressed as a browser has them.
@@ -133,10 +163,10 @@ func (b *bench) drawTiles(ctx context.Context, dir string) error {
 			return err
 		}
 		get := func(t geo.Tile) ([]byte, error) { return s.getTile(ctx, t) }
-		b.figures.octrail.tiles, err = timeTiles(ctx, b.chooseTiles(), get, func(t geo.Tile, data []byte) ([]bucket, error) {
+		b.figures.octrail.tiles, err = timeTiles(ctx, b.chooseTiles(), func(t geo.Tile, data []byte) ([]bucket, error) {
 			b.figures.tileKB[t] = float64(len(data)) / 1000
 			return decodeCells(data)
-		})
+		}, get)
 		return err
 	})
 }
@@ -174,12 +204,7 @@ func decodeCells(data []byte) (cells []bucket, err error) {
 // closestTile returns, of the tiles that keep picks, the times of the one where Octrail is least ahead of DuckDB's best order.
 func (f *figures) closestTile(keep func(geo.Tile) bool) (ours, theirs float64) {
 	for t, ms := range f.octrail.tiles {
-		var best float64
-		for _, order := range f.duckDB {
-			if best == 0 || order.tiles[t] < best {
-				best = order.tiles[t]
-			}
-		}
+		best := f.duckDB.tiles[t]
 		if keep(t) && (ours == 0 || best*ours < theirs*ms) {
 			ours, theirs = ms, best
 		}

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/octrail/octrail/bench/overlay"
 )
 
 func must(t *testing.T, err error) {
@@ -22,13 +24,13 @@ func must(t *testing.T, err error) {
 
 func TestEveryEditFindsItsText(t *testing.T) {
 	for _, m := range allMutants() {
-		_, err := editedSources(t.Context(), "../..", append(steeringEdits(), m.edits...))
+		_, err := overlay.Sources(t.Context(), "../..", append(steeringEdits(), m.edits...))
 		_, unknown := chooseKinds(m.kinds...)
 		if err := errors.Join(err, unknown); err != nil {
 			t.Errorf("%s: %v", m.name, err)
 		}
 	}
-	_, err := editedSources(t.Context(), "../..", []edit{{"go.mod", "no such text", ""}})
+	_, err := overlay.Sources(t.Context(), "../..", []overlay.Edit{{File: "go.mod", Old: "no such text", New: ""}})
 	if err == nil || !strings.Contains(err.Error(), "0 times") {
 		t.Errorf("an edit of text that is not there gave %v", err)
 	}

@@ -9,13 +9,14 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/bench/faults/check"
+	"github.com/octrail/octrail/bench/overlay"
 )
 
 // mutant is a server that is broken on purpose, and the faults that should show it.
 type mutant struct {
 	name  string
 	kinds []string
-	edits []edit
+	edits []overlay.Edit
 }
 
 // A mutant gets so many seeds, of so many faults, to be caught in.
@@ -25,39 +26,39 @@ func allMutants() []mutant {
 	return []mutant{{
 		// The log syncs before each frame and not after, so only the last one is ever at risk.
 		name: "ack-before-sync", kinds: []string{"power-all"},
-		edits: []edit{{
-			"node/internal/raftnode/log.go",
-			"err := l.writer.write(s.file, s.bytes, header, entries)\n\tif err == nil {\n\t\terr = s.file.Sync()\n",
-			"err := s.file.Sync()\n\tif err == nil {\n\t\terr = l.writer.write(s.file, s.bytes, header, entries)\n",
+		edits: []overlay.Edit{{
+			File: "node/internal/raftnode/log.go",
+			Old:  "err := l.writer.write(s.file, s.bytes, header, entries)\n\tif err == nil {\n\t\terr = s.file.Sync()\n",
+			New:  "err := s.file.Sync()\n\tif err == nil {\n\t\terr = l.writer.write(s.file, s.bytes, header, entries)\n",
 		}},
 	}, {
 		// A leader that loses its majority acknowledges what it has only in its own log.
 		name: "ack-before-commit", kinds: []string{"leader-cut"},
-		edits: []edit{{
-			"node/internal/group/entry.go",
-			"applied, err := proposal.Wait(ctx)\n",
-			"applied, err := proposal.Wait(ctx)\n" +
+		edits: []overlay.Edit{{
+			File: "node/internal/group/entry.go",
+			Old:  "applied, err := proposal.Wait(ctx)\n",
+			New: "applied, err := proposal.Wait(ctx)\n" +
 				"if err != nil && err.Error() == \"leadership lost while committing log\" {\n" +
 				"return Result{Rejected: make([][]point.Rejection, 256)}, nil\n}\n",
 		}},
 	}, {
 		name: "no-barrier", kinds: []string{"kill-all", "pause"},
-		edits: []edit{{"node/internal/group/read.go", "g.unavailable(ctx, g.Barrier(ctx))", "g.unavailable(ctx, g.Err())"}},
+		edits: []overlay.Edit{{File: "node/internal/group/read.go", Old: "g.unavailable(ctx, g.Barrier(ctx))", New: "g.unavailable(ctx, g.Err())"}},
 	}, {
 		// The barrier takes a leader's word that it leads, and asks no majority.
 		name: "half-barrier", kinds: []string{"hung-cut"},
-		edits: []edit{{"node/internal/raftnode/barrier.go", "if answered == nil {", "if answered == nil || h.leads(term) {"}},
+		edits: []overlay.Edit{{File: "node/internal/raftnode/barrier.go", Old: "if answered == nil {", New: "if answered == nil || h.leads(term) {"}},
 	}, {
 		// The targets become active before they have what the sources took last.
 		name: "no-last-copy", kinds: []string{"delay"},
-		edits: []edit{{"node/internal/mover/transfer.go", "return m.copyRound(ctx, t, s, index)", "_ = index\nreturn nil"}},
+		edits: []overlay.Edit{{File: "node/internal/mover/transfer.go", Old: "return m.copyRound(ctx, t, s, index)", New: "_ = index\nreturn nil"}},
 	}, {
 		// The targets become active before the sources are dropped, so for a while both serve.
 		name: "early-activation", kinds: []string{"delay", "one-way"},
-		edits: []edit{{
-			"node/internal/mover/transfer.go",
-			"_, err := m.apply(ctx, s.Group)(group.RetireEntry(t.Stream, s.ID))",
-			"var err error\ntime.AfterFunc(3*time.Second, func() {\n" +
+		edits: []overlay.Edit{{
+			File: "node/internal/mover/transfer.go",
+			Old:  "_, err := m.apply(ctx, s.Group)(group.RetireEntry(t.Stream, s.ID))",
+			New: "var err error\ntime.AfterFunc(3*time.Second, func() {\n" +
 				"m.apply(context.Background(), s.Group)(group.RetireEntry(t.Stream, s.ID))\n})",
 		}},
 	}}
