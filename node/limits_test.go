@@ -98,7 +98,7 @@ func TestLargeQueriesAreRefusedWhereverMemoryIsTooSmall(t *testing.T) {
 			return err
 		},
 		"latest": func(c *client.Client) error {
-			_, err := c.Latest(ctx, "s", query.Selection{Box: &geo.Box{}}, query.Latest{}, read)
+			_, err := c.Latest(ctx, "s", query.Selection{Where: []query.Filter{must(query.ParseFilter("absent = 1"))}}, query.Latest{}, read)
 			return err
 		},
 	} {

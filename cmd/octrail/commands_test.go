@@ -139,7 +139,7 @@ func TestDamageFailsVerifyAndAnExportButNotADrop(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		data[len(data)/2] ^= 1
+		data[len(data)-1] ^= 1 // in the footer, which every read needs
 		defer writeFile(t, path, string(data))
 		return os.Remove(path) // a table may have several names, and each gets its own flip
 	})

@@ -48,7 +48,7 @@ func (g *Group) findEnds(ctx context.Context, req SearchRequest, subs []*subdoma
 
 // visitors returns the objects that have a point in a selection's regions, or errCrowded if they are not worth finding.
 func visitors(ctx context.Context, sel, anywhere query.Selection, each func(func(*subdomain) error) error, stats *query.Stats) (ids []string, err error) {
-	if sel.Where = nil; sel.From == nil || len(sel.IDs) > 0 || sel.Box == nil && sel.Circle == nil && sel.Within == nil {
+	if sel.Where = nil; len(sel.IDs) > 0 || sel.Box == nil && sel.Circle == nil && sel.Within == nil {
 		return nil, errCrowded
 	}
 	var near, all int64

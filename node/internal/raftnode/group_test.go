@@ -254,10 +254,11 @@ func TestFailureOrCrashAtAnyCallWhileTakingASnapshotLosesNothing(t *testing.T) {
 			})
 			g.wires.split()
 			g.await("the snapshot", func() bool { return failed.Load() != nil || len(c.machine.held()) == 5 && c.Ready() })
+			synctest.Wait()
+			c.disk.SetHook(nil) // or the call that fails could be one of stopping
 			if reached = failed.Load() != nil; !reached {
 				return
 			}
-			synctest.Wait()
 			// Only a failure to gather the files is tried again.
 			call := failed.Load()
 			if isGathering := call.Op == "MkdirAll" || strings.HasSuffix(call.Path, incomingName) || strings.Contains(call.Path, incomingName+"/items"); !isGathering && !errors.Is(c.Err(), errDisk) {
