@@ -42,24 +42,37 @@ func NewColumn(name string, v Values) (Column, error) {
 	if len(v.Kinds) != kinds || len(v.Rows) > 0 && len(v.Rows) != len(v.Bits) {
 		return Column{}, errLengths
 	}
-	if v.Kind == KindInt || v.Kind == KindFloat {
-		return c, nil
-	}
-	textBytes, texts := 0, v.Texts
-	for i, bits := range v.Bits {
-		kind := v.Kind
-		if kinds > 0 {
-			kind = v.Kinds[i]
+	ok := true
+	switch v.Kind {
+	case KindInt, KindFloat:
+	case KindText:
+		c.textBytes, ok = lengthOf(v.Texts, v.Bits)
+	default:
+		for i := 0; i < len(v.Bits) && ok; i++ {
+			if kind := v.kindAt(i); kind == KindText {
+				var bytes int
+				bytes, ok = lengthOf(v.Texts, v.Bits[i:i+1])
+				c.textBytes += bytes
+			} else {
+				ok = kind == KindInt || kind == KindFloat || kind == KindBool && v.Bits[i] <= 1
+			}
 		}
-		switch {
-		case kind == KindText && bits < uint64(len(texts)):
-			textBytes += len(texts[bits])
-		case kind != KindInt && kind != KindFloat && (kind != KindBool || bits > 1):
-			return Column{}, errValue
-		}
 	}
-	c.textBytes = textBytes
+	if !ok {
+		return Column{}, errValue
+	}
 	return c, nil
+}
+
+// lengthOf adds up the texts at some places, unless one is past their end.
+func lengthOf(texts []string, places []uint64) (bytes int, ok bool) {
+	for _, place := range places {
+		if place >= uint64(len(texts)) {
+			return 0, false
+		}
+		bytes += len(texts[place])
+	}
+	return bytes, true
 }
 
 // Values returns the column's own memory, which must not be changed.

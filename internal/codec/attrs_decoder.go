@@ -26,6 +26,9 @@ type attrDecoder struct {
 	spans   []span // that hold the wanted rows, if they are worth picking
 	text    []byte
 
+	// closesUp gives an attribute of one kind that all rows have only the wanted values, as rows 0, 1, 2 and so on.
+	closesUp bool
+
 	// For an attribute that some rows lack.
 	tracks  tracks
 	trackOf []uint32 // each of the leaf's rows
@@ -86,7 +89,9 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 	if rows != nil && n == d.rows && v.Kind != point.KindAbsent {
 		a.numbers = padded(a.numbers, n)
 		d.readOrPick(r, a.numbers, a.spans)
-		v.Rows, v.Bits = append(v.Rows, rows...), gather.Rows(v.Bits, kernel.Recast[uint64](a.numbers), rows)
+		if v.Bits = gather.Rows(v.Bits, kernel.Recast[uint64](a.numbers), rows); !a.closesUp {
+			v.Rows = append(v.Rows, rows...)
+		}
 	} else {
 		v.Bits = padded(v.Bits, n)
 		readColumn(d, r, kernel.Recast[int64](v.Bits), tracks)
@@ -99,11 +104,15 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 		}
 	}
 	if decimals != rawFloats && mayHave(*v, point.KindFloat) {
-		scale, kinds := math.Pow10(int(decimals)), v.Kinds
-		for i, number := range v.Bits {
-			if is(kinds, i, point.KindFloat) {
-				v.Bits[i] = math.Float64bits(float64(int64(number)) / scale)
-			}
+		fromDecimals(v.Bits, v.Kinds, math.Pow10(int(decimals)))
+	}
+}
+
+func fromDecimals(numbers []uint64, kinds []point.Kind, scale float64) {
+	floats := kernel.Recast[float64](numbers)[:len(numbers)]
+	for i, number := range numbers {
+		if is(kinds, i, point.KindFloat) {
+			floats[i] = float64(int64(number)) / scale
 		}
 	}
 }

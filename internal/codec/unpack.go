@@ -120,9 +120,10 @@ func (u *Unpacker) appendLeaf(b *point.Batch, leaf *packedLeaf) (err error) {
 	if err != nil {
 		return err
 	}
+	u.decoder.attrs.closesUp = true
 	attrs, err := u.decoder.DecodeAttrs(leaf.attrs, rows, func(string) bool { return true })
 	for i := range attrs {
-		if rows == nil {
+		if rows == nil || attrs[i].Len() == len(rows) && len(attrs[i].Values().Rows) == 0 {
 			b.AddAttr(attrs[i].Name).AppendColumn(first, &attrs[i])
 		} else {
 			b.AppendValues(first, &attrs[i], rows)
