@@ -4,6 +4,7 @@ import (
 	"archive/zip"
 	"errors"
 	"flag"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -24,6 +25,8 @@ func releasedQuestions() map[string][]string {
 		"fleet.csv":  {"query", "fleet", "--order", "time"},
 		"edges.csv":  {"query", "edges", "--order", "time"},
 		"box.csv":    {"query", "edges", "--order", "time", "--bbox", "179,-90,-179,90"},
+		"crowd.csv":  {"latest", "crowd"},
+		"named.csv":  {"query", "crowd", "--order", "time", "--id", "c1022", "--id", "c1024", "--id", "c1025", "--id", "c2099"},
 		"track.csv":  {"track", "fleet", "--id", "7"},
 		"latest.csv": {"latest", "fleet"},
 		"ids.csv":    {"count", "fleet", "--by", "id"},
@@ -69,6 +72,7 @@ func recordRelease(t *testing.T, path string) {
 	const edges = `id,time,lon,lat,note,n
 "a,""b""",0001-01-01T00:00:00Z,-180,-90,,1
 östra,1969-12-31T23:59:59.999999Z,180,90,true,
+far,2020-02-29T12:00:00Z,0,0,,
 007,2020-02-29T12:00:00.000001Z,179.9999999,0.0000001,"two
 lines",-2.5
 `
@@ -85,6 +89,17 @@ lines",-2.5
 	write(1, 3000)
 	if o := s.run(edges, "import", "edges", "-"); o.status != 0 {
 		t.Fatal(o)
+	}
+	crowd := []string{"id,time,lon,lat"}
+	for n := range 2100 { // three pages of ids
+		crowd = append(crowd, fmt.Sprintf("c%04d,2020-01-01T00:00:00Z,%d,%d", n, n%50, n/50))
+	}
+	if o := s.run(strings.Join(crowd, "\n"), "import", "crowd", "-"); o.status != 0 {
+		t.Fatal(o)
+	}
+	s.output("admin", "compact")
+	for _, id := range []string{"c0000", "c1023", "c1024"} { // whose places the next merge keeps
+		s.output("delete", "crowd", "--id", id, "--yes")
 	}
 	s.output("admin", "compact")
 	s.output("admin", "split", "1")

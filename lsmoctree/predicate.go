@@ -2,7 +2,6 @@ package lsmoctree
 
 import (
 	"math/bits"
-	"slices"
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/hilbert"
@@ -17,16 +16,13 @@ type predicate struct {
 	circle   *geo.Circle  // may be nil
 	within   *geo.Regions // may be nil; shared with the other trees that a request meets
 	from, to int64
-	ids      []string       // ascending; empty: all objects
+	ids      []string       // empty: all objects; ascending in a selector
 	curve    *hilbert.Range // may be nil; only deletes have one
 }
 
 func predicateOf(s query.Selection) predicate {
 	from, to := s.Span()
 	p := predicate{box: s.Region(), within: s.Within, from: from, to: to, ids: s.IDs}
-	if !slices.IsSorted(p.ids) {
-		p.ids = slices.Sorted(slices.Values(p.ids))
-	}
 	if s.Circle != nil {
 		p.circle = new(*s.Circle) // a delete outlives the call that makes it
 	}

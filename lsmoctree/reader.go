@@ -27,9 +27,10 @@ type reader struct {
 	deleted  []matcher
 	wantAttr func(name string) bool // nil: none
 
-	leaf  *octant
-	attrs attrsRead
-	index *idIndex
+	leaf   *octant
+	attrs  attrsRead
+	packed bool // the leaf has been, and is not worth sending again for more of its rows
+	index  *idIndex
 	*leafBuffers
 }
 
@@ -235,7 +236,7 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 // moveTo sets only the length of r.rows, since the first filter will most often replace them.
 func (r *reader) moveTo(leaf *octant) (err error) {
 	r.leaf, r.rows, r.points.Attrs, r.attrs = leaf, resize(r.rows, int(leaf.count)), nil, noAttrs
-	if r.c0 != nil {
+	if r.packed = false; r.c0 != nil {
 		r.c0.rows.gather(&r.points, leaf.rows)
 		return nil
 	}
@@ -286,7 +287,7 @@ func (r *reader) pack(rows []uint32, withAttrs bool, to *codec.Packer, source in
 		return err
 	}
 	var attrs []byte
-	if withAttrs {
+	if r.packed = true; withAttrs {
 		r.attrChunk, err = r.file.read(r.attrChunk, r.leaf.attrs)
 		attrs = r.attrChunk
 	}

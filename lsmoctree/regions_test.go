@@ -72,7 +72,7 @@ func TestADeleteWithBadRegionsIsDamage(t *testing.T) {
 }
 
 func TestADeletesIDsAreStoredOnceForAllTrees(t *testing.T) {
-	h, sel, b := newHarness(t, 4), query.Selection{IDs: []string{"forgotten"}}, new(point.Batch)
+	h, sel, b := newHarness(t, 4), query.Selection{IDs: []string{"forgotten", "also"}}, new(point.Batch)
 	b.AppendFixed("a", 0, 0, 0)
 	for _, tree := range []*Tree{h.tree, must(h.store.CreateTree(treeID+1, testShape()))} {
 		must(tree.Write(b))

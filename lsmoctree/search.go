@@ -157,7 +157,7 @@ func (s *search) collect(parts []part) error {
 
 // canPack reports whether the chosen rows of a part are best sent as their leaf lies in its table.
 func (s *search) canPack(p part) bool {
-	if !s.mayPack || p.reader.c0 != nil || p.reader.isNarrowed() || p.reader.mayHide(p.octant) {
+	if !s.mayPack || p.reader.c0 != nil || p.reader.packed || p.reader.isNarrowed() || p.reader.mayHide(p.octant) {
 		return false
 	}
 	if p.octant.attrs.size > 0 && s.returned == nil {

@@ -19,6 +19,9 @@ type selector struct {
 }
 
 func newSelector(s query.Selection, attrs query.Attrs) selector {
+	if !slices.IsSorted(s.IDs) {
+		s.IDs = slices.Sorted(slices.Values(s.IDs))
+	}
 	sel := selector{walk: walk{bound: make(map[boundKey]matcher)}, want: predicateOf(s), where: s.Where}
 	if attrs.Only {
 		sel.returned = make(map[string]bool, len(attrs.Names))

@@ -119,7 +119,7 @@ func (f *tableFile) fail(part any, err error) error {
 }
 
 func (f *tableFile) readAt(buffer []byte, offset int64, size int) ([]byte, error) {
-	if offset < 0 || offset+int64(size) > f.bytes {
+	if offset < 0 || offset > f.bytes-int64(size) {
 		return nil, fmt.Errorf("%w: lies outside the file", ErrDamaged)
 	}
 	buffer = resize(buffer, size+kernel.Padding)[:size]

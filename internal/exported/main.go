@@ -39,7 +39,11 @@ func describe(name string, object types.Object) {
 	}
 	switch object := object.(type) {
 	case *types.Const:
-		fmt.Println(name, "const", text(object.Type()), "=", object.Val().ExactString())
+		if _, isEnum := object.Type().(*types.Named); isEnum && !strings.HasPrefix(object.Name(), "Default") {
+			fmt.Println(name, "const", text(object.Type()), "=", object.Val().ExactString())
+		} else { // a limit or a version may rise
+			fmt.Println(name, "const", text(object.Type()))
+		}
 	case *types.TypeName:
 		describeType(name, object.Type())
 	default:
