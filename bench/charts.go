@@ -123,8 +123,8 @@ func queriesChart(stores []series) (*plot.Plot, error) {
 			ticks = append(ticks, plot.Tick{Value: ms, Label: humanize.Ftoa(ms) + " ms"})
 		}
 	}
-	p.X.Scale, p.X.Tick.Marker, p.X.Min, p.X.Max = plot.LogScale{}, ticks, p.X.Min/1.5, p.X.Max*1.5
-	p.Legend.Top, p.Legend.Left, p.Legend.Padding = true, true, 4
+	p.X.Scale, p.X.Tick.Marker, p.X.Min, p.X.Max = plot.LogScale{}, ticks, p.X.Min/1.5, p.X.Max*8 // with room for the legend
+	p.Legend.Top, p.Legend.Padding = true, 4
 	return p, nil
 }
 
