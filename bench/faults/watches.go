@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"slices"
 	"sync"
 	"time"
 
@@ -100,6 +99,7 @@ func (w *watches) watch(ctx context.Context, node int, isDone func() bool) error
 		case err == nil, errors.Is(err, client.ErrInvalid), errors.Is(err, errMissed):
 			return err
 		case errors.Is(err, client.ErrExpired):
+			w.countGiven(me) // or a last fault that expires all watches would leave nothing counted
 			me.resume = ""
 			w.history.count(failed, "watches that expired")
 		case ctx.Err() == nil:
@@ -139,19 +139,26 @@ func (w *watches) follow(ctx context.Context, c *client.Client, me *watcher, isD
 	return nil
 }
 
-// owed returns the batches that a watcher should have been given, and the first point of them that it has not.
-func (w *watches) owed(me *watcher) (batches []int, missing int) {
+// owed returns how many of the batches that a watcher is owed it has been given without a gap, and the first point that it lacks.
+func (w *watches) owed(me *watcher) (given, missing int) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	batches = slices.Clone(w.acked[min(me.sinceAck, len(w.acked)):])
-	for _, k := range batches {
+	for _, k := range w.acked[min(me.sinceAck, len(w.acked)):] {
 		for n := k * check.BatchPoints; n < (k+1)*check.BatchPoints; n++ {
 			if !me.seen[n] {
-				return batches, n
+				return given, n
 			}
 		}
+		given++
 	}
-	return batches, -1
+	return given, -1
+}
+
+func (w *watches) countGiven(me *watcher) {
+	given, _ := w.owed(me)
+	for range given {
+		w.history.count(checked, "watched batches")
+	}
 }
 
 // finish resumes each watch from its token, until it has all that it is owed.
@@ -168,13 +175,10 @@ func (w *watches) finish(ctx context.Context) error {
 		if err != nil || ctx.Err() != nil {
 			return errors.Join(err, ctx.Err())
 		}
-		batches, missing := w.owed(me)
-		if missing >= 0 {
+		if _, missing := w.owed(me); missing >= 0 {
 			return fmt.Errorf("%w: number %d has missed point %d, of batch %d, which was acknowledged", errMissed, node, missing, missing/check.BatchPoints)
 		}
-		for range batches {
-			w.history.count(checked, "watched batches")
-		}
+		w.countGiven(me)
 	}
 	return w.require(checked, "watched batches", 1)
 }
