@@ -2,14 +2,12 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"sync/atomic"
 
 	"github.com/octrail/octrail/bench/overlay"
-	"github.com/octrail/octrail/point"
 )
 
 // treeBatches is what one tree is given: the 4 million points that a shard is cut to hold.
@@ -30,14 +28,6 @@ func (b *bench) claims(ctx context.Context, dir string) error {
 	}
 	b.compareCuts(os.Stdout)
 	return runAloud(ctx, "go", "run", "./node/internal/simulation", "-hotspot")
-}
-
-func writeData(path string, batches []*point.Batch) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(writePoints(file, batches...), file.Close())
 }
 
 func runAloud(ctx context.Context, program string, args ...string) error {

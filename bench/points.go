@@ -68,11 +68,15 @@ type simulator interface {
 }
 
 func simulate(path string, c simulator) error {
+	return writeData(path, slices.Collect(c.Batches(batchRows)))
+}
+
+func writeData(path string, batches []*point.Batch) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	return errors.Join(writePoints(file, slices.Collect(c.Batches(batchRows))...), file.Close())
+	return errors.Join(writePoints(file, batches...), file.Close())
 }
 
 // writePoints takes batches whose rows all have the same attributes, and quotes nothing.

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bytes"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,9 +42,7 @@ leftLater,1970-01-01 00:01:00,30,60
 	ships := pointsOf(t, rows.String())
 	b.points.AppendRows(ships, query.Selection{}.Rows(ships))
 	b.dataFile, b.figures.fileRows = filepath.Join(t.TempDir(), "points.csv"), b.points.Len()
-	var file bytes.Buffer
-	must(t, writePoints(&file, b.points))
-	must(t, os.WriteFile(b.dataFile, file.Bytes(), 0o600))
+	must(t, writeData(b.dataFile, []*point.Batch{b.points}))
 	b.probes = []probe{
 		{class: classNamed("latest"), to: 60e6, box: geo.Box{West: 9e7, South: 59e7, East: 11e7, North: 61e7}, want: answer{rows: 2, secondsSum: 8 + 16}},
 		{class: classNamed("nearest"), to: 200e6, near: geo.Position{Lon: 179.995e7}, want: answer{rows: 10, farthestMetres: 1112}},

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -103,27 +100,14 @@ func inBoxes(batches []*point.Batch, boxes []geo.Box) (count int64) {
 
 func (b *bench) ingestWatched(ctx context.Context, dir string, boxes []geo.Box, owed int64) (perSecond, cpu float64, err error) {
 	err = b.serve(ctx, dir, defaultMemoryMiB, func(s server) error {
-		defer func() { cpu += cpuSeconds(s.process.PID()) }()
+		defer func() { cpu += cpuTime(s.process.PID()).Seconds() }()
 		return s.whileWatched(ctx, b.batches[0], boxes, owed, func(*point.Batch) {}, func(ctx context.Context) (err error) {
-			cpu = -cpuSeconds(s.process.PID())
+			cpu = -cpuTime(s.process.PID()).Seconds()
 			perSecond, err = s.ingest(ctx, b)
 			return err
 		})
 	})
 	return perSecond, cpu, err
-}
-
-// cpuSeconds returns the processor time that a process has used, or 0 except on Linux.
-func cpuSeconds(pid int) (seconds float64) {
-	const ticksPerSecond, userField = 100, 11 // after the name
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	if fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:]); len(fields) > userField+1 {
-		for _, field := range fields[userField:][:2] {
-			ticks, _ := strconv.ParseFloat(string(field), 64)
-			seconds += ticks / ticksPerSecond
-		}
-	}
-	return seconds
 }
 
 // watchDelay counts a point that is delivered before its acknowledgement as not delayed.
