@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
@@ -17,9 +18,11 @@ const maxNames = 1024
 // attribute names that the tree has once it takes the others.
 func admit(b *point.Batch, shape Shape, names []string) ([]point.Rejection, []string) {
 	reasons := make(map[int]point.Reason)
-	for row, time := range b.Time {
-		if time < shape.From || time >= shape.To {
-			reasons[row] = OutsideShape
+	if !kernel.AllWithin(b.Time, shape.From, shape.To-1) {
+		for row, time := range b.Time {
+			if time < shape.From || time >= shape.To {
+				reasons[row] = OutsideShape
+			}
 		}
 	}
 	for _, r := range b.Check() {

@@ -1,17 +1,20 @@
 package lsmoctree
 
 import (
+	"bytes"
 	"math"
 	"slices"
-	"strings"
+	"sync"
 
+	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/intern"
 	"github.com/octrail/octrail/point"
 )
 
 // c0 is an octree in memory, as it stood after some write. It never changes, so
 // searches read it with no lock while later writes build its successors.
 //
-// Points lie in the order that they came, rewrites included, and leaves list row
+// It holds every point that came, rewrites included, and leaves list row
 // numbers. A write appends past the end that any earlier c0 can see, and makes new
 // octants for the paths that it touches.
 type c0 struct {
@@ -23,20 +26,25 @@ type c0 struct {
 	bytes   int64
 }
 
+// idNumbers gives ids their places in the dictionary of a C0 and its successors.
+type idNumbers struct {
+	mu sync.RWMutex
+	*intern.Table
+}
+
 func (c *c0) number(id string) (uint32, bool) {
 	c.numbers.mu.RLock()
 	defer c.numbers.mu.RUnlock()
-	place := c.numbers.find(id, c.numbers.hash(id), c.ids).place
-	return place - 1, place != 0
+	n, found := c.numbers.Find(id)
+	return n, found && int(n) < len(c.ids)
 }
 
-// c0IDBytes is what an id takes beside its text: in the dictionary, its slots and latest.
-const c0IDBytes = 64
+// c0IDBytes is what an id takes beside its text.
+const c0IDBytes = intern.TextBytes + 8
 
 // c0Writer builds one C0. It is not safe for concurrent use.
 type c0Writer struct {
 	octree  c0Octree
-	ids     []string
 	attrs   point.Batch // of which only Attrs is used
 	numbers *idNumbers
 	idBytes int64
@@ -46,13 +54,13 @@ type c0Writer struct {
 	latest []int64
 
 	// About the batch being added.
+	used                 []byte // for each place in its dictionary
 	renumber, renumbered []uint32
-	guesses              []idGuess
-	late                 []bool // for each row: not after its id's latest
+	late                 []uint32 // the rows that are not after their id's latest
 }
 
 func newC0Writer(shape Shape, leafPoints int) *c0Writer {
-	return &c0Writer{numbers: newIDNumbers(), octree: c0Octree{splitter: splitter{shape: shape}, leafPoints: leafPoints}}
+	return &c0Writer{numbers: &idNumbers{Table: intern.New()}, octree: newC0Octree(shape, leafPoints)}
 }
 
 // add copies a batch of valid points in, and returns the C0 that holds them.
@@ -64,53 +72,43 @@ func (w *c0Writer) add(b *point.Batch) *c0 {
 		}
 	}
 	w.internIDs(b)
-	w.renumbered, w.late = resize(w.renumbered, b.Len()), resize(w.late, b.Len())
-	ids, times, late := w.renumbered, b.Time, w.late
-	for row, theirs := range b.ID {
-		ours := w.renumber[theirs]
-		ids[row], late[row] = ours, times[row] <= w.latest[ours]
-		w.latest[ours] = max(w.latest[ours], times[row])
+	w.renumbered, w.late = gather.Rows(w.renumbered[:0], w.renumber, b.ID), resize(w.late, b.Len())
+	times, latest, late, n := b.Time[:len(w.renumbered)], w.latest, w.late, 0
+	for row, id := range w.renumbered {
+		before := latest[id]
+		if latest[id], late[n] = max(before, times[row]), uint32(row); times[row] <= before {
+			n++
+		}
 	}
-	root := w.octree.add(&point.Batch{IDs: w.ids, ID: ids, Time: b.Time, Lon: b.Lon, Lat: b.Lat}, late)
+	ids := w.numbers.Texts()
+	root := w.octree.add(&point.Batch{IDs: ids, ID: w.renumbered, Time: b.Time, Lon: b.Lon, Lat: b.Lat}, late[:n])
 	return &c0{
-		rows: w.octree.rows, ids: w.ids, attrs: slices.Clone(w.attrs.Attrs), root: root, numbers: w.numbers,
+		rows: w.octree.rows, ids: ids, attrs: slices.Clone(w.attrs.Attrs), root: root, numbers: w.numbers,
 		bytes: w.octree.bytes() + w.idBytes + int64(attrBytes(&w.attrs))*5/4,
 	}
 }
 
-// internIDs sets w.renumber for the ids that a batch uses. It works in passes, so
-// that the processor can wait for many slots at once.
+// internIDs sets w.renumber for the ids that a batch uses.
 func (w *c0Writer) internIDs(b *point.Batch) {
-	w.renumber = resize(w.renumber, len(b.IDs))
-	clear(w.renumber)
+	w.used = resize(w.used, len(b.IDs))
+	used, ids := w.used, b.IDs
+	clear(used)
 	for _, n := range b.ID {
-		w.renumber[n] = 1
+		used[n] = 1
+	}
+	if bytes.IndexByte(used, 0) >= 0 { // those others may be any text, so one that is used stands in
+		ids = slices.Clone(ids)
+		for n := range ids {
+			if used[n] == 0 {
+				ids[n] = ids[b.ID[0]]
+			}
+		}
 	}
 	w.numbers.mu.Lock()
 	defer w.numbers.mu.Unlock()
-	for n, used := range w.renumber {
-		if used != 0 {
-			w.renumber[n] = w.numbers.hash(b.IDs[n])
-		}
-	}
-	w.guesses = w.numbers.guess(w.guesses, w.renumber, w.ids)
-	for n, hash := range w.renumber {
-		if hash == 0 {
-			continue
-		}
-		if guess := &w.guesses[n]; guess.id == b.IDs[n] {
-			w.renumber[n] = guess.place
-			continue
-		}
-		id := b.IDs[n]
-		slot := w.numbers.find(id, hash, w.ids)
-		if w.renumber[n] = slot.place - 1; slot.place == 0 {
-			w.renumber[n] = uint32(len(w.ids))
-			w.ids = append(w.ids, strings.Clone(id)) // it may be a slice of something large
-			w.latest, w.idBytes = append(w.latest, math.MinInt64), w.idBytes+c0IDBytes+int64(len(id))
-			*slot = idSlot{hash: hash, place: uint32(len(w.ids))}
-			w.numbers.reserve(w.ids)
-		}
+	w.renumber = w.numbers.Number(w.renumber[:0], ids)
+	for _, id := range w.numbers.Texts()[len(w.latest):] {
+		w.latest, w.idBytes = append(w.latest, math.MinInt64), w.idBytes+c0IDBytes+int64(len(id))
 	}
 }
 

@@ -5,24 +5,23 @@ import (
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
 
-// c0Octree is the octree of a C0 as its writer has it, changed in place. Rows are
-// dropped down it one by one, and after each batch it publishes new octants for
-// the paths that changed.
+// c0Octree is the octree of a C0 as its writer has it, changed in place. A batch's
+// rows are dealt to its leaves, and then it publishes new octants for the paths that changed.
 type c0Octree struct {
 	rows       c0Rows
-	root       cell
-	cells      int64
 	leafPoints int
 
-	// cubes is the pre-partition: it takes a row straight to its cube, past the
-	// levels that split only space. It holds those of the rows last seen.
-	cubes [16]struct {
-		x, y uint32
-		cell *cell
-	}
+	// These are by a cell's number. The root's is 0.
+	cells    []cell
+	children [][8]uint32 // a leaf's are all itself, so that a step down needs no branch
+	arriving []uint32    // 0 between batches
+
+	// For a batch: each row's digits below its cube, its leaf, and those leaves once each.
+	paths, leaves, touched []uint32
 
 	// For splitting a leaf.
 	splitter splitter
@@ -32,112 +31,174 @@ type c0Octree struct {
 
 // cell is the writer's side of an octant.
 type cell struct {
-	children *[8]*cell // nil in a leaf
-	changed  bool      // since it was published; then its parent has too
+	parent    uint32
+	changed   bool // since it was published; then its parent has too
+	published *octant
 
 	// Of a leaf.
 	repeats bool
 	rows    []uint32
 	bounds  bounds
-
-	parent    *cell
-	published *octant
 }
 
-// cellBytes is about what a cell takes in memory, with its share of its parent's children.
-const cellBytes = 112
+// cellBytes is about what a cell takes in memory.
+const cellBytes = 136
 
-func (t *c0Octree) bytes() int64 { return t.rows.bytes() + (t.cells+1)*(cellBytes+octantBytes) }
-
-func (t *c0Octree) child(c *cell, digit uint8) *cell {
-	if c.children[digit&7] == nil {
-		c.children[digit&7] = &cell{parent: c}
-		t.cells++
-	}
-	return c.children[digit&7]
+func newC0Octree(shape Shape, leafPoints int) c0Octree {
+	t := c0Octree{splitter: splitter{shape: shape}, leafPoints: leafPoints}
+	t.newLeaf(0)
+	return t
 }
+
+func (t *c0Octree) bytes() int64 { return t.rows.bytes() + int64(len(t.cells))*(cellBytes+octantBytes) }
+
+func (t *c0Octree) newLeaf(parent uint32) uint32 {
+	c := uint32(len(t.cells))
+	t.cells = append(t.cells, cell{parent: parent, bounds: noBounds()})
+	t.children, t.arriving = append(t.children, [8]uint32{c, c, c, c, c, c, c, c}), append(t.arriving, 0)
+	return c
+}
+
+func (t *c0Octree) isLeaf(c uint32) bool { return t.children[c][0] == c }
 
 // add takes a batch that uses the C0's dictionary, and returns the new root. Late
-// marks the rows that may repeat an earlier point.
-func (t *c0Octree) add(b *point.Batch, late []bool) *octant {
-	shape, first := t.splitter.shape, t.rows.count
-	t.rows.append(b)
-	cubeLevel, timeShift := uint(shape.CubeLevel)&31, uint(bits.LeadingZeros64(uint64(shape.To-shape.From-1)))&63
-	lons, lats, times, late := b.Lon, b.Lat[:len(b.Lon)], b.Time[:len(b.Lon)], late[:len(b.Lon)]
-	for row, lon := range lons {
-		lat, micros := lats[row], times[row]
-		x, y := uint32(lon+geo.MaxLon), uint32(lat+geo.MaxLat)
-		cubeX, cubeY := x>>1>>(31-cubeLevel), y>>1>>(31-cubeLevel)
-		cube := &t.cubes[cubeX%4+cubeY%4*4]
-		c, level := cube.cell, shape.CubeLevel
-		if c == nil || cube.x != cubeX || cube.y != cubeY {
-			if c, level = t.descend(&t.root, 0, shape.CubeLevel, b, row); level == shape.CubeLevel {
-				cube.x, cube.y, cube.cell = cubeX, cubeY, c
-			}
-		}
-		// These are the digits of Shape.digits, each in turn at the top of the three numbers.
-		x, y = x<<cubeLevel, y<<cubeLevel
-		for time := uint64(micros-shape.From) << timeShift; c.children != nil && level < spaceLevels; level++ {
-			c = t.child(c, uint8(x>>31|y>>31<<1)|uint8(time>>63<<2))
-			x, y, time = x<<1, y<<1, time<<1
-		}
-		if c.children != nil {
-			c, _ = t.descend(c, level, maxLevel, b, row)
-		}
-		if len(c.rows) == 0 {
-			c.bounds = noBounds()
-		}
-		c.bounds.include(micros, lon, lat)
-		c.rows, c.repeats = append(c.rows, uint32(first+row)), c.repeats || late[row]
-		for ; c != nil && !c.changed; c = c.parent {
-			c.changed = true
+// lists the rows that may repeat an earlier point.
+func (t *c0Octree) add(b *point.Batch, late []uint32) *octant {
+	t.findLeaves(b)
+	for _, row := range late {
+		t.cells[t.leaves[row]].repeats = true
+	}
+	first := uint32(t.rows.count)
+	t.store(b)
+	for _, c := range t.touched {
+		leaf, end := &t.cells[c], t.arriving[c]
+		t.rows.include(&leaf.bounds, first, end)
+		leaf.rows, t.arriving[c], first = gather.Range(leaf.rows, int(first), int(end-first)), 0, end
+		for ; !t.cells[c].changed; c = t.cells[c].parent {
+			t.cells[c].changed = true
 		}
 	}
 	t.gathered.IDs = b.IDs
-	return t.publish(&t.root, 0)
+	return t.publish(0, 0)
+}
+
+// quickLevels below a cube hold nearly all leaves. Every row goes down them all, since
+// stopping at its leaf would be a branch that is taken at random.
+const quickLevels = 8
+
+// thirds moves each bit of a byte to three times its place.
+var thirds = func() (table [1 << quickLevels]uint32) {
+	for n := range table {
+		for bit := range quickLevels {
+			table[n] |= uint32(n) >> bit & 1 << (3 * bit)
+		}
+	}
+	return table
+}()
+
+// findLeaves sets t.leaves. Its digits are those of Shape.digits.
+func (t *c0Octree) findLeaves(b *point.Batch) {
+	// This is the pre-partition: it takes a row straight to its cube, past the levels that split only space.
+	var cubes [64]struct{ key, cell uint32 }
+
+	t.leaves, t.paths = resize(t.leaves, b.Len()), resize(t.paths, b.Len())
+	shape, children, leaves, paths := t.splitter.shape, t.children, t.leaves, t.paths[:len(t.leaves)]
+	cubeLevel, timeShift := uint(shape.CubeLevel)&31, uint(bits.LeadingZeros64(uint64(shape.To-shape.From-1)))&63
+	lons, lats, times := b.Lon[:len(leaves)], b.Lat[:len(leaves)], b.Time[:len(leaves)]
+	for row := range leaves {
+		x, y := uint64(uint32(lons[row]+geo.MaxLon))<<cubeLevel, uint64(uint32(lats[row]+geo.MaxLat))<<cubeLevel
+		cube, key := &cubes[x>>32%8+y>>32%8*8], uint32(1<<31|x>>32<<maxCubeLevel|y>>32)
+		if cube.key != key {
+			cube.key, cube.cell = key, t.descend(0, 0, shape.CubeLevel, b, row)
+		}
+		leaves[row] = cube.cell
+		paths[row] = thirds[uint8(x>>24)] | thirds[uint8(y>>24)]<<1 | thirds[uint64(times[row]-shape.From)<<timeShift>>56]<<2
+	}
+	for level := quickLevels - 2; level >= 0; level -= 2 {
+		stepTwice(leaves, paths, children, uint(3*level))
+	}
+	for row, c := range leaves {
+		if children[c][0] != c {
+			leaves[row] = t.descend(c, shape.CubeLevel+quickLevels, maxLevel, b, row)
+		}
+	}
+}
+
+// stepTwice takes each row down two levels. Rows do not wait for each other, as the levels of one do.
+func stepTwice(cells, paths []uint32, children [][8]uint32, shift uint) {
+	for row, path := range paths[:len(cells)] {
+		path >>= shift & 31
+		cells[row] = children[children[cells[row]][path>>3&7]][path&7]
+	}
 }
 
 // descend follows a row from a cell to its leaf, or to the last level if that comes first.
-func (t *c0Octree) descend(c *cell, level, last int, b *point.Batch, row int) (*cell, int) {
+func (t *c0Octree) descend(c uint32, level, last int, b *point.Batch, row int) uint32 {
 	var digit [1]uint8
-	for ; c.children != nil && level < last; level++ {
+	for ; !t.isLeaf(c) && level < last; level++ {
 		t.splitter.shape.digits(digit[:], level, b, []uint32{uint32(row)})
-		c = t.child(c, digit[0])
+		c = t.children[c][digit[0]&7]
 	}
-	return c, level
+	return c
 }
 
-// publish splits the leaves that have grown too large, and returns a cell's octant.
-func (t *c0Octree) publish(c *cell, level int) *octant {
-	if !c.changed {
-		return c.published
+// store adds a batch to t.rows by a counting sort on t.leaves. It sets t.touched
+// to the leaves in that order, and t.arriving to where each one's rows end.
+func (t *c0Octree) store(b *point.Batch) {
+	leaves, arriving, touched, n := t.leaves, t.arriving, resize(t.touched, b.Len()), 0
+	for _, c := range leaves {
+		count := arriving[c]
+		touched[n], arriving[c] = c, count+1
+		n += int((count - 1) >> 31)
 	}
-	if len(c.rows) > t.leafPoints && level < maxLevel {
+	t.touched = touched[:n]
+	first := uint32(t.rows.count)
+	next := first
+	for _, c := range t.touched {
+		arriving[c], next = next, next+arriving[c]
+		kernel.PrefetchAll(t.cells[c : c+1])
+	}
+	t.rows.grow(b.Len())
+	rows, times, lons, lats, ids := t.rows, b.Time[:len(leaves)], b.Lon[:len(leaves)], b.Lat[:len(leaves)], b.ID[:len(leaves)]
+	for row, c := range leaves {
+		to := rows.at(arriving[c])
+		to.time, to.lon, to.lat, to.id, to.arrival = times[row], lons[row], lats[row], ids[row], first+uint32(row)
+		arriving[c]++
+	}
+}
+
+// publish splits the leaves that have grown too large, and returns a cell's octant, or nil if it has no point.
+func (t *c0Octree) publish(c uint32, level int) *octant {
+	if !t.cells[c].changed {
+		return t.cells[c].published
+	}
+	if len(t.cells[c].rows) > t.leafPoints && level < maxLevel {
 		t.split(c, level)
 	}
-	if c.changed = false; c.children == nil {
-		c.published = &octant{bounds: c.bounds, count: int64(len(c.rows)), rows: c.rows, repeats: c.repeats}
-		return c.published
-	}
-	var children [8]*octant
-	for digit, child := range c.children {
-		if child != nil {
+	var published *octant
+	if leaf := &t.cells[c]; t.isLeaf(c) {
+		published = &octant{bounds: leaf.bounds, count: int64(len(leaf.rows)), rows: leaf.rows, repeats: leaf.repeats}
+	} else {
+		var children [8]*octant
+		for digit, child := range t.children[c] {
 			children[digit] = t.publish(child, level+1)
 		}
+		published = newParent(children)
 	}
-	c.published = newParent(children)
-	return c.published
+	t.cells[c].changed, t.cells[c].published = false, published
+	return published
 }
 
-func (t *c0Octree) split(c *cell, level int) {
-	t.rows.gather(&t.gathered, c.rows)
-	t.places, c.children = gather.Range(t.places[:0], 0, len(c.rows)), new([8]*cell)
+func (t *c0Octree) split(c uint32, level int) {
+	rows, repeats := t.cells[c].rows, t.cells[c].repeats
+	t.rows.gather(&t.gathered, rows)
+	t.places, t.cells[c].rows = gather.Range(t.places[:0], 0, len(rows)), nil
 	for digit, places := range t.splitter.split(level, &t.gathered, t.places) {
-		if len(places) > 0 {
-			child := t.child(c, uint8(digit))
-			child.changed, child.repeats, child.bounds = true, c.repeats, boundsOf(&t.gathered, places)
-			child.rows = gather.Rows(make([]uint32, 0, 2*len(places)), c.rows, places)
+		number := t.newLeaf(c)
+		if t.children[c][digit] = number; len(places) > 0 {
+			child := &t.cells[number]
+			child.rows = gather.Rows(make([]uint32, 0, 2*len(places)), rows, places)
+			child.changed, child.repeats, child.bounds = true, repeats, boundsOf(&t.gathered, places)
 		}
 	}
-	c.rows = nil
 }

@@ -93,13 +93,12 @@ func newIDIndexWriter(ids int) idIndexWriter {
 	return w
 }
 
-func (w idIndexWriter) addLeaf(id, leaf uint32) {
+func (w idIndexWriter) addLeaf(id, leaf, points uint32) {
 	e := &w[id]
-	e.list, e.nextLeaf = binary.AppendUvarint(e.list, uint64(leaf-e.nextLeaf)), leaf+1
+	e.list, e.nextLeaf, e.points = binary.AppendUvarint(e.list, uint64(leaf-e.nextLeaf)), leaf+1, e.points+int64(points)
 }
 
-func (w idIndexWriter) addPoints(id uint32, points int64) { w[id].points += points }
-func (w idIndexWriter) addTime(id uint32, time int64)     { w[id].last = max(w[id].last, time) }
+func (w idIndexWriter) addTime(id uint32, time int64) { w[id].last = max(w[id].last, time) }
 
 func (w idIndexWriter) has(id int) bool { return len(w[id].list) > 0 }
 

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/point"
 )
 
 // leafSorter puts the points of an octant in the order that leaves store them.
 // It keeps its buffers.
 type leafSorter struct {
-	rows, spare []uint32
+	keys, spare []uint64 // each an id number, above a row
+	rows        []uint32
 }
 
 // newestInOrder returns the last row of each identity in b, sorted by (id number,
@@ -19,11 +19,15 @@ type leafSorter struct {
 func (s *leafSorter) newestInOrder(b *point.Batch) []uint32 {
 	s.sortByID(b.ID, len(b.IDs))
 	// Each object's rows are still in the order that they came, which is mostly by time.
-	rows, ascending := s.rows, true
-	for i := 1; i < len(rows) && ascending; i++ {
-		ascending = b.ID[rows[i-1]] != b.ID[rows[i]] || b.Time[rows[i-1]] < b.Time[rows[i]]
+	s.rows = resize(s.rows, len(s.keys))
+	rows, times := s.rows[:len(s.keys)], b.Time
+	previousID, previousTime, disorder := int64(-1), int64(0), int64(0)
+	for i, key := range s.keys { // with no branch, which would be taken at random
+		id, time := int64(key>>32), times[uint32(key)]
+		disorder |= (id - previousID - 1) & (time - previousTime - 1)
+		rows[i], previousID, previousTime = uint32(key), id, time
 	}
-	if ascending {
+	if disorder >= 0 {
 		return rows
 	}
 	compare := func(i, j uint32) int {
@@ -49,23 +53,27 @@ func (s *leafSorter) newestInOrder(b *point.Batch) []uint32 {
 	return kept
 }
 
-// sortByID sets s.rows to all rows, stably sorted by a radix sort of their id numbers.
+// sortByID sets s.keys to all rows, stably sorted by a radix sort of their id numbers.
 func (s *leafSorter) sortByID(ids []uint32, dictionarySize int) {
-	s.rows, s.spare = gather.Range(s.rows[:0], 0, len(ids)), resize(s.spare, len(ids))
+	s.keys, s.spare = resize(s.keys, len(ids)), resize(s.spare, len(ids))
+	for row, id := range ids {
+		s.keys[row] = uint64(id)<<32 | uint64(row)
+	}
 	for shift := 0; (dictionarySize-1)>>shift > 0; shift += 8 {
-		var next [256]int32
+		var next [256]uint32
 		for _, id := range ids {
-			next[uint8(id>>shift)]++
+			next[uint8(id>>(shift&31))]++
 		}
-		var start int32
-		for digit, n := range next {
+		var start uint32
+		for digit, n := range next[:min((dictionarySize-1)>>shift+1, len(next))] {
 			next[digit], start = start, start+n
 		}
-		for _, row := range s.rows {
-			digit := uint8(ids[row] >> shift)
-			s.spare[next[digit]] = row
+		sorted := s.spare
+		for _, key := range s.keys {
+			digit := uint8(key >> ((32 + shift) & 63))
+			sorted[next[digit]] = key
 			next[digit]++
 		}
-		s.rows, s.spare = s.spare, s.rows
+		s.keys, s.spare = sorted, s.keys
 	}
 }

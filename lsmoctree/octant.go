@@ -91,13 +91,7 @@ func noBounds() bounds {
 	return bounds{geo.Box{West: math.MaxInt32, South: math.MaxInt32, East: math.MinInt32, North: math.MinInt32}, math.MaxInt64, math.MinInt64}
 }
 
-func (b *bounds) include(time int64, lon, lat int32) {
-	b.box.West, b.box.East = min(b.box.West, lon), max(b.box.East, lon)
-	b.box.South, b.box.North = min(b.box.South, lat), max(b.box.North, lat)
-	b.first, b.last = min(b.first, time), max(b.last, time)
-}
-
-// boundsOf is include for many rows, which it keeps in registers.
+// boundsOf works in registers.
 func boundsOf(b *point.Batch, rows []uint32) bounds {
 	var west, south, east, north int32 = math.MaxInt32, math.MaxInt32, math.MinInt32, math.MinInt32
 	var first, last int64 = math.MaxInt64, math.MinInt64

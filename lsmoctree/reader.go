@@ -52,6 +52,7 @@ type leafBuffers struct {
 	decoder          codec.Decoder
 	points           point.Batch // the leaf
 	gathered         point.Batch // the attributes of a C0's
+	arrivals         []uint32    // where those lie
 	rows, counting   []uint32    // counting is 0, 1, 2, …
 	chunk, attrChunk []byte
 	found            foundIDs
@@ -254,13 +255,7 @@ func (r *reader) needAttrs(rows []uint32) (err error) {
 	}
 	if r.c0 != nil {
 		r.attrs = allAttrs
-		r.gathered.Reset()
-		for i := range r.c0.attrs {
-			if column := &r.c0.attrs[i]; r.wantAttr(column.Name) {
-				r.gathered.AppendValues(0, column, r.leaf.rows)
-			}
-		}
-		r.points.Attrs = r.gathered.Attrs
+		r.gatherAttrs()
 		return nil
 	}
 	if r.leaf.attrs.size == 0 {
@@ -279,6 +274,19 @@ func (r *reader) needAttrs(rows []uint32) (err error) {
 	}
 	r.points.Attrs, err = r.decoder.DecodeAttrs(r.attrChunk, rows, r.wantAttr)
 	return r.failLeaf(r.leaf, err)
+}
+
+// gatherAttrs gives r.points the wanted attributes of a C0's leaf.
+func (r *reader) gatherAttrs() {
+	if r.gathered.Reset(); len(r.c0.attrs) > 0 {
+		r.arrivals = r.c0.rows.arrivals(r.arrivals, r.leaf.rows)
+	}
+	for i := range r.c0.attrs {
+		if column := &r.c0.attrs[i]; r.wantAttr(column.Name) {
+			r.gathered.AppendValues(0, column, r.arrivals)
+		}
+	}
+	r.points.Attrs = r.gathered.Attrs
 }
 
 // pack adds some rows of a table's leaf to a pack, with all their attributes or none.

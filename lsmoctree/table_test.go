@@ -142,7 +142,7 @@ func TestCacheDropsTheLeastRecentlyUsed(t *testing.T) {
 func FuzzSections(f *testing.F) {
 	leaf := &octant{count: 3, points: extent{size: 9}}
 	index := newIDIndexWriter(2)
-	index.addLeaf(1, 300)
+	index.addLeaf(1, 300, 1)
 	f.Add(appendOctree(nil, newParent([8]*octant{1: leaf, 6: leaf})))
 	f.Add(appendDictionary(nil, dictionary{"", "ship 1", "ship 1", "ship 2"}))
 	f.Add(index.appendTo(nil))

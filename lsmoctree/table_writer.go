@@ -11,6 +11,7 @@ import (
 
 	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/point"
 )
@@ -67,16 +68,16 @@ func (w *tableWriter) newLeaf(b bounds, count int64) *octant {
 // writeLeaf encodes rows, which are distinct and sorted, of a batch that uses the
 // table's dictionary.
 func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
-	leaf := w.newLeaf(boundsOf(b, rows), int64(len(rows)))
-	var ids []uint32
-	w.chunk, ids = w.encoder.AppendPoints(w.chunk[:0], b, rows)
+	var e codec.Encoded
+	w.chunk, e = w.encoder.AppendPoints(w.chunk[:0], b, rows)
+	leaf := w.newLeaf(bounds{e.Box, e.First, e.Last}, int64(len(rows)))
 	leaf.points = w.write(w.chunk)
-	for _, id := range ids {
-		w.index.addLeaf(id, leaf.firstLeaf)
+	for _, id := range e.IDs {
+		kernel.Prefetch(&w.index[id])
 	}
-	for _, row := range rows {
-		w.index.addPoints(b.ID[row], 1)
-		w.index.addTime(b.ID[row], b.Time[row])
+	for i, id := range e.IDs {
+		w.index.addLeaf(id, leaf.firstLeaf, e.Starts[i+1]-e.Starts[i])
+		w.index.addTime(id, b.Time[rows[e.Starts[i+1]-1]])
 	}
 	w.chunk = w.encoder.AppendAttrs(w.chunk[:0], b, rows)
 	leaf.attrs = w.write(w.chunk)
@@ -101,8 +102,7 @@ func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*oc
 	leaf := w.newLeaf(old.bounds, old.count)
 	leaf.points = w.write(w.chunk)
 	for i, id := range ids {
-		w.index.addLeaf(numbers[id], leaf.firstLeaf)
-		w.index.addPoints(numbers[id], int64(from.rows[i]))
+		w.index.addLeaf(numbers[id], leaf.firstLeaf, from.rows[i])
 	}
 	if err := w.copyTimes(from, old, ids, numbers); err != nil {
 		return nil, err

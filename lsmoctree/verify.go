@@ -132,14 +132,15 @@ func (v *verifier) verifyLeaf(leaf *octant) error {
 	if v.rows = gather.Range(v.rows[:0], 0, b.Len()); boundsOf(b, v.rows) != leaf.bounds {
 		return mismatch("its bounds are not those of its points")
 	}
+	start := 0
 	for row, id := range b.ID {
-		if row == 0 || id != b.ID[row-1] {
-			v.rebuilt.addLeaf(id, leaf.firstLeaf)
-		} else if point.Compare(b, row-1, b, row) >= 0 {
+		if row+1 == b.Len() || id != b.ID[row+1] {
+			v.rebuilt.addLeaf(id, leaf.firstLeaf, uint32(row+1-start))
+			v.rebuilt.addTime(id, b.Time[row])
+			start = row + 1
+		} else if point.Compare(b, row, b, row+1) >= 0 {
 			return mismatch("its points are repeated or out of order")
 		}
-		v.rebuilt.addPoints(id, 1)
-		v.rebuilt.addTime(id, b.Time[row])
 	}
 	return nil
 }

@@ -2,12 +2,14 @@ package point
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"math"
 	"slices"
 
 	"github.com/octrail/octrail/geo"
+	"github.com/octrail/octrail/internal/kernel"
 )
 
 // Validate reports whether the columns fit together. A batch that was filled by
@@ -18,8 +20,10 @@ func (b *Batch) Validate() error {
 		return fmt.Errorf("columns differ in length: %d ids, %d times, %d longitudes, %d latitudes",
 			len(b.ID), n, len(b.Lon), len(b.Lat))
 	}
-	if n > 0 && int(slices.Max(b.ID)) >= len(b.IDs) {
-		return fmt.Errorf("id index %d is past the dictionary of %d ids", slices.Max(b.ID), len(b.IDs))
+	if n > 0 {
+		if _, last := kernel.Span(b.ID); int(last) >= len(b.IDs) {
+			return fmt.Errorf("id index %d is past the dictionary of %d ids", last, len(b.IDs))
+		}
 	}
 	for i := range b.Attrs {
 		c := &b.Attrs[i]
@@ -42,7 +46,11 @@ func (b *Batch) Validate() error {
 // Check returns the rows that cannot be stored, in order, each with one reason.
 func (b *Batch) Check() []Rejection {
 	reasons := b.checkAttrColumns()
-	badIDs := slices.ContainsFunc(b.IDs, func(id string) bool { return checkID(id) != "" })
+	badIDs := !arePlainIDs(b.IDs) && slices.ContainsFunc(b.IDs, func(id string) bool { return checkID(id) != "" })
+	if len(reasons) == 0 && !badIDs && kernel.AllWithin(b.Time, MinTime, MaxTime) &&
+		kernel.AllWithin(b.Lon, -geo.MaxLon, geo.MaxLon) && kernel.AllWithin(b.Lat, -geo.MaxLat, geo.MaxLat) {
+		return nil
+	}
 	for row, micros := range b.Time {
 		switch {
 		case badIDs && checkID(b.IDs[b.ID[row]]) != "":
@@ -60,6 +68,25 @@ func (b *Batch) Check() []Rejection {
 		rejected = append(rejected, Rejection{Row: row, Reason: reasons[row]})
 	}
 	return rejected
+}
+
+// arePlainIDs is much quicker than checking each, and holds if all are ASCII of a length that is allowed.
+func arePlainIDs(ids []string) bool {
+	var all uint32
+	for _, id := range ids {
+		switch n := len(id); {
+		case n == 0 || n > MaxIDBytes:
+			return false
+		case n < 4:
+			all |= uint32(id[0] | id[n/2] | id[n-1])
+		default:
+			all |= binary.LittleEndian.Uint32([]byte(id[:4])) | binary.LittleEndian.Uint32([]byte(id[n-4:]))
+			for i := 4; i+4 < n; i += 4 {
+				all |= binary.LittleEndian.Uint32([]byte(id[i : i+4]))
+			}
+		}
+	}
+	return all&0x80808080 == 0
 }
 
 func (b *Batch) checkAttrColumns() map[int]Reason {

@@ -84,17 +84,8 @@ func checkLabel(label string, maxBytes int, empty, tooLong Reason) Reason {
 		return empty
 	case len(label) > maxBytes:
 		return tooLong
-	case !isASCII(label) && !utf8.ValidString(label):
+	case !utf8.ValidString(label):
 		return NotUTF8
 	}
 	return ""
-}
-
-// isASCII is several times as fast as utf8.ValidString for text as short as an id.
-func isASCII(text string) bool {
-	var all byte
-	for i := range len(text) {
-		all |= text[i]
-	}
-	return all < utf8.RuneSelf
 }

@@ -97,7 +97,8 @@ func (e *Encoder) appendValues(dst []byte, v point.Values) []byte {
 	if len(v.Texts) > 0 {
 		texts = e.attrs.numberTexts(numbers, v)
 	}
-	return e.appendColumn(AppendSized(append(dst, decimals), texts), numbers)
+	dst, _, _ = e.appendColumn(AppendSized(append(dst, decimals), texts), numbers)
+	return dst
 }
 
 func mayHave(v point.Values, kind point.Kind) bool { return v.Kind == kind || len(v.Kinds) > 0 }

@@ -53,7 +53,8 @@ func TestOffsetsAreInTheGreatestCommonUnit(t *testing.T) {
 			}
 		}
 		offsets := slices.Clone(values)
-		least, got := toOffsets(offsets, values)
+		least := slices.Min(values)
+		got := toOffsets(offsets, values, least)
 		for i, v := range values {
 			if got != want || least+offsets[i]*int64(got) != v {
 				t.Fatalf("%v became %d + %d × %v, want the unit %d", values, least, got, offsets, want)

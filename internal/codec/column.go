@@ -36,40 +36,38 @@ type tracks struct {
 // mark finds the tracks of the given rows.
 func (t *tracks) mark(ids, rows []uint32) {
 	t.starts, t.places = padded(t.starts, (len(rows)+7)/8), padded(t.places, len(rows))
-	places := t.places[:len(rows)]
-	previous, count := int64(-1), uint32(0)
+	places, starts := t.places[:len(rows)], t.starts
+	previous, count := uint64(math.MaxUint64), uint32(0)
 	for i, row := range rows {
-		var start uint32
-		if int64(ids[row]) != previous {
-			start = 1
-		}
-		places[i], previous, count = start, int64(ids[row]), count+start
+		id := uint64(ids[row])
+		start := uint32(min(id^previous, 1))
+		places[i], previous, count = start, id, count+start
 	}
 	t.count = int(count)
-	first, step, eight := uint32(0), count, uint32(0)
-	for i, start := range places {
-		places[i] = step + (first-step)&-start
-		first, step, eight = first+start, step+(start^1), eight>>1|start<<7
-		t.starts[i/8] = byte(eight >> (^i & 7))
+	first, step := uint32(0), count
+	for i := range starts {
+		eight, some := uint32(0), places[8*i:min(8*i+8, len(places))]
+		for j, start := range some {
+			some[j] = step + (first-step)&-start
+			first, step, eight = first+start, step+(start^1), eight>>1|start<<7
+		}
+		starts[i] = byte(eight >> (8 - len(some)))
 	}
 }
 
-// appendColumn encodes values, one for each row of e.tracks.
-func (e *Encoder) appendColumn(dst []byte, values []int64) []byte {
-	if len(values) == 0 {
-		return dst
-	}
+// appendColumn encodes values, one for each row of e.tracks, which has some. It also returns their span.
+func (e *Encoder) appendColumn(dst []byte, values []int64) (_ []byte, least, most int64) {
 	e.offsets, e.steps = padded(e.offsets, len(values)), padded(e.steps, len(values))
 	offsets, steps, tracks := e.offsets[:len(values)], e.steps, e.tracks.count
-	least, unit := toOffsets(offsets, values)
-	var previous, all int64
+	least, most = kernel.Span(values)
+	unit := toOffsets(offsets, values, least)
+	var previous int64
 	for i, place := range e.tracks.places[:len(offsets)] {
 		offset := offsets[i]
-		steps[place] = offset - previous&((int64(tracks-1)-int64(place))>>63)
-		previous, all = offset, all|offset
+		steps[place], previous = offset-previous&((int64(tracks-1)-int64(place))>>63), offset
 	}
 	var layout byte
-	if uint64(all) > math.MaxUint32 {
+	if uint64(most-least)/max(unit, 1) > math.MaxUint32 {
 		layout = layoutWide
 	}
 	whole, firsts, others := &e.packings[0], &e.packings[1], &e.packings[2]
@@ -78,30 +76,25 @@ func (e *Encoder) appendColumn(dst []byte, values []int64) []byte {
 	}
 	dst = binary.AppendUvarint(binary.AppendVarint(append(dst, layout), least), unit)
 	if layout&layoutSteps == 0 {
-		return whole.append(dst)
+		return whole.append(dst), least, most
 	}
-	return others.append(firsts.append(dst))
+	return others.append(firsts.append(dst)), least, most
 }
 
 // toOffsets sets each offset to (value - least) / unit, for the largest unit that
 // divides them all.
-func toOffsets(offsets, values []int64) (least int64, unit uint64) {
-	least, offsets = values[0], offsets[:len(values)]
-	for _, v := range values {
-		least = min(least, v)
-	}
+func toOffsets(offsets, values []int64, least int64) (unit uint64) {
 	d := divisor{inverse: 1} // which divides nothing but 0
-	for i := 0; i < len(values); i++ {
-		offset := uint64(values[i] - least)
-		quotient := d.quotient(offset)
-		if offsets[i] = int64(quotient); quotient > d.maxQuotient {
-			for offset != 0 {
-				unit, offset = offset, unit%offset
-			}
-			d, i = newDivisor(unit), -1 // at most 64 times, as the unit at least halves
+	for {                    // at most 64 times, as the unit at least halves
+		i := d.divide(offsets, values, least)
+		if i == len(values) {
+			return unit
 		}
+		for offset := uint64(values[i] - least); offset != 0; {
+			unit, offset = offset, unit%offset
+		}
+		d = newDivisor(unit)
 	}
-	return least, unit
 }
 
 // divisor divides by multiplying with an inverse modulo 2^64, which is exact
@@ -122,7 +115,17 @@ func newDivisor(d uint64) divisor {
 	return divisor{inverse: inverse, twos: twos, maxQuotient: math.MaxUint64 / d}
 }
 
-func (d divisor) quotient(n uint64) uint64 { return bits.RotateLeft64(n*d.inverse, -d.twos) }
+// divide sets quotients to those of the values less least, and returns how many come before one that it does not divide.
+func (d divisor) divide(quotients, values []int64, least int64) int {
+	quotients = quotients[:len(values)]
+	for i, v := range values {
+		quotient := bits.RotateLeft64(uint64(v-least)*d.inverse, -d.twos)
+		if quotients[i] = int64(quotient); quotient > d.maxQuotient {
+			return i
+		}
+	}
+	return len(values)
+}
 
 // scratch is what a column is decoded in, before it is scaled.
 type scratch[T uint32 | uint64] struct{ stored, offsets []T }

@@ -3,6 +3,7 @@ package codec
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/octrail/octrail/internal/kernel"
 )
@@ -32,11 +33,7 @@ const (
 )
 
 func formOf(values []int64) (form byte, base int64) {
-	least, most := values[0], values[0]
-	for _, v := range values {
-		least, most = min(least, v), max(most, v)
-	}
-	switch {
+	switch least, most := kernel.Span(values); {
 	case least == most:
 		return formConstant, least
 	case least >= 0:
@@ -45,18 +42,8 @@ func formOf(values []int64) (form byte, base int64) {
 	return formSigned, 0
 }
 
-func widthOf(group []int64, form byte, base int64) int {
-	var all int64
-	if form == formSigned {
-		for _, v := range group {
-			all |= v<<1 ^ v>>63
-		}
-	} else {
-		for _, v := range group {
-			all |= v - base
-		}
-	}
-	if width := bits.Len64(uint64(all)); width <= maxLoadWidth {
+func widthOf(all uint64) int {
+	if width := bits.Len64(all); width <= maxLoadWidth {
 		return width
 	}
 	return 64
@@ -77,19 +64,22 @@ type packing struct {
 	values []int64
 	form   byte
 	base   int64
-	widths []byte // of each group
+	used   []uint64 // the bits that each group's members have
 }
 
 // fit chooses the packing of a list, and returns about how many bytes it takes.
 func (p *packing) fit(values []int64) int {
-	if p.values, p.widths = values, p.widths[:0]; len(values) == 0 {
+	if p.values, p.used = values, p.used[:0]; len(values) == 0 {
 		return 0
 	}
+	if p.form, p.base = formOf(values); p.form == formConstant {
+		return 2
+	}
+	p.used = padded(p.used, (len(values)+groupValues-1)/groupValues)
+	kernel.GroupBits(p.used, values, p.base, p.form == formSigned)
 	size := 2
-	for p.form, p.base = formOf(values); p.form != formConstant && len(values) > 0; {
-		members := min(len(values), groupValues)
-		width := widthOf(values[:members], p.form, p.base)
-		p.widths, size, values = append(p.widths, byte(width)), size+1+groupBytes(members, width), values[members:]
+	for i, used := range p.used {
+		size += 1 + groupBytes(min(len(values)-i*groupValues, groupValues), widthOf(used))
 	}
 	return size
 }
@@ -100,11 +90,11 @@ func (p *packing) append(dst []byte) []byte {
 		return dst
 	}
 	dst = binary.AppendVarint(append(dst, p.form), p.base)
-	var buffer [groupBufferBytes]byte
-	for i, width := range p.widths {
-		group := p.values[i*groupValues : min((i+1)*groupValues, len(p.values))]
-		pack(&buffer, group, uint(width), zeroOf(p.form, p.base, int(width)))
-		dst = append(append(dst, width), buffer[:groupBytes(len(group), int(width))]...)
+	for i, used := range p.used {
+		group, width := p.values[i*groupValues:min((i+1)*groupValues, len(p.values))], widthOf(used)
+		dst = append(slices.Grow(dst, 1+groupBufferBytes), byte(width))
+		pack((*[groupBufferBytes]byte)(dst[len(dst):cap(dst)]), group, uint(width), zeroOf(p.form, p.base, width))
+		dst = dst[:len(dst)+groupBytes(len(group), width)]
 	}
 	return dst
 }
@@ -128,23 +118,32 @@ func readConstant(r *Reader) (value int64, ok bool) {
 }
 
 func pack(members *[groupBufferBytes]byte, group []int64, width uint, zero int64) {
+	if width <= 16 && len(group) == groupValues {
+		packEight((*[16]byte)(members[:]), (*[8]int64)(group), width, zero)
+		packEight((*[16]byte)(members[width:]), (*[8]int64)(group[8:]), width, zero)
+		return
+	}
 	var pending uint64 // bits not yet in a whole byte, and those being added
 	var filled, at uint
-	add := func(word uint64, width uint) {
-		pending |= word << (filled & 7)
+	for _, v := range group {
+		pending |= uint64(v-zero) << (filled & 7)
 		binary.LittleEndian.PutUint64(members[at&127:], pending)
 		filled += width
 		at += filled / 8
 		pending >>= filled &^ 7
 		filled &= 7
 	}
-	for ; width <= maxLoadWidth/4 && len(group) >= 4; group = group[4:] {
-		w := width & 15
-		add(uint64((group[0]-zero)|(group[1]-zero)<<w|((group[2]-zero)|(group[3]-zero)<<w)<<(2*w)), 4*w)
-	}
-	for _, v := range group {
-		add(uint64(v-zero), width)
-	}
+}
+
+// packEight fills as many bytes as the width has bits, which are at most 16. It multiplies
+// where it could shift, since Go's shifts on amd64 all wait for one register.
+func packEight(members *[16]byte, v *[8]int64, width uint, zero int64) {
+	one := int64(1) << (width & 31)
+	two := one * one
+	zeros := zero * (1 + one) * (1 + two)
+	first, second := uint64(v[0]+v[1]*one+(v[2]+v[3]*one)*two-zeros), uint64(v[4]+v[5]*one+(v[6]+v[7]*one)*two-zeros)
+	binary.LittleEndian.PutUint64(members[:8], first|second*uint64(two*two))
+	binary.LittleEndian.PutUint64(members[8:], second>>((64-4*width)&63))
 }
 
 // readPacked fills values from a packed list of that many, with the low bits of

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 
+	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 )
@@ -33,34 +34,44 @@ type Encoder struct {
 	tracks                 tracks
 	values, offsets, steps []int64
 	packings               [3]packing
-	ids, oldIDs            []uint32
+	ids, oldIDs, starts    []uint32
 	part                   []byte
 	attrs                  attrEncoder
 }
 
-// AppendPoints encodes the given rows, of which there must be some, sorted by id
-// number. It also returns their distinct id numbers, good until the next call.
-func (e *Encoder) AppendPoints(dst []byte, b *point.Batch, rows []uint32) (chunk []byte, ids []uint32) {
-	e.tracks.mark(b.ID, rows)
-	e.ids = padded(e.ids, len(rows))
-	for i, place := range e.tracks.places {
-		e.ids[place] = b.ID[rows[i]]
-	}
-	e.ids = e.ids[:e.tracks.count]
-	dst = append(e.appendIDs(dst), e.tracks.starts...)
-	dst = appendColumnOf(e, dst, b.Time, rows)
-	dst = appendColumnOf(e, dst, b.Lon, rows)
-	return appendColumnOf(e, dst, b.Lat, rows), e.ids
+// Encoded describes the points that AppendPoints was given. Its lists are good until the next call.
+type Encoded struct {
+	Box         geo.Box
+	First, Last int64
+	IDs         []uint32 // the distinct id numbers
+	Starts      []uint32 // where each one's rows begin, and then where they all end
 }
 
-func appendColumnOf[T int32 | int64](e *Encoder, dst []byte, column []T, rows []uint32) []byte {
+// AppendPoints encodes the given rows, of which there must be some, sorted by id number.
+func (e *Encoder) AppendPoints(dst []byte, b *point.Batch, rows []uint32) (chunk []byte, what Encoded) {
+	e.tracks.mark(b.ID, rows)
+	e.starts = kernel.SetBits(padded(e.starts, len(rows)), e.tracks.starts)
+	e.ids = padded(e.ids, len(e.starts))
+	for i, start := range e.starts {
+		e.ids[i] = b.ID[rows[start]]
+	}
+	what.IDs, what.Starts = e.ids, append(e.starts, uint32(len(rows)))
+	dst = append(e.appendIDs(dst), e.tracks.starts...)
+	dst, what.First, what.Last = appendColumnOf(e, dst, b.Time, rows)
+	dst, what.Box.West, what.Box.East = appendColumnOf(e, dst, b.Lon, rows)
+	dst, what.Box.South, what.Box.North = appendColumnOf(e, dst, b.Lat, rows)
+	return dst, what
+}
+
+func appendColumnOf[T int32 | int64](e *Encoder, dst []byte, column []T, rows []uint32) (_ []byte, least, most T) {
 	e.values = padded(e.values, len(rows))
 	values := e.values[:len(rows)]
 	for i, row := range rows {
 		values[i] = int64(column[row])
 	}
-	e.part = e.appendColumn(e.part[:0], e.values)
-	return AppendSized(dst, e.part)
+	part, low, high := e.appendColumn(e.part[:0], e.values)
+	e.part = part
+	return AppendSized(dst, part), T(low), T(high)
 }
 
 func (e *Encoder) appendIDs(dst []byte) []byte {

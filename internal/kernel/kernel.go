@@ -1,5 +1,5 @@
-// Package kernel holds the inner loops of a search: unpacking, summing, scaling
-// and filtering the columns of a leaf.
+// Package kernel holds the inner loops over columns: measuring them on the way in,
+// and unpacking, summing, scaling and filtering them on the way out.
 //
 // Each is written in Go, and again with AVX2 for eight numbers at a time, which
 // BenchmarkKernels finds several times as fast. The assembly does as much as it
@@ -112,4 +112,48 @@ func SetBits(rows []uint32, mask []byte) []uint32 {
 		}
 	}
 	return rows[:kept]
+}
+
+// Span returns the least and the greatest value of a column, which must have one.
+func Span[T uint32 | int32 | int64](column []T) (least, most T) {
+	least, most, row := spanVectors(column)
+	for _, v := range column[row:] {
+		least, most = min(least, v), max(most, v)
+	}
+	return least, most
+}
+
+// AllWithin reports whether every value of a column is from low to high.
+func AllWithin[T uint32 | int32 | int64](column []T, low, high T) bool {
+	if len(column) == 0 {
+		return true
+	}
+	least, most := Span(column)
+	return low <= least && most <= high
+}
+
+// GroupBits sets each of all to the bits that any of a group's values has, less base. If signed,
+// a value counts as in a zigzag code. All must have a place for every GroupValues, and for any left over.
+func GroupBits(all []uint64, values []int64, base int64, signed bool) {
+	var shift uint
+	if signed {
+		shift = 1
+	}
+	for group := groupBitsVectors(all, values, base, shift); group*GroupValues < len(values); group++ {
+		var set int64
+		for _, v := range values[group*GroupValues : min((group+1)*GroupValues, len(values))] {
+			v -= base
+			set |= v<<(shift&1) ^ v>>63&-int64(shift)
+		}
+		all[group] = uint64(set)
+	}
+}
+
+// Prefetch begins to bring a value into the processor's cache, and does not wait for it. A loop
+// that calls it for what the next loop reads has all its misses under way at once.
+func Prefetch[T any](value *T) { prefetch(unsafe.Pointer(value), 1) }
+
+// PrefetchAll is Prefetch for a whole slice.
+func PrefetchAll[T any](values []T) {
+	prefetch(unsafe.Pointer(unsafe.SliceData(values)), len(values)*int(unsafe.Sizeof(values[0])))
 }

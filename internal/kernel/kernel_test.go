@@ -110,6 +110,44 @@ func TestSetBitsListsJustThose(t *testing.T) {
 	}
 }
 
+func TestSpanAgreesWithTheLibrary(t *testing.T) {
+	t.Run("unsigned", testSpan[uint32])
+	t.Run("32 bits", testSpan[int32])
+	t.Run("64 bits", testSpan[int64])
+}
+
+func testSpan[T uint32 | int32 | int64](t *testing.T) {
+	r := rand.New(rand.NewPCG(6, 1))
+	for range 3000 {
+		column := make([]T, 1+r.IntN(70))
+		for i := range column {
+			column[i] = T(int64(r.Uint64()) >> r.IntN(64))
+		}
+		if least, most := Span(column); least != slices.Min(column) || most != slices.Max(column) {
+			t.Fatalf("%v: got %d to %d", column, least, most)
+		}
+	}
+}
+
+func TestGroupBitsAgreeWithALoop(t *testing.T) {
+	r := rand.New(rand.NewPCG(7, 1))
+	for i := range 3000 {
+		values, base, signed := make([]int64, r.IntN(70)), r.Int64()>>r.IntN(64), i%2 == 0
+		want := make([]uint64, (len(values)+GroupValues-1)/GroupValues)
+		for row := range values {
+			v := int64(1) << r.IntN(64) * int64(r.IntN(3)-1)
+			if values[row] = v + base; signed {
+				v = v<<1 ^ v>>63
+			}
+			want[row/GroupValues] |= uint64(v)
+		}
+		got := make([]uint64, len(want))
+		if GroupBits(got, values, base, signed); !slices.Equal(got, want) {
+			t.Fatalf("%v less %d, signed %v: got %x, want %x", values, base, signed, got, want)
+		}
+	}
+}
+
 // Run it with -tags purego too.
 func BenchmarkKernels(b *testing.B) {
 	const n = 1000

@@ -2,7 +2,11 @@
 
 package kernel
 
-import "golang.org/x/sys/cpu"
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
 
 // maxVectorWidth is the widest member that four bytes hold at any bit offset.
 const maxVectorWidth = 25
@@ -81,6 +85,31 @@ func setBitsVectors(into []uint32, mask []byte) (bytes, kept int) {
 		return 0, 0
 	}
 	return len(mask), setBitsAVX2(into, mask, setBits)
+}
+
+func spanVectors[T uint32 | int32 | int64](column []T) (least, most T, rows int) {
+	if !hasVectors || len(column) < 2*lanes {
+		return column[0], column[0], 1
+	}
+	var low, high int64
+	switch first := any(&column[0]).(type) {
+	case *uint32:
+		low, high = span32AVX2(first, len(column), 1<<31)
+	case *int32:
+		low, high = span32AVX2((*uint32)(unsafe.Pointer(first)), len(column), 0)
+	case *int64:
+		low, high = span64AVX2(first, len(column))
+	}
+	return T(low), T(high), len(column)
+}
+
+func groupBitsVectors(all []uint64, values []int64, base int64, shift uint) (groups int) {
+	if !hasVectors {
+		return 0
+	}
+	groups = len(values) / GroupValues
+	groupBitsAVX2(all[:groups], values, base, int64(shift))
+	return groups
 }
 
 // unpacking takes eight members of one width out of two 16-byte loads, the second
@@ -167,3 +196,17 @@ func aboveAVX2(mask []uint64, column []int32, limit int32)
 
 //go:noescape
 func setBitsAVX2(rows []uint32, mask []byte, table *[256][lanes]byte) (kept int)
+
+// span32AVX2 compares the values as signed, once flip has been applied to their bits.
+//
+//go:noescape
+func span32AVX2(column *uint32, rows int, flip int64) (least, most int64)
+
+//go:noescape
+func span64AVX2(column *int64, rows int) (least, most int64)
+
+//go:noescape
+func groupBitsAVX2(all []uint64, values []int64, base, shift int64)
+
+//go:noescape
+func prefetch(first unsafe.Pointer, bytes int)

@@ -313,3 +313,129 @@ test:
 	MOVQ BX, kept+56(FP)
 	VZEROUPPER
 	RET
+
+// The spans begin with the column's last eight values, so that the loop may leave out a ragged end.
+
+#define FOLD32(op, y, x) \
+	VEXTRACTI128 $1, y, X0    \
+	op           X0, x, x     \
+	VPSHUFD      $0x4e, x, X0 \
+	op           X0, x, x     \
+	VPSHUFD      $0xb1, x, X0 \
+	op           X0, x, x     \
+	VPXOR        X3, x, x     \
+	VMOVD        x, AX
+
+TEXT ·span32AVX2(SB), NOSPLIT, $0-40
+	MOVQ    column+0(FP), SI
+	MOVQ    rows+8(FP), CX
+	MOVQ    flip+16(FP), AX
+	BROADCAST32(AX, X3, Y3)
+	LEAQ    -32(SI)(CX*4), CX
+	VPXOR   (CX), Y3, Y1
+	VMOVDQA Y1, Y2
+
+eight:
+	VPXOR   (SI), Y3, Y0
+	VPMINSD Y0, Y1, Y1
+	VPMAXSD Y0, Y2, Y2
+	ADDQ    $32, SI
+	CMPQ    SI, CX
+	JLO     eight
+
+	FOLD32(VPMINSD, Y1, X1)
+	MOVQ AX, least+24(FP)
+	FOLD32(VPMAXSD, Y2, X2)
+	MOVQ AX, most+32(FP)
+	VZEROUPPER
+	RET
+
+#define MIN64(v, least) VPCMPGTQ v, least, Y6; VBLENDVPD Y6, v, least, least
+#define MAX64(v, most) VPCMPGTQ most, v, Y7; VBLENDVPD Y7, v, most, most
+
+#define FOLD64(op, y, other) \
+	op(other, y)            \
+	VPERMQ $0x4e, y, Y0     \
+	op(Y0, y)               \
+	VPERMQ $0xb1, y, Y0     \
+	op(Y0, y)
+
+TEXT ·span64AVX2(SB), NOSPLIT, $0-32
+	MOVQ    column+0(FP), SI
+	MOVQ    rows+8(FP), CX
+	LEAQ    -64(SI)(CX*8), CX
+	VMOVDQU (CX), Y1
+	VMOVDQA Y1, Y2
+	VMOVDQU 32(CX), Y3
+	VMOVDQA Y3, Y4
+
+eight:
+	VMOVDQU (SI), Y0
+	VMOVDQU 32(SI), Y5
+	MIN64(Y0, Y1)
+	MAX64(Y0, Y2)
+	MIN64(Y5, Y3)
+	MAX64(Y5, Y4)
+	ADDQ    $64, SI
+	CMPQ    SI, CX
+	JLO     eight
+
+	FOLD64(MIN64, Y1, Y3)
+	FOLD64(MAX64, Y2, Y4)
+	VMOVQ X1, least+16(FP)
+	VMOVQ X2, most+24(FP)
+	VZEROUPPER
+	RET
+
+// BITS4 adds to Y0 the bits of four values. Y3 is base, Y4 shift, Y5 its negative and Y6 zero.
+#define BITS4(offset) \
+	VMOVDQU  offset(SI), Y1 \
+	VPSUBQ   Y3, Y1, Y1     \
+	VPCMPGTQ Y1, Y6, Y2     \
+	VPAND    Y5, Y2, Y2     \
+	VPSLLVQ  Y4, Y1, Y1     \
+	VPXOR    Y2, Y1, Y1     \
+	VPOR     Y1, Y0, Y0
+
+TEXT ·groupBitsAVX2(SB), NOSPLIT, $0-64
+	MOVQ   all_base+0(FP), DI
+	MOVQ   all_len+8(FP), CX
+	MOVQ   values_base+24(FP), SI
+	MOVQ   base+48(FP), AX
+	BROADCAST64(AX, X3, Y3)
+	MOVQ   shift+56(FP), AX
+	BROADCAST64(AX, X4, Y4)
+	VPXOR  Y6, Y6, Y6
+	VPSUBQ Y4, Y6, Y5
+	JMP    test
+
+group:
+	VPXOR        Y0, Y0, Y0
+	BITS4(0)
+	BITS4(32)
+	BITS4(64)
+	BITS4(96)
+	VEXTRACTI128 $1, Y0, X1
+	VPOR         X1, X0, X0
+	VPSHUFD      $0x4e, X0, X1
+	VPOR         X1, X0, X0
+	VMOVQ        X0, (DI)
+	ADDQ         $8, DI
+	ADDQ         $128, SI
+
+test:
+	DECQ CX
+	JGE  group
+	VZEROUPPER
+	RET
+
+TEXT ·prefetch(SB), NOSPLIT, $0-16
+	MOVQ first+0(FP), SI
+	MOVQ bytes+8(FP), CX
+
+line:
+	PREFETCHT0 (SI)
+	ADDQ       $64, SI
+	SUBQ       $64, CX
+	JGT        line
+	RET

@@ -2,9 +2,9 @@ package ingest
 
 import (
 	"context"
-	"slices"
 	"time"
 
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -64,7 +64,7 @@ type Pending func(context.Context) ([]point.Rejection, error)
 // by. Each round that falls short lost a race, to another writer's shard or to a drop,
 // and plans from the result.
 func (in *Ingester) route(ctx context.Context, stream string, b *point.Batch) (view *catalog.View, routes []route, err error) {
-	first, last := slices.Min(b.Time), slices.Max(b.Time)
+	first, last := kernel.Span(b.Time)
 	for view = in.Catalog.View(); err == nil; view, err = in.createShards(ctx, view, stream, b) {
 		if routes, ok := routeBatch(view, stream, b, first, last); ok {
 			in.noteLatest(view, stream, last)
