@@ -85,6 +85,7 @@ func (r *Result) batches(lend bool) iter.Seq2[*point.Batch, error] {
 			u = new(unpacking)
 		}
 		defer r.answer.client.unpackings.Put(u)
+		defer u.Forget()
 		var malformed error
 		err := r.answer.each(func(p points) (more bool) {
 			if slices.ContainsFunc(p.batches, func(b *point.Batch) bool { return b.Len() > 0 && !yield(b, nil) }) {

@@ -37,10 +37,7 @@ func (e *Engine) Activity() Activity {
 	}
 	e.mu.Unlock()
 
-	for _, c := range []*cache{e.sections, e.blocks} {
-		c.mu.Lock()
-		a.CacheBytes, a.CacheHits, a.CacheMisses = a.CacheBytes+c.bytes, a.CacheHits+c.hits, a.CacheMisses+c.misses
-		c.mu.Unlock()
-	}
+	bytes, hits, misses := e.sections.totals()
+	a.CacheBytes, a.CacheHits, a.CacheMisses = bytes+e.chunks.size(), hits+e.chunks.hits.Load(), misses+e.chunks.misses.Load()
 	return a
 }

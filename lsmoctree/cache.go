@@ -5,9 +5,8 @@ import (
 	"sync"
 )
 
-// cache keeps parts of tables within a number of bytes, dropping those
-// used least recently. An engine has one for decoded sections, and one for
-// blocks of files, so that a long scan cannot push out what every search needs.
+// cache keeps tables' decoded sections and pages within a number of bytes, dropping those
+// used least recently. Chunks have their own, so that a long scan cannot push out what every search needs.
 type cache struct {
 	mu           sync.Mutex
 	limit, bytes int64
@@ -18,7 +17,7 @@ type cache struct {
 
 type cacheKey struct {
 	table *table
-	part  int64 // a section, or a block's number
+	part  int64 // a section, or what follows those
 }
 
 type cacheEntry struct {
@@ -72,11 +71,10 @@ func (c *cache) trim() {
 	}
 }
 
-// room returns the bytes that it has, and those that it may yet take.
-func (c *cache) room() (used, free int64) {
+func (c *cache) totals() (bytes, hits, misses int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.bytes, c.limit - c.bytes
+	return c.bytes, c.hits, c.misses
 }
 
 func (c *cache) forget(t *table) {
@@ -98,15 +96,12 @@ func (c *cache) remove(element *list.Element) {
 
 func (e *Engine) forget(t *table) {
 	e.sections.forget(t)
-	e.blocks.forget(t)
+	e.chunks.forget(t)
 	e.shareCaches()
 }
 
-// shareCaches leaves to blocks whatever sections do not use. A section costs far more to load again.
+// shareCaches leaves to chunks whatever sections do not use. A section costs far more to load again.
 func (e *Engine) shareCaches() {
-	used, _ := e.sections.room()
-	e.blocks.mu.Lock()
-	defer e.blocks.mu.Unlock()
-	e.blocks.limit = e.cacheBudget - used
-	e.blocks.trim()
+	used, _, _ := e.sections.totals()
+	e.chunks.setLimit(e.cacheBudget - used)
 }

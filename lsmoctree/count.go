@@ -16,6 +16,7 @@ func (t *Tree) Count(ctx context.Context, s query.Selection, stats *query.Stats)
 		return 0, err
 	}
 	c := count{selector: newSelector(s, query.Attrs{Only: true})}
+	c.reads = readsBorder
 	err := c.run(ctx, t, t.view, stats, func(roots []part) error {
 		err := c.visit(0, roots)
 		c.stats.PointsReturned = c.total
@@ -35,23 +36,20 @@ func (t *Tree) Cost(ctx context.Context, s query.Selection) (points int64, err e
 	c := newSelector(s, query.Attrs{Only: true})
 	err = c.run(ctx, t, t.view, nil, func(roots []part) error {
 		for _, root := range roots {
-			points += pointsMet(root.reader, root.octant)
+			points += pointsMet(root.reader, root.octant, root.relation)
 		}
 		return nil
 	})
 	return points, err
 }
 
-func pointsMet(r *reader, o *octant) (points int64) {
-	switch relation := r.relate(o); {
-	case relation == geo.Outside:
-		return 0
-	case relation == geo.Inside || o.isLeaf():
+func pointsMet(r *reader, o *octant, relation geo.Relation) (points int64) {
+	if relation == geo.Inside || o.isLeaf() {
 		return o.count
 	}
-	for _, child := range o.children {
-		if child != nil {
-			points += pointsMet(r, child)
+	for digit, relation := range r.relateChildren(o, readsNone) {
+		if relation != geo.Outside {
+			points += pointsMet(r, o.children[digit], relation)
 		}
 	}
 	return points

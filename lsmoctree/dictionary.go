@@ -21,6 +21,16 @@ func (d dictionary) number(id string) (uint32, bool) {
 	return uint32(n), found
 }
 
+// numberNear is number for an id that is likely to lie a little after some place.
+func (d dictionary) numberNear(id string, near uint32) (uint32, bool) {
+	const few = 16
+	if end := min(int(near)+few, len(d)); int(near) < end && d[near] < id && id <= d[end-1] {
+		n, found := d[near:end].number(id)
+		return near + n, found
+	}
+	return d.number(id)
+}
+
 // unite returns the dictionary of all the given ids, and for each list the new
 // place of each of its ids. The lists may be in any order.
 func unite(lists [][]string) (united dictionary, numbers [][]uint32) {

@@ -35,6 +35,7 @@ func (t *Tree) Ends(ctx context.Context, s query.Selection, ends *query.Ends, st
 		}
 	}
 	f.selector = newSelector(s, query.Attrs{})
+	f.reads = readsNone
 	return f.run(ctx, t, t.view, stats, func(roots []part) error {
 		for _, root := range roots {
 			if err := f.search(root.reader, root.octant); err != nil {
@@ -87,8 +88,12 @@ func (f *endFinder) search(r *reader, root *octant) error {
 	if err != nil || len(f.objects) == 0 {
 		return err
 	}
-	f.leaves = f.leaves[:0]
-	if points := f.listLeaves(r, root); r.c0 == nil && listBytes < points {
+	f.leaves = r.appendLeaves(f.leaves[:0], root)
+	var points int64
+	for _, leaf := range f.leaves {
+		points += leaf.count
+	}
+	if r.c0 == nil && listBytes < points {
 		f.narrow(r, root)
 	}
 	slices.SortFunc(f.leaves, func(a, b *octant) int {
@@ -149,19 +154,6 @@ func (f *endFinder) listObjects(r *reader, root *octant) (listBytes int64, err e
 		}
 	}
 	return listBytes, nil
-}
-
-func (f *endFinder) listLeaves(r *reader, o *octant) (points int64) {
-	switch {
-	case o == nil || r.relate(o) == geo.Outside:
-	case o.isLeaf():
-		f.leaves, points = append(f.leaves, o), o.count
-	default:
-		for _, child := range o.children {
-			points += f.listLeaves(r, child)
-		}
-	}
-	return points
 }
 
 // narrow keeps only the leaves that may hold some object's end. An object has a point

@@ -51,20 +51,21 @@ type Options struct {
 // Engine is what the stores of one process share: a memory budget, caches, and
 // the two goroutines that roll and merge.
 type Engine struct {
-	fs               vfs.FS
-	logger           *slog.Logger
-	sections, blocks *cache
-	cacheBudget      int64        // of both
-	searches         atomic.Int64 // that are open
-	searchBudget     int64
-	compressor       *zstd.Encoder
-	decompressor     *zstd.Decoder
-	leafBuffers      sync.Pool
-	stepBuffers      sync.Pool
-	c0Budget         int64
-	leafPoints       int // the constant, but for tests that want deep trees of few points
-	minRowsUnpacked  int // likewise
-	pageIDs          int // likewise
+	fs              vfs.FS
+	logger          *slog.Logger
+	sections        *cache
+	chunks          *chunkCache
+	cacheBudget     int64        // of both
+	searches        atomic.Int64 // that are open
+	searchBudget    int64
+	compressor      *zstd.Encoder
+	decompressor    *zstd.Decoder
+	leafBuffers     sync.Pool
+	stepBuffers     sync.Pool
+	c0Budget        int64
+	leafPoints      int // the constant, but for tests that want deep trees of few points
+	minRowsUnpacked int // likewise
+	pageIDs         int // likewise
 
 	rollWanted, mergeWanted chan struct{}
 	stop                    context.CancelFunc
@@ -102,7 +103,7 @@ func newEngine(o Options) *Engine {
 		logger:       cmp.Or(o.Logger, slog.New(slog.DiscardHandler)),
 		cacheBudget:  o.Memory / 8 * 3,
 		sections:     newCache(o.Memory / 3),
-		blocks:       newCache(o.Memory / 8 * 3),
+		chunks:       newChunkCache(o.Memory / 8 * 3),
 		searchBudget: o.Memory / 32,
 		leafBuffers:  sync.Pool{New: func() any { return new(leafBuffers) }},
 		stepBuffers:  sync.Pool{New: func() any { return new(stepBuffers) }},

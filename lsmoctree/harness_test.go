@@ -47,8 +47,8 @@ func newHarness(t *testing.T, leafPoints int) *harness {
 		if n := h.fs.OpenFiles(); n != 0 {
 			t.Errorf("%d files are still open", n)
 		}
-		if h.engine.c0Bytes != 0 || h.engine.sections.bytes+h.engine.blocks.bytes != 0 {
-			t.Errorf("a closed engine counts %d bytes of C0s and %d of cache", h.engine.c0Bytes, h.engine.sections.bytes+h.engine.blocks.bytes)
+		if h.engine.c0Bytes != 0 || h.engine.sections.bytes+h.engine.chunks.bytes != 0 {
+			t.Errorf("a closed engine counts %d bytes of C0s and %d of cache", h.engine.c0Bytes, h.engine.sections.bytes+h.engine.chunks.bytes)
 		}
 	})
 	return h

@@ -33,9 +33,10 @@ func (x *idIndex) appendLeaves(leaves []uint32, id uint32, end int64) []uint32 {
 				break // Verify finds the list short
 			}
 		}
-		if next, list = next+uint32(gap), list[size:]; int64(next) < end {
-			leaves = append(leaves, next)
+		if next, list = next+uint32(gap), list[size:]; int64(next) >= end {
+			break
 		}
+		leaves = append(leaves, next)
 	}
 	return leaves
 }

@@ -19,6 +19,7 @@ func (t *Tree) Nearest(ctx context.Context, s query.Selection, neighbors *query.
 		return err
 	}
 	n := nearest{selector: newSelector(s, query.Attrs{}), neighbors: neighbors}
+	n.reads = readsNone
 	return n.run(ctx, t, t.view, stats, func(roots []part) error {
 		for n.enqueue(0, roots); len(n.queue) > 0; {
 			next := heap.Pop(&n.queue).(waiting)

@@ -19,27 +19,29 @@ const (
 
 	// octantBytes is about what an octant takes in memory, with its share of
 	// its parent's children.
-	octantBytes = 144
+	octantBytes = 176
 )
 
-// octant is a cell of a run's octree that holds points. It never changes once a
-// reader can reach it.
+// octant is a cell of a run's octree that holds points. But for what is cached
+// of its chunks, it never changes once a reader can reach it.
 type octant struct {
 	bounds
 
-	// In a table: the numbers [firstLeaf, endLeaf) of the leaves in or under the octant. They
-	// lie beside the bounds, since most octants are passed over by these alone.
+	// In a table: the numbers [firstLeaf, endLeaf) of the leaves in or under the octant.
 	firstLeaf, endLeaf uint32
 
-	count    int64
 	children *[8]*octant // nil in a leaf; a child with no points is nil
+
+	// Of a table's leaf. All up to the size of its points lies in one line of the
+	// processor's cache, since most octants are passed over by that alone.
+	points, attrs chunk
+
+	count int64
 
 	// In a C0: a leaf's rows, oldest first, and whether two rows in or under the
 	// octant may be versions of one point, which count would then count twice.
 	rows    []uint32
 	repeats bool
-
-	points, attrs extent // of a table's leaf
 }
 
 // newParent returns the octant above some children, or nil if all are nil.

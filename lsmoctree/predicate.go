@@ -5,6 +5,7 @@ import (
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/hilbert"
+	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -75,8 +76,9 @@ type matcher struct {
 	indexed bool   // leaves is known
 
 	// In a table: the ids of those numbers, and for each word of numbers, how many come before it.
-	found  dictionary
-	before []uint32
+	found   dictionary
+	before  []uint32
+	objects codec.Objects // numbers again
 }
 
 // renumber changes the ids of some rows, which it picks, from numbers in the table's dictionary to places in found.

@@ -2,6 +2,7 @@ package lsmoctree
 
 import (
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/octrail/octrail/geo"
@@ -27,10 +28,11 @@ type reader struct {
 	deleted  []matcher
 	wantAttr func(name string) bool // nil: none
 
-	leaf   *octant
-	attrs  attrsRead
-	packed bool // the leaf has been, and is not worth sending again for more of its rows
-	index  *idIndex
+	leaf         *octant
+	attrs        attrsRead
+	encodedAttrs []byte // unless it has noAttrs
+	packed       bool   // the leaf has been, and is not worth sending again for more of its rows
+	index        *idIndex
 	*leafBuffers
 }
 
@@ -54,7 +56,8 @@ type leafBuffers struct {
 	gathered         point.Batch // the attributes of a C0's
 	arrivals         []uint32    // where those lie
 	rows, counting   []uint32    // counting is 0, 1, 2, …
-	chunk, attrChunk []byte
+	chunk, attrChunk []byte      // for those that are not cached
+	ahead            []byte      // see tableFile
 	found            foundIDs
 }
 
@@ -116,10 +119,12 @@ type boundKey struct {
 
 func (r *reader) bindToTable(m *matcher) error {
 	var leaves []uint32
+	m.objects.Least = math.MaxUint32
 	err := r.file.lookUp(m.ids, func(page *idPage, place uint32) {
 		if page.index.last[place] < m.from || m.numbers.has(page.first+place) {
 			return
 		}
+		m.objects.Least, m.objects.Most = min(m.objects.Least, page.first+place), max(m.objects.Most, page.first+place)
 		m.numbers.add(page.first + place)
 		m.found = append(m.found, page.ids[place])
 		leaves = page.index.appendLeaves(leaves[:0], place, r.table.points) // a table has no more leaves than points
@@ -127,7 +132,7 @@ func (r *reader) bindToTable(m *matcher) error {
 			m.leaves.add(leaf)
 		}
 	})
-	m.before = m.numbers.countsBefore()
+	m.before, m.objects.Bits = m.numbers.countsBefore(), m.numbers
 	return err
 }
 
@@ -172,6 +177,51 @@ func (r *reader) relate(o *octant) geo.Relation {
 	return relation
 }
 
+// reads is which of the leaves that it meets a walk is sure to read.
+type reads uint8
+
+const (
+	readsAll reads = iota
+	readsBorder
+	readsNone
+)
+
+// relateChildren is relate for each child of an octant. It has their memory fetched
+// together, along with what a visit to each will want first.
+func (r *reader) relateChildren(o *octant, reads reads) (relations [8]geo.Relation) {
+	for _, child := range o.children {
+		if child != nil {
+			kernel.Prefetch(child)
+		}
+	}
+	for digit, child := range o.children {
+		if child == nil {
+			continue
+		}
+		switch relations[digit] = r.relate(child); {
+		case relations[digit] == geo.Outside:
+		case !child.isLeaf():
+			kernel.Prefetch(child.children)
+		case reads == readsAll || reads == readsBorder && relations[digit] == geo.Partly:
+			kernel.PrefetchAll(child.points.cached())
+		}
+	}
+	return relations
+}
+
+// appendLeaves appends, in order, the leaves in or under an octant of which it may show some points.
+func (r *reader) appendLeaves(leaves []*octant, o *octant) []*octant {
+	if o.isLeaf() {
+		return append(leaves, o)
+	}
+	for digit, relation := range r.relateChildren(o, readsNone) {
+		if relation != geo.Outside {
+			leaves = r.appendLeaves(leaves, o.children[digit])
+		}
+	}
+	return leaves
+}
+
 // showsEveryPoint reports whether it shows all that the wanted objects have in an octant.
 func (r *reader) showsEveryPoint(o *octant) bool {
 	return r.want.predicate.relate(o.bounds) == geo.Inside && !r.mayHide(o)
@@ -192,7 +242,7 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 	rows, want := r.rows, &r.want
 	picked := false
 	if r.isNarrowed() {
-		if rows, picked, err = r.decoder.Pick(&r.points, want.numbers, rows); err != nil {
+		if rows, picked, err = r.decoder.Pick(&r.points, want.objects, rows); err != nil {
 			return nil, r.failLeaf(leaf, err)
 		}
 	}
@@ -235,14 +285,15 @@ func (r *reader) read(leaf *octant) (rows []uint32, err error) {
 }
 
 // moveTo sets only the length of r.rows, since the first filter will most often replace them.
-func (r *reader) moveTo(leaf *octant) (err error) {
+func (r *reader) moveTo(leaf *octant) error {
 	r.leaf, r.rows, r.points.Attrs, r.attrs = leaf, resize(r.rows, int(leaf.count)), nil, noAttrs
 	if r.packed = false; r.c0 != nil {
 		r.c0.rows.gather(&r.points, leaf.rows)
 		return nil
 	}
-	if r.chunk, err = r.file.read(r.chunk, leaf.points); err == nil {
-		err = r.decoder.Open(r.chunk, int(leaf.count))
+	chunk, err := r.file.chunk(&r.chunk, &leaf.points)
+	if err == nil {
+		err = r.decoder.Open(chunk, int(leaf.count))
 	}
 	return r.failLeaf(leaf, err)
 }
@@ -262,7 +313,7 @@ func (r *reader) needAttrs(rows []uint32) (err error) {
 		return nil
 	}
 	if r.attrs == noAttrs {
-		if r.attrChunk, err = r.file.read(r.attrChunk, r.leaf.attrs); err != nil {
+		if r.encodedAttrs, err = r.file.chunk(&r.attrChunk, &r.leaf.attrs); err != nil {
 			return r.failLeaf(r.leaf, err)
 		}
 	}
@@ -272,7 +323,7 @@ func (r *reader) needAttrs(rows []uint32) (err error) {
 	if r.attrs = someAttrs; rows == nil {
 		r.attrs = allAttrs
 	}
-	r.points.Attrs, err = r.decoder.DecodeAttrs(r.attrChunk, rows, r.wantAttr)
+	r.points.Attrs, err = r.decoder.DecodeAttrs(r.encodedAttrs, rows, r.wantAttr)
 	return r.failLeaf(r.leaf, err)
 }
 
@@ -296,11 +347,10 @@ func (r *reader) pack(rows []uint32, withAttrs bool, to *codec.Packer, source in
 	}
 	var attrs []byte
 	if r.packed = true; withAttrs {
-		r.attrChunk, err = r.file.read(r.attrChunk, r.leaf.attrs)
-		attrs = r.attrChunk
+		attrs, err = r.file.chunk(&r.attrChunk, &r.leaf.attrs)
 	}
 	if err == nil {
-		err = to.Add(source, r.points.IDs, &r.decoder, attrs, rows)
+		err = to.Add(codec.Source{Number: source, IDs: r.points.IDs, MayTellAll: len(r.deletes) == 0}, &r.decoder, attrs, rows)
 	}
 	return r.failLeaf(r.leaf, err)
 }

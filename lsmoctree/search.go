@@ -16,7 +16,7 @@ import (
 // more searches are open, so that many slow callers hold little more than a few do.
 const (
 	minStepBytes = 16 << 10
-	maxStepBytes = 768 << 10
+	maxStepBytes = 384 << 10
 )
 
 // errPause unwinds a search that has found a step's worth.
@@ -76,6 +76,7 @@ func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Se
 		defer func() {
 			e.searches.Add(-1)
 			buffers.found.Reset()
+			buffers.packer.Forget()
 			e.stepBuffers.Put(buffers)
 		}()
 		search := search{selector: newSelector(s, attrs), stepBuffers: buffers, mayPack: pack != nil, done: at.Path}

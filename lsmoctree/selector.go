@@ -39,7 +39,7 @@ func (s *selector) run(ctx context.Context, t *Tree, look func() (view, error), 
 		return err
 	}
 	defer view.release()
-	s.walk = walk{ctx: ctx, tree: t, cached: true, bound: s.bound}
+	s.walk = walk{ctx: ctx, tree: t, cached: true, bound: s.bound, reads: s.reads}
 	defer s.close()
 
 	wantAttr := s.needsAttr
@@ -66,7 +66,7 @@ func (s *selector) needsAttr(name string) bool {
 // on its caller for long.
 func (s *selector) close() {
 	s.walk.close()
-	s.walk, s.seen.batches = walk{bound: s.bound}, nil
+	s.walk, s.seen.batches = walk{bound: s.bound, reads: s.reads}, nil
 }
 
 // choose reads parts that are all leaves, and leaves in them only the rows that

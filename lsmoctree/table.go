@@ -29,9 +29,9 @@ const (
 	footerBytes = headerBytes + int(sections)*8
 )
 
-// blockBytes is the unit in which files are cached: some ten leaves, which are
+// aheadBytes is how much of a file is read at a time: some ten leaves, which are
 // neighbours. A system call for each leaf would take a quarter of a search's time.
-const blockBytes = 32 << 10
+const aheadBytes = 32 << 10
 
 func tableFormat() envelope.Format { return envelope.Format{Magic: "OCTRLSST", Version: 1} }
 
@@ -51,8 +51,8 @@ func (s section) String() string {
 
 // extent is where some checksummed bytes lie in a table.
 type extent struct {
-	offset         int64
 	size, checksum uint32
+	offset         int64
 }
 
 func (e extent) end() int64 { return e.offset + int64(e.size) }
@@ -89,9 +89,14 @@ type table struct {
 type tableFile struct {
 	*table
 	engine *Engine
-	cached bool // it reads through the cache of blocks, as a search does and a merge does not
-	sparse bool // it wants few leaves of a block, as a search by id does
+	cached bool // it uses the cache of chunks, as a search does and a merge does not
 	file   vfs.File
+
+	// ahead holds the bytes from aheadAt on. It is nil for a reader that wants few neighbours, as a search by id does.
+	ahead   *[]byte
+	aheadAt int64
+
+	hits int64 // in that cache
 }
 
 func (f *tableFile) close() {
@@ -99,6 +104,8 @@ func (f *tableFile) close() {
 		_ = f.file.Close() // only read from
 		f.file = nil
 	}
+	f.engine.chunks.hits.Add(f.hits)
+	f.hits = 0
 }
 
 // tableError is a failure to read a table.
@@ -123,39 +130,19 @@ func (f *tableFile) readAt(buffer []byte, offset int64, size int) ([]byte, error
 		return nil, fmt.Errorf("%w: lies outside the file", ErrDamaged)
 	}
 	buffer = resize(buffer, size+kernel.Padding)[:size]
-	if !f.cached {
+	if f.ahead == nil || size > aheadBytes {
 		return buffer, f.fill(buffer, offset)
 	}
-	for rest := buffer; len(rest) > 0; {
-		block, err := f.block(offset / blockBytes)
-		if err != nil {
+	if offset < f.aheadAt || offset+int64(size) > f.aheadAt+int64(len(*f.ahead)) {
+		ahead := resize(*f.ahead, int(min(aheadBytes, f.bytes-offset)))
+		if err := f.fill(ahead, offset); err != nil {
+			*f.ahead = ahead[:0]
 			return nil, err
 		}
-		if block == nil {
-			return buffer, f.fill(rest, offset)
-		}
-		n := copy(rest, block[offset%blockBytes:])
-		rest, offset = rest[n:], offset+int64(n)
+		*f.ahead, f.aheadAt = ahead, offset
 	}
+	copy(buffer, (*f.ahead)[offset-f.aheadAt:])
 	return buffer, nil
-}
-
-// block returns a block of the file from the cache, reading it in if need be. For a
-// sparse reader, that is not worth pushing out another: it then returns nil.
-func (f *tableFile) block(n int64) ([]byte, error) {
-	key := cacheKey{f.table, n}
-	if block, found := f.engine.blocks.get(key).([]byte); found {
-		return block, nil
-	}
-	if _, free := f.engine.blocks.room(); f.sparse && free < blockBytes+cacheEntryBytes {
-		return nil, nil
-	}
-	block := make([]byte, min(blockBytes, f.bytes-n*blockBytes))
-	if err := f.fill(block, n*blockBytes); err != nil {
-		return nil, err
-	}
-	f.engine.blocks.put(key, block, int64(len(block)))
-	return block, nil
 }
 
 func (f *tableFile) fill(buffer []byte, offset int64) (err error) {
@@ -181,10 +168,28 @@ func (f *tableFile) read(buffer []byte, e extent) ([]byte, error) {
 	}
 	buffer, err := f.readAt(buffer, e.offset, int(e.size))
 	if err == nil && envelope.Checksum(buffer) != e.checksum {
-		f.engine.blocks.forget(f.table) // another read may fare better
 		err = fmt.Errorf("%w: checksum mismatch in bytes %d to %d", ErrDamaged, e.offset, e.end())
 	}
 	return buffer, err
+}
+
+// chunk is read for a leaf's chunk. The bytes may be the cache's, and must not be changed.
+func (f *tableFile) chunk(buffer *[]byte, c *chunk) (data []byte, err error) {
+	if !f.cached || c.size == 0 {
+		*buffer, err = f.read(*buffer, c.extent)
+		return *buffer, err
+	}
+	if data = c.cached(); data != nil {
+		if f.hits++; !c.used.Load() {
+			c.used.Store(true)
+		}
+		return data, nil
+	}
+	f.engine.chunks.misses.Add(1)
+	if data, err = f.read(nil, c.extent); err == nil {
+		f.engine.chunks.put(f.table, c, data)
+	}
+	return data, err
 }
 
 func (f *tableFile) readEnvelope(offset int64, size int) ([]byte, error) {

@@ -45,7 +45,7 @@ func appendLeaf(dst []byte, leaf *octant, previous bounds) []byte {
 	} {
 		dst = binary.AppendVarint(dst, v)
 	}
-	return appendExtent(appendExtent(dst, leaf.points), leaf.attrs)
+	return appendExtent(appendExtent(dst, leaf.points.extent), leaf.attrs.extent)
 }
 
 type octreeDecoder struct {
@@ -88,8 +88,8 @@ func (d *octreeDecoder) leaf() *octant {
 	leaf.box = geo.Box{West: west, South: south, East: east, North: south + int32(d.Varint())}
 	leaf.first = d.previous.first + d.Varint()
 	leaf.last = leaf.first + d.Varint()
-	leaf.points = readExtent(d.Reader, d.offset)
-	leaf.attrs = readExtent(d.Reader, leaf.points.end())
+	leaf.points.extent = readExtent(d.Reader, d.offset)
+	leaf.attrs.extent = readExtent(d.Reader, leaf.points.end())
 	d.previous, d.leaves, d.offset = leaf.bounds, leaf.endLeaf, leaf.attrs.end()
 	return leaf
 }

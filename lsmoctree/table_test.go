@@ -140,7 +140,7 @@ func TestCacheDropsTheLeastRecentlyUsed(t *testing.T) {
 // FuzzSections gives each section's decoder bytes that got past their checksum,
 // and uses what it accepts.
 func FuzzSections(f *testing.F) {
-	leaf := &octant{count: 3, points: extent{size: 9}}
+	leaf := &octant{count: 3, points: chunk{extent: extent{size: 9}}}
 	index := newIDIndexWriter(2)
 	index.addLeaf(1, 300, 1)
 	f.Add(appendOctree(nil, newParent([8]*octant{1: leaf, 6: leaf})))

@@ -71,7 +71,7 @@ func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
 	var e codec.Encoded
 	w.chunk, e = w.encoder.AppendPoints(w.chunk[:0], b, rows)
 	leaf := w.newLeaf(bounds{e.Box, e.First, e.Last}, int64(len(rows)))
-	leaf.points = w.write(w.chunk)
+	leaf.points.extent = w.write(w.chunk)
 	for _, id := range e.IDs {
 		kernel.Prefetch(&w.index[id])
 	}
@@ -80,7 +80,7 @@ func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
 		w.index.addTime(id, b.Time[rows[e.Starts[i+1]-1]])
 	}
 	w.chunk = w.encoder.AppendAttrs(w.chunk[:0], b, rows)
-	leaf.attrs = w.write(w.chunk)
+	leaf.attrs.extent = w.write(w.chunk)
 	return leaf
 }
 
@@ -88,7 +88,7 @@ func (w *tableWriter) writeLeaf(b *point.Batch, rows []uint32) *octant {
 // attributes still encoded. Numbers maps that table's dictionary to this one's.
 func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*octant, error) {
 	var err error
-	if from.chunk, err = from.file.read(from.chunk, old.points); err != nil {
+	if from.chunk, err = from.file.read(from.chunk, old.points.extent); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
 	var ids []uint32
@@ -100,17 +100,17 @@ func (w *tableWriter) copyLeaf(from *reader, old *octant, numbers []uint32) (*oc
 	}
 	from.rows = from.decoder.AppendTrackRows(from.rows[:0])
 	leaf := w.newLeaf(old.bounds, old.count)
-	leaf.points = w.write(w.chunk)
+	leaf.points.extent = w.write(w.chunk)
 	for i, id := range ids {
 		w.index.addLeaf(numbers[id], leaf.firstLeaf, from.rows[i])
 	}
 	if err := w.copyTimes(from, old, ids, numbers); err != nil {
 		return nil, err
 	}
-	if from.chunk, err = from.file.read(from.chunk, old.attrs); err != nil {
+	if from.chunk, err = from.file.read(from.chunk, old.attrs.extent); err != nil {
 		return nil, from.failLeaf(old, err)
 	}
-	leaf.attrs = w.write(from.chunk)
+	leaf.attrs.extent = w.write(from.chunk)
 	return leaf, nil
 }
 

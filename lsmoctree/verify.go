@@ -108,10 +108,10 @@ func (v *verifier) readSections() (err error) {
 }
 
 func (v *verifier) decodeLeaf(leaf *octant) (err error) {
-	if v.chunk, err = v.file.read(v.chunk, leaf.points); err != nil {
+	if v.chunk, err = v.file.read(v.chunk, leaf.points.extent); err != nil {
 		return err
 	}
-	if v.attrChunk, err = v.file.read(v.attrChunk, leaf.attrs); err != nil {
+	if v.attrChunk, err = v.file.read(v.attrChunk, leaf.attrs.extent); err != nil {
 		return err
 	}
 	if err := v.decoder.Open(v.chunk, int(leaf.count)); err != nil {

@@ -7,6 +7,7 @@ import (
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -24,11 +25,13 @@ type walk struct {
 	splitter splitter
 	bound    map[boundKey]matcher // see reader
 	cached   bool                 // see tableFile
+	reads    reads
 	stats    query.Stats
 
 	// A stack, with a stretch for each octant on the path from the root.
-	parts  []part
-	pushed [][8][]uint32
+	parts   []part
+	pushed  [][8][]uint32     // of the parts that are leaves
+	related [][8]geo.Relation // of the others
 }
 
 // part is what one run has in the octant that a walk is at. Lists of parts are
@@ -67,7 +70,8 @@ func appendRows[T any](dst, column []T, rows []uint32, whole bool) []T {
 // start opens the layers that the predicate meets, and returns their roots. The
 // caller must call close, even after an error.
 func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool) ([]part, error) {
-	w.splitter.shape = w.tree.shape
+	const usualDepth = 20
+	w.splitter.shape, w.parts = w.tree.shape, make([]part, 0, usualDepth)
 	engine := w.tree.store.engine
 	var roots []part
 	for _, l := range layers {
@@ -75,14 +79,19 @@ func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool
 			continue
 		}
 		r := &reader{layer: l, file: tableFile{table: l.table, engine: engine, cached: w.cached}, bound: w.bound, wantAttr: wantAttr}
-		r.file.sparse = want.namesFew()
 		r.leafBuffers = engine.leafBuffers.Get().(*leafBuffers)
+		if !want.namesFew() {
+			r.ahead = r.ahead[:0]
+			r.file.ahead = &r.ahead
+		}
 		w.readers = append(w.readers, r)
 		root, err := r.open(want)
 		if err != nil {
 			return nil, err
 		}
-		roots = appendPart(roots, r, root)
+		if root != nil && r.relate(root) != geo.Outside {
+			roots = append(roots, part{reader: r, octant: root, relation: r.relate(root)})
+		}
 	}
 	return roots, nil
 }
@@ -94,16 +103,6 @@ func (w *walk) close() {
 		r.points.IDs, r.points.Attrs = nil, nil
 		r.file.engine.leafBuffers.Put(r.leafBuffers)
 	}
-}
-
-// appendPart adds a run's octant, unless it is nil or shows nothing.
-func appendPart(parts []part, r *reader, o *octant) []part {
-	if o != nil {
-		if relation := r.relate(o); relation != geo.Outside {
-			return append(parts, part{reader: r, octant: o, relation: relation})
-		}
-	}
-	return parts
 }
 
 // stopped returns the reason to give up, if there is one.
@@ -119,6 +118,9 @@ func (w *walk) read(p *part, columns codec.Columns) (err error) {
 	if !p.read {
 		if err := w.stopped(); err != nil {
 			return err
+		}
+		if w.reads == readsNone { // or else that was begun above
+			kernel.PrefetchAll(p.octant.points.cached())
 		}
 		if p.rows, err = p.reader.read(p.octant); err != nil {
 			return err
@@ -138,8 +140,13 @@ func (w *walk) read(p *part, columns codec.Columns) (err error) {
 
 // descend visits, in order, each child of the current octant in which any run has something.
 func (w *walk) descend(level int, parts []part, visit func(digit int, parts []part) error) error {
-	partsTop, pushedTop := len(w.parts), len(w.pushed)
-	defer func() { w.parts, w.pushed = w.parts[:partsTop], w.pushed[:pushedTop] }()
+	if len(parts) == 1 && !parts[0].octant.isLeaf() {
+		return w.descendOne(parts[0].reader, parts[0].octant, visit)
+	}
+	partsTop, pushedTop, relatedTop := len(w.parts), len(w.pushed), len(w.related)
+	defer func() {
+		w.parts, w.pushed, w.related = w.parts[:partsTop], w.pushed[:pushedTop], w.related[:relatedTop]
+	}()
 
 	for i := range parts {
 		if p := &parts[i]; p.octant.isLeaf() {
@@ -151,14 +158,19 @@ func (w *walk) descend(level int, parts []part, visit func(digit int, parts []pa
 				children = w.splitter.split(level, &p.reader.points, p.rows)
 			}
 			w.pushed = append(w.pushed, children)
+		} else {
+			w.related = append(w.related, p.reader.relateChildren(p.octant, w.reads))
 		}
 	}
 	for digit := range 8 {
 		w.parts = w.parts[:partsTop]
-		pushed := w.pushed[pushedTop:]
+		pushed, related := w.pushed[pushedTop:], w.related[relatedTop:]
 		for _, p := range parts {
 			if !p.octant.isLeaf() {
-				w.parts = appendPart(w.parts, p.reader, p.octant.children[digit])
+				if relation := related[0][digit]; relation != geo.Outside {
+					w.parts = append(w.parts, part{reader: p.reader, octant: p.octant.children[digit], relation: relation})
+				}
+				related = related[1:]
 				continue
 			}
 			if p.rows, pushed = pushed[0][digit], pushed[1:]; len(p.rows) > 0 {
@@ -172,6 +184,19 @@ func (w *walk) descend(level int, parts []part, visit func(digit int, parts []pa
 		}
 	}
 	return nil
+}
+
+// descendOne is a faster descend, for the usual case that just one run has anything here.
+func (w *walk) descendOne(r *reader, o *octant, visit func(digit int, parts []part) error) (err error) {
+	top := len(w.parts)
+	for digit, relation := range r.relateChildren(o, w.reads) {
+		if relation != geo.Outside && err == nil {
+			w.parts = append(w.parts[:top], part{reader: r, octant: o.children[digit], relation: relation})
+			err = visit(digit, w.parts[top:])
+		}
+	}
+	w.parts = w.parts[:top]
+	return err
 }
 
 func allLeaves(parts []part) bool {

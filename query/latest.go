@@ -2,12 +2,14 @@ package query
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/intern"
 	"github.com/octrail/octrail/point"
 )
 
@@ -42,9 +44,12 @@ type Ends struct {
 	Budget  Budget    // which only Reserve asks
 	AttrsIn Selection // a point outside its regions may be given without its attributes
 
-	idBytes int64          // of held's rows. Its dictionary may be a table's, and far larger.
-	held    point.Batch    // with points that have been beaten since
-	known   map[string]end // nil while held has one point for each of its objects, and no other
+	idBytes int64       // of held's rows. Its dictionary may be a table's, and far larger.
+	held    point.Batch // with points that have been beaten since
+
+	// These are nil while held has one point for each of its objects, and no other.
+	objects *intern.Table
+	known   []end // by number there
 }
 
 type end struct {
@@ -55,13 +60,13 @@ type end struct {
 
 // Reserve asks the Budget for what is kept and a copy of it, as Selected makes, and for some bytes more.
 func (e *Ends) Reserve(bytes int64) error {
-	const rowBytes, knownBytes = 48, 80
+	const rowBytes, knownBytes = 48, 24 + intern.TextBytes
 	attrs := point.Batch{Attrs: e.held.Attrs}
-	return e.Budget.Hold(bytes + e.idBytes + 2*int64(rowBytes*e.held.Len()+attrs.Size()) + knownBytes*int64(len(e.known)))
+	return e.Budget.Hold(bytes + 2*e.idBytes + 2*int64(rowBytes*e.held.Len()+attrs.Size()) + knownBytes*int64(len(e.known)))
 }
 
 func (e *Ends) hold(b *point.Batch) {
-	e.held, e.known, e.idBytes = *b, nil, 0
+	e.held, e.objects, e.known, e.idBytes = *b, nil, nil, 0
 	for _, n := range b.ID {
 		e.idBytes += int64(len(b.IDs[n]))
 	}
@@ -72,19 +77,55 @@ func (e *Ends) Time(id string) (micros int64, found bool) {
 	if e.held.Len() == 0 {
 		return 0, false
 	}
-	kept, found := e.index()[id]
-	return kept.time, found
+	e.index()
+	n, found := e.objects.Find(id)
+	if !found {
+		return 0, false
+	}
+	return e.known[n].time, true
 }
 
 // index is put off because many answers come from one table, and never need it.
-func (e *Ends) index() map[string]end {
-	if e.known == nil {
-		e.known = make(map[string]end, e.held.Len())
-		for row, micros := range e.held.Time {
-			e.known[e.held.IDs[e.held.ID[row]]] = end{micros, e.held.Lon[row], e.held.Lat[row], uint32(row)}
+func (e *Ends) index() {
+	if e.objects == nil {
+		e.objects = intern.New()
+		e.choose(&e.held, 0)
+	}
+}
+
+// choose notes which rows of a batch are to be kept, as the rows of held from first on, and returns them.
+func (e *Ends) choose(b *point.Batch, first int) (rows []uint32) {
+	const blockRows = 1024
+	var ids []string
+	var numbers []uint32
+	for from := 0; from < b.Len(); from += blockRows {
+		ids = gather.Rows(ids[:0], b.IDs, b.ID[from:min(from+blockRows, b.Len())])
+		numbers = e.objects.Number(numbers[:0], ids)
+		for i, n := range numbers {
+			row := from + i
+			next := end{b.Time[row], b.Lon[row], b.Lat[row], uint32(first + len(rows))}
+			switch {
+			case int(n) == len(e.known):
+				e.known, rows = append(e.known, next), append(rows, uint32(row))
+			case !e.beats(next, e.known[n]):
+			case int(e.known[n].row) >= first: // it takes the place of an earlier row of this batch
+				next.row = e.known[n].row
+				e.known[n], rows[int(next.row)-first] = next, uint32(row)
+			default:
+				e.known[n], rows = next, append(rows, uint32(row))
+			}
 		}
 	}
-	return e.known
+	return rows
+}
+
+// current returns the rows of held that have not been beaten.
+func (e *Ends) current() []uint32 {
+	rows := make([]uint32, len(e.known))
+	for n, kept := range e.known {
+		rows[n] = kept.row
+	}
+	return rows
 }
 
 // Take is Add for a batch with one point for each of its objects. It keeps the batch,
@@ -101,20 +142,13 @@ func (e *Ends) Take(b *point.Batch) {
 // Add takes what it needs of a batch. Of two points with one identity it keeps the first that it was given.
 func (e *Ends) Add(b *point.Batch) {
 	e.index()
-	var rows []uint32
-	for row, micros := range b.Time {
-		id, next := b.IDs[b.ID[row]], end{micros, b.Lon[row], b.Lat[row], uint32(e.held.Len() + len(rows))}
-		if kept, found := e.known[id]; !found || e.beats(next, kept) {
-			e.known[id], rows, e.idBytes = next, append(rows, uint32(row)), e.idBytes+int64(len(id))
-		}
+	rows := e.choose(b, e.held.Len())
+	for _, row := range rows {
+		e.idBytes += int64(len(b.IDs[b.ID[row]]))
 	}
 	if e.held.AppendRows(b, rows); e.held.Len() > 2*len(e.known) {
-		rows = rows[:0]
-		for kept := range maps.Values(e.known) {
-			rows = append(rows, kept.row)
-		}
 		current := new(point.Batch)
-		current.AppendRows(&e.held, rows)
+		current.AppendRows(&e.held, e.current())
 		e.hold(current)
 	}
 }
@@ -126,10 +160,39 @@ func (e *Ends) beats(a, b end) bool {
 
 // Selected returns, by id, those of the kept points that a selection picks.
 func (e *Ends) Selected(s Selection) *point.Batch {
-	id := func(row uint32) string { return e.held.IDs[e.held.ID[row]] }
-	rows := slices.DeleteFunc(s.Rows(&e.held), func(row uint32) bool { return e.known != nil && e.known[id(row)].row != row })
-	slices.SortFunc(rows, func(a, b uint32) int { return strings.Compare(id(a), id(b)) })
+	rows := s.Rows(&e.held)
+	if e.objects != nil && len(e.known) < e.held.Len() {
+		isCurrent := make([]bool, e.held.Len())
+		for _, kept := range e.known {
+			isCurrent[kept.row] = true
+		}
+		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !isCurrent[row] })
+	}
+	sortByID(&e.held, rows)
 	selected := new(point.Batch)
 	selected.AppendRows(&e.held, rows)
 	return selected
+}
+
+// sortByID compares the ids' first eight bytes as numbers, and so seldom needs more.
+func sortByID(b *point.Batch, rows []uint32) {
+	type key struct {
+		start uint64
+		row   uint32
+	}
+	keys := make([]key, len(rows))
+	for i, row := range rows {
+		var start [8]byte
+		copy(start[:], b.IDs[b.ID[row]])
+		keys[i] = key{binary.BigEndian.Uint64(start[:]), row}
+	}
+	slices.SortFunc(keys, func(x, y key) int {
+		if x.start != y.start {
+			return cmp.Compare(x.start, y.start)
+		}
+		return strings.Compare(b.IDs[b.ID[x.row]], b.IDs[b.ID[y.row]])
+	})
+	for i, k := range keys {
+		rows[i] = k.row
+	}
 }

@@ -159,7 +159,7 @@ func TestPickedTracksAreThoseOfTheWholeLeaf(t *testing.T) {
 		}
 		got := &point.Batch{IDs: want.IDs}
 		err := d.Open(points, len(rows))
-		found, picked, pickErr := d.Pick(got, objects, nil)
+		found, picked, pickErr := d.Pick(got, Objects{objects, 0, uint32(64*len(objects) - 1)}, nil)
 		if err := errors.Join(err, pickErr); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
@@ -222,7 +222,7 @@ func randomPack(tb testing.TB, p *Packer, r *rand.Rand, maxRows int) (pack []byt
 			leaf.IDs[i] += fmt.Sprint(" of ", source)
 		}
 		points, _ := e.AppendPoints(nil, leaf, rows)
-		if err := errors.Join(d.Open(points, len(rows)), p.Add(source, leaf.IDs, &d, e.AppendAttrs(nil, leaf, rows), wanted)); err != nil {
+		if err := errors.Join(d.Open(points, len(rows)), p.Add(Source{source, leaf.IDs, false}, &d, e.AppendAttrs(nil, leaf, rows), wanted)); err != nil {
 			tb.Fatal(err)
 		}
 		for _, row := range wanted {
@@ -233,6 +233,41 @@ func randomPack(tb testing.TB, p *Packer, r *rand.Rand, maxRows int) (pack []byt
 		}
 	}
 	return p.Finish(), want, ids
+}
+
+func TestAPackHasAWholeDictionaryOnlyWhereThatIsAllowed(t *testing.T) {
+	var (
+		e Encoder
+		d Decoder
+		p Packer
+		u Unpacker
+	)
+	leaf := &point.Batch{ID: []uint32{1, 2}, Time: []int64{5, 6}, Lon: []int32{7, 8}, Lat: []int32{9, 10}}
+	points, _ := e.AppendPoints(nil, leaf, []uint32{0, 1})
+	one, other := []string{"a", "b", "c"}, []string{"x", "y", "z"}
+	for i, c := range []struct {
+		source Source
+		leaves int
+		want   []string
+	}{
+		{Source{0, one, true}, 1, one[1:]},
+		{Source{0, one, true}, 2, one},
+		{Source{1, one, true}, 1, one},
+		{Source{0, one, true}, 1, one},
+		{Source{0, one, true}, 1, one},
+		{Source{0, one, false}, 2, one[1:]},
+		{Source{0, other, true}, 1, other[1:]},
+	} {
+		for range c.leaves {
+			if err := errors.Join(d.Open(points, 2), p.Add(c.source, &d, nil, []uint32{1})); err != nil {
+				t.Fatal(err)
+			}
+		}
+		var b point.Batch
+		if err := errors.Join(u.Open(p.Finish()), u.Next(&b)); err != nil || !slices.Equal(b.IDs, c.want) || b.Len() != c.leaves || b.IDs[b.ID[0]] != c.source.IDs[2] {
+			t.Errorf("pack %d has %v of the ids %q, want %q: %v", i, b.ID, b.IDs, c.want, err)
+		}
+	}
 }
 
 func TestAPackGivesItsWantedPointsAndOnlyItsLeavesIDs(t *testing.T) {
@@ -314,7 +349,7 @@ func FuzzLeaf(f *testing.F) {
 		pickErr := d.Open(points, int(rows))
 		if pickErr == nil {
 			_, attrsErr := d.DecodeAttrs(attrs, []uint32{0}, anyName)
-			_, _, pickErr = d.Pick(&point.Batch{IDs: b.IDs}, []uint64{1 << 3}, nil)
+			_, _, pickErr = d.Pick(&point.Batch{IDs: b.IDs}, Objects{[]uint64{1 << 3}, 3, 3}, nil)
 			pickErr = cmp.Or(pickErr, attrsErr)
 		}
 		for _, err := range []error{err, renumberErr, pickErr} {

@@ -3,6 +3,8 @@ package codec
 import (
 	"encoding/binary"
 	"math/bits"
+
+	"github.com/octrail/octrail/point"
 )
 
 // A pack is leaves, as their tables hold them, on their way to a client:
@@ -10,7 +12,7 @@ import (
 //	PackVersion (1 byte) | rows wanted in all (4 bytes) |
 //	for each leaf: rows (uvarint), source (uvarint), sized: a bit for each row, set if it is wanted,
 //	  or none if all are; sized points chunk, sized attributes chunk | 0 |
-//	for each source: sized: a bit for each id number, set if a leaf uses it | sized: those ids, each sized
+//	for each source: sized: a bit for each id number, set if a leaf may use it | sized: those ids, each sized
 //
 // A source is a table, whose dictionary its leaves' id numbers refer to.
 
@@ -27,12 +29,26 @@ type Packer struct {
 	sources      []packSource
 	rows, weight int
 	text, mask   []byte
+
+	lastWhole packSource // which the next pack is likely to want too
 }
 
 type packSource struct {
 	dictionary []string
 	used       []byte
+	tracks     int    // whose ids have been marked in it
+	whole      []byte // its end of the pack, if that has all its ids
 }
+
+// Source is a table that leaves come from.
+type Source struct {
+	Number     int // small, and for one dictionary until Finish
+	IDs        []string
+	MayTellAll bool // of its ids, and not only those in the leaves
+}
+
+// maxWholeBytes bounds a dictionary that is sent whole, by its size in memory.
+const maxWholeBytes = 512 << 10
 
 // Rows returns how many points have been added since the last Finish.
 func (p *Packer) Rows() int { return p.rows }
@@ -40,23 +56,53 @@ func (p *Packer) Rows() int { return p.rows }
 // Weight is at least the size of those points in the pack.
 func (p *Packer) Weight() int { return p.weight }
 
-// Add copies the leaf that a decoder has open, of which the given rows are wanted. Sources are
-// small numbers, each of which stands for one dictionary until Finish.
-func (p *Packer) Add(source int, dictionary []string, leaf *Decoder, attrs []byte, rows []uint32) error {
-	ids, err := leaf.trackIDs(len(dictionary))
-	if err != nil {
+// Add copies the leaf that a decoder has open, of which the given rows are wanted.
+func (p *Packer) Add(from Source, leaf *Decoder, attrs []byte, rows []uint32) error {
+	if err := p.markIDs(from, leaf); err != nil {
 		return err
 	}
 	if p.rows == 0 {
 		p.data = append(p.data[:0], PackVersion, 0, 0, 0, 0)
 	}
-	for source >= len(p.sources) {
+	if p.mask = p.mask[:0]; len(rows) < leaf.rows {
+		p.mask = appendMask(p.mask, rows, leaf.rows)
+	}
+	before := len(p.data)
+	p.data = binary.AppendUvarint(binary.AppendUvarint(p.data, uint64(leaf.rows)), uint64(from.Number))
+	p.data = AppendSized(AppendSized(AppendSized(p.data, p.mask), leaf.chunk), attrs)
+	p.rows, p.weight = p.rows+len(rows), p.weight+max(len(p.data)-before, rowWeight*leaf.rows)
+	return nil
+}
+
+// markIDs notes the ids that a leaf uses. Once a source has had as many tracks as
+// it has ids, most are in use, and sending all is faster than finding out which.
+func (p *Packer) markIDs(from Source, leaf *Decoder) error {
+	for from.Number >= len(p.sources) {
 		p.sources = append(p.sources, packSource{})
 	}
-	s := &p.sources[source]
+	s := &p.sources[from.Number]
+	if last := p.lastWhole.dictionary; s.used == nil && from.MayTellAll && len(last) > 0 && len(last) == len(from.IDs) && &last[0] == &from.IDs[0] {
+		*s, p.weight = p.lastWhole, p.weight+len(p.lastWhole.whole)
+	}
+	if s.whole != nil {
+		return nil
+	}
+	ids, err := leaf.trackIDs(len(from.IDs))
+	if err != nil {
+		return err
+	}
 	if s.used == nil {
-		s.dictionary, s.used = dictionary, make([]byte, (len(dictionary)+63)/64*8)
+		s.dictionary, s.used = from.IDs, make([]byte, (len(from.IDs)+63)/64*8)
 		p.weight += len(s.used)
+	}
+	before := s.tracks
+	if s.tracks += len(ids); from.MayTellAll && before < len(from.IDs) && s.tracks >= len(from.IDs) && (&point.Batch{IDs: from.IDs}).Size() <= maxWholeBytes {
+		for n := range from.IDs {
+			s.used[n/8] |= 1 << (n % 8)
+		}
+		s.whole = p.appendSource(nil, s)
+		p.lastWhole, p.weight = *s, p.weight+len(s.whole)
+		return nil
 	}
 	used, fresh := s.used, 0
 	for _, n := range ids { // with no branch, which would be taken at random
@@ -65,15 +111,8 @@ func (p *Packer) Add(source int, dictionary []string, leaf *Decoder, attrs []byt
 		fresh += int(^eight >> (n % 8) & 1)
 	}
 	for _, n := range ids[:fresh] {
-		p.weight += 2 + len(dictionary[n])
+		p.weight += 2 + len(from.IDs[n])
 	}
-	if p.mask = p.mask[:0]; len(rows) < leaf.rows {
-		p.mask = appendMask(p.mask, rows, leaf.rows)
-	}
-	before := len(p.data)
-	p.data = binary.AppendUvarint(binary.AppendUvarint(p.data, uint64(leaf.rows)), uint64(source))
-	p.data = AppendSized(AppendSized(AppendSized(p.data, p.mask), leaf.chunk), attrs)
-	p.rows, p.weight = p.rows+len(rows), p.weight+max(len(p.data)-before, rowWeight*leaf.rows)
 	return nil
 }
 
@@ -94,19 +133,30 @@ func (p *Packer) Finish() []byte {
 	}
 	binary.LittleEndian.PutUint32(p.data[1:], uint32(p.rows))
 	p.data = append(p.data, 0)
-	for _, s := range p.sources {
-		p.text = p.text[:0]
-		for i, eight := range s.used {
-			for ; eight != 0; eight &= eight - 1 {
-				p.text = AppendSized(p.text, s.dictionary[8*i+bits.TrailingZeros8(eight)])
-			}
-		}
-		p.data = AppendSized(AppendSized(p.data, s.used), p.text)
+	for i := range p.sources {
+		p.data = p.appendSource(p.data, &p.sources[i])
 	}
 	clear(p.sources)
 	p.sources, p.rows, p.weight = p.sources[:0], 0, 0
 	return p.data
 }
+
+func (p *Packer) appendSource(dst []byte, s *packSource) []byte {
+	if s.whole != nil {
+		return append(dst, s.whole...)
+	}
+	text := p.text[:0]
+	for i, eight := range s.used {
+		for ; eight != 0; eight &= eight - 1 {
+			text = AppendSized(text, s.dictionary[8*i+bits.TrailingZeros8(eight)])
+		}
+	}
+	p.text = text
+	return AppendSized(AppendSized(dst, s.used), text)
+}
+
+// Forget lets go of the dictionaries of an answer that has ended.
+func (p *Packer) Forget() { p.lastWhole = packSource{} }
 
 // PackRows returns how many points a pack says that it holds.
 func PackRows(pack []byte) int {

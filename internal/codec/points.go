@@ -84,16 +84,11 @@ func (e *Encoder) appendIDs(dst []byte) []byte {
 	return AppendSized(binary.AppendUvarint(dst, uint64(len(e.ids))), e.part)
 }
 
-// readIDs turns packed gaps into id numbers, each below known.
-func readIDs(packed []byte, ids []uint32, known int) error {
+// readIDs turns packed gaps into id numbers, each below known, and adds base to them.
+func readIDs(packed []byte, ids []uint32, known int, base uint32) error {
 	r := NewReader(packed)
 	readPacked(&r, ids)
-	var next uint64
-	for i, gap := range ids {
-		ids[i] = uint32(next) + gap
-		next += uint64(gap) + 1
-	}
-	if next > uint64(known) {
+	if kernel.CloseGaps(ids, base) > uint64(known) {
 		r.Fail("an id number is past the dictionary")
 	}
 	return r.End()
@@ -109,7 +104,7 @@ func (e *Encoder) Renumber(dst, chunk []byte, numbers []uint32) (renumbered []by
 	if r.Err() != nil {
 		return dst, nil, r.Err()
 	}
-	if err := readIDs(packed, e.oldIDs, len(numbers)); err != nil {
+	if err := readIDs(packed, e.oldIDs, len(numbers), 0); err != nil {
 		return dst, nil, err
 	}
 	e.ids = padded(e.ids, len(e.oldIDs))
@@ -190,9 +185,7 @@ func (d *Decoder) Decode(b *point.Batch, want Columns) (err error) {
 		b.Lat, err = decodeColumn(d, d.lat, b.Lat)
 	}
 	if want&ID != 0 && err == nil {
-		if _, err = d.trackIDs(len(b.IDs)); err == nil {
-			d.spreadIDs(b)
-		}
+		err = d.readIDs(b, len(b.IDs), 0)
 	}
 	return err
 }
@@ -209,7 +202,15 @@ func decodeColumn[T int32 | int64](d *Decoder, column []byte, values []T) ([]T, 
 func (d *Decoder) trackIDs(known int) ([]uint32, error) {
 	d.narrow.stored = padded(d.narrow.stored, d.rows)
 	ids := d.narrow.stored[:d.tracks.count]
-	return ids, readIDs(d.ids, ids, known)
+	return ids, readIDs(d.ids, ids, known, 0)
+}
+
+// readIDs gives each row its id number, which must be below known, plus base.
+func (d *Decoder) readIDs(b *point.Batch, known int, base uint32) error {
+	d.narrow.stored = padded(d.narrow.stored, d.rows)
+	err := readIDs(d.ids, d.narrow.stored[:d.tracks.count], known, base)
+	d.spreadIDs(b)
+	return err
 }
 
 // spreadIDs gives each row what trackIDs returned for its track, as a column whose every step is 0.

@@ -19,22 +19,38 @@ const (
 // span is the rows [from, to) of a leaf's track-th track.
 type span struct{ track, from, to int }
 
+// Objects is a set of id numbers.
+type Objects struct {
+	Bits        []uint64 // one for each number
+	Least, Most uint32   // of those that are set
+}
+
+// next returns the first place, from one on, at which some ascending numbers have one of the set; or their length.
+func (o Objects) next(ids []uint32, from int) int {
+	if from == 0 {
+		from, _ = slices.BinarySearch(ids, o.Least)
+	}
+	for ; from < len(ids) && ids[from] <= o.Most; from++ {
+		if id := ids[from]; o.Bits[id/64]>>(id%64)&1 != 0 {
+			return from
+		}
+	}
+	return len(ids)
+}
+
 // Pick decodes only the rows of some objects, and returns them in the memory of rows.
 // All columns of b then count as decoded, though they hold nothing of use at any other
-// row. The objects are a bit for each id number. If they have so much of the leaf that
+// row. If they have so much of the leaf that
 // decoding it all is faster, Pick decodes only the column of ids, and reports
 // false. Either way the id numbers need not lie within b.IDs.
-func (d *Decoder) Pick(b *point.Batch, objects []uint64, rows []uint32) (_ []uint32, picked bool, err error) {
+func (d *Decoder) Pick(b *point.Batch, objects Objects, rows []uint32) (_ []uint32, picked bool, err error) {
 	ids, err := d.trackIDs(math.MaxInt32)
 	if err != nil {
 		return nil, false, err
 	}
 	spans, total := make([]span, 0, maxPickedTracks), 0
-	for track, id := range ids {
-		if int(id/64) >= len(objects) || objects[id/64]>>(id%64)&1 == 0 {
-			continue
-		}
-		s := span{track, d.startOf(track), d.startOf(track + 1)}
+	for track := objects.next(ids, 0); track < len(ids); track = objects.next(ids, track+1) {
+		s := d.spanOf(track)
 		if total += s.to - s.from; len(spans) == maxPickedTracks || total*minRowsPerPick > d.rows {
 			d.spreadIDs(b)
 			d.missing &^= ID
@@ -71,8 +87,9 @@ func (d *Decoder) appendSpans(dst []span, rows []uint32) []span {
 		}
 		before := d.tracks.starts[:rows[0]/8+1]
 		track := countBits(before) - bits.OnesCount8(before[len(before)-1]>>(rows[0]%8)>>1) - 1
-		within, _ := slices.BinarySearch(rows, uint32(d.startOf(track+1)))
-		s := span{track, d.startOf(track), int(rows[within-1]) + 1}
+		s := d.spanOf(track)
+		within, _ := slices.BinarySearch(rows, uint32(s.to))
+		s.to = int(rows[within-1]) + 1
 		if total += s.to - s.from; total*minRowsPerPick > d.rows {
 			return dst
 		}
@@ -95,24 +112,34 @@ func (d *Decoder) readOrPick(r *Reader, values []int64, spans []span) {
 	}
 }
 
-// startOf returns a track's first row, or the number of rows for the track after the last.
-func (d *Decoder) startOf(track int) int {
-	starts, at := d.tracks.starts, 0
-	for ; at+8 <= len(starts); at += 8 {
-		set := bits.OnesCount64(binary.LittleEndian.Uint64(starts[at:]))
-		if set > track {
-			break
-		}
-		track -= set
+// spanOf returns all the rows of a track that the leaf has.
+func (d *Decoder) spanOf(track int) span {
+	starts := d.tracks.starts
+	at, word, before := 0, wordAt(starts, 0), track
+	for ; bits.OnesCount64(word) <= before; word = wordAt(starts, at) {
+		at, before = at+8, before-bits.OnesCount64(word)
 	}
-	for ; at < len(starts); at++ {
-		for eight := starts[at]; eight != 0; eight &= eight - 1 {
-			if track--; track < 0 {
-				return 8*at + bits.TrailingZeros8(eight)
-			}
-		}
+	for range before {
+		word &= word - 1
 	}
-	return d.rows
+	from := 8*at + bits.TrailingZeros64(word)
+	if track+1 == d.tracks.count {
+		return span{track, from, d.rows}
+	}
+	for word &= word - 1; word == 0; word = wordAt(starts, at) {
+		at += 8
+	}
+	return span{track, from, 8*at + bits.TrailingZeros64(word)}
+}
+
+// wordAt returns the eight bytes from a place on, with zeros for those past the end.
+func wordAt(data []byte, at int) uint64 {
+	if at+8 <= len(data) {
+		return binary.LittleEndian.Uint64(data[at:])
+	}
+	var word [8]byte
+	copy(word[:], data[at:])
+	return binary.LittleEndian.Uint64(word[:])
 }
 
 // pickColumn is readColumn for one track.
@@ -167,12 +194,10 @@ func pickPacked(r *Reader, values []uint64, from, end int) {
 			return
 		}
 		width := int(r.data[0])
-		if len(values) > 0 {
-			var buffer [groupBufferBytes]byte
-			var group [groupValues]uint64
-			copy(buffer[:], r.data[1:1+groupBytes(members, width)])
-			unpack(group[:members], &buffer, uint(width), zeroOf(form, base, width))
-			values = values[copy(values, group[max(from-first, 0):members]):]
+		zero, mask := uint64(zeroOf(form, base, width)), uint64(1)<<width-1
+		for member := max(from-first, 0); member < members && len(values) > 0; member++ {
+			bit := member * width
+			values[0], values = zero+wordAt(r.data, 1+bit/8)>>(bit%8)&mask, values[1:]
 		}
 		r.data = r.data[1+groupBytes(members, width):]
 	}

@@ -23,6 +23,11 @@ type Unpacker struct {
 	leaves  []packedLeaf
 	next    int // of leaves
 
+	// The ids of the last pack's first source, which still begin the memory of ids.
+	// The packs of a large answer mostly have the same.
+	firstText []byte
+	firstIDs  int
+
 	decoder Decoder
 	leaf    point.Batch // one of which only some rows are wanted
 	rows    []uint32    // those
@@ -34,7 +39,12 @@ type packedLeaf struct {
 }
 
 // idPlaces turns a source's id numbers into places among the pack's ids.
-type idPlaces []struct {
+type idPlaces struct {
+	words []idWord
+	whole int // how many ids it has, if they are those numbered from 0 on
+}
+
+type idWord struct {
 	used  uint64
 	first uint32 // the place of the lowest of these 64 that is used
 }
@@ -65,16 +75,32 @@ func (u *Unpacker) Open(pack []byte) error {
 	}
 	if r.Err() != nil {
 		u.leaves = u.leaves[:0]
+		u.Forget()
 	}
 	return r.Err()
 }
 
+// Forget ends an answer, so that nothing that its reader did to the ids shows in the next.
+func (u *Unpacker) Forget() { u.firstText, u.firstIDs = u.firstText[:0], 0 }
+
 func (u *Unpacker) readSource(r *Reader) {
 	used, text := r.Sized(), r.Sized()
-	places, end := make(idPlaces, len(used)/8), len(u.ids)
-	for i := range places {
-		places[i].used, places[i].first = binary.LittleEndian.Uint64(used[8*i:]), uint32(end)
-		end += bits.OnesCount64(places[i].used)
+	places, end, last := idPlaces{words: make([]idWord, len(used)/8)}, len(u.ids), 0
+	for i := range places.words {
+		word := binary.LittleEndian.Uint64(used[8*i:])
+		if places.words[i], end = (idWord{word, uint32(end)}), end+bits.OnesCount64(word); word != 0 {
+			last = 64*i + bits.Len64(word)
+		}
+	}
+	if last == end-len(u.ids) {
+		places.whole = last
+	}
+	if len(u.sources) == 0 {
+		if string(text) == string(u.firstText) && end == u.firstIDs {
+			u.ids, u.sources = u.ids[:end], append(u.sources, places)
+			return
+		}
+		u.firstText, u.firstIDs = append(u.firstText[:0], text...), end
 	}
 	var ok bool
 	if u.ids, ok = appendTexts(slices.Grow(u.ids, min(end-len(u.ids), len(text))), text); !ok || len(u.ids) != end {
@@ -140,13 +166,16 @@ func (u *Unpacker) decodePoints(into *point.Batch, leaf *packedLeaf) error {
 	if err := d.Decode(into, Time|Lon|Lat); err != nil {
 		return err
 	}
-	ids, err := d.trackIDs(64 * len(places))
+	if places.whole > 0 {
+		return d.readIDs(into, places.whole, places.words[0].first)
+	}
+	ids, err := d.trackIDs(64 * len(places.words))
 	if err != nil {
 		return err
 	}
 	var unused uint64
 	for i, n := range ids {
-		some, bit := places[n/64], uint64(1)<<(n%64)
+		some, bit := places.words[n/64], uint64(1)<<(n%64)
 		ids[i], unused = some.first+uint32(bits.OnesCount64(some.used&(bit-1))), unused|bit&^some.used
 	}
 	if unused != 0 {

@@ -48,6 +48,17 @@ func Accumulate[T uint32 | uint64](values, stored []T, starts []byte, tracks int
 	}
 }
 
+// CloseGaps turns the gaps between ascending numbers into those numbers, counted from base. It returns
+// how many numbers they span from there. If they do not fit 32 bits, they wrap around, but that does not.
+func CloseGaps(gaps []uint32, base uint32) (span uint64) {
+	row, span := closeGapsVectors(gaps, base)
+	for ; row < len(gaps); row++ {
+		span += uint64(gaps[row]) + 1
+		gaps[row] = base + uint32(span) - 1
+	}
+	return span
+}
+
 // Scale sets each value to least + its offset × unit, wrapping around.
 func Scale[T int32 | int64, Offset uint32 | uint64](values []T, offsets []Offset, least int64, unit uint64) {
 	offsets = offsets[:len(values)]

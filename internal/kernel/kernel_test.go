@@ -44,6 +44,20 @@ func TestAccumulateAgreesWithALoop(t *testing.T) {
 	}
 }
 
+func TestCloseGapsAgreesWithALoop(t *testing.T) {
+	r := rand.New(rand.NewPCG(8, 1))
+	for range 1000 {
+		gaps, _, _ := randomTracks(r, r.IntN(50))
+		base, want, wantSpan := r.Uint32(), []uint32{}, uint64(0)
+		for _, gap := range gaps {
+			want, wantSpan = append(want, base+uint32(wantSpan)+gap), wantSpan+uint64(gap)+1
+		}
+		if span := CloseGaps(gaps, base); span != wantSpan || !slices.Equal(gaps, want) {
+			t.Fatalf("got %v over %d, want %v over %d", gaps, span, want, wantSpan)
+		}
+	}
+}
+
 func TestScaleAndWithinAgreeWithLoops(t *testing.T) {
 	t.Run("32 bits", testScaleAndWithin[int32])
 	t.Run("64 bits", testScaleAndWithin[int64])

@@ -43,6 +43,13 @@ func accumulateVectors(values, stored []uint32, starts []byte, tracks int) (rows
 	return rows, accumulateAVX2(values[:rows], stored[:tracks], stored[tracks:], starts, expansions)
 }
 
+func closeGapsVectors(gaps []uint32, base uint32) (rows int, span uint64) {
+	if rows = len(gaps) &^ (lanes - 1); !hasVectors {
+		return 0, 0
+	}
+	return rows, closeGapsAVX2(gaps[:rows], int64(base)) + uint64(rows)
+}
+
 func scaleVectors[T int32 | int64](values []T, offsets []uint32, least int64, unit uint32) int {
 	if !hasVectors {
 		return 0
@@ -210,3 +217,6 @@ func groupBitsAVX2(all []uint64, values []int64, base, shift int64)
 
 //go:noescape
 func prefetch(first unsafe.Pointer, bytes int)
+
+//go:noescape
+func closeGapsAVX2(gaps []uint32, base int64) (sum uint64)

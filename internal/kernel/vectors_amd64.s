@@ -75,6 +75,16 @@ done:
 	VZEROUPPER
 	RET
 
+// RUNNING_SUM adds to each number in Y1 all those before it, and spoils Y2.
+#define RUNNING_SUM \
+	VPSLLDQ    $4, Y1, Y2        \
+	VPADDD     Y2, Y1, Y1        \
+	VPSLLDQ    $8, Y1, Y2        \
+	VPADDD     Y2, Y1, Y1        \
+	VPSHUFD    $0xff, Y1, Y2     \
+	VPERM2I128 $0x08, Y2, Y2, Y2 \
+	VPADDD     Y2, Y1, Y1
+
 // A row's value is the running sum of the eight rows' steps, less that sum where
 // its track starts, plus its track's first; or, if its track started earlier, the
 // running sum plus the value before these eight.
@@ -103,14 +113,7 @@ eight:
 	VPSRAD $31, Y0, Y2
 	VPANDN Y1, Y2, Y1
 
-	// Y1: their running sum.
-	VPSLLDQ    $4, Y1, Y2
-	VPADDD     Y2, Y1, Y1
-	VPSLLDQ    $8, Y1, Y2
-	VPADDD     Y2, Y1, Y1
-	VPSHUFD    $0xff, Y1, Y2
-	VPERM2I128 $0x08, Y2, Y2, Y2
-	VPADDD     Y2, Y1, Y1
+	RUNNING_SUM
 
 	// Y2: what each row adds to that.
 	VPSRLD    $3, Y0, Y2
@@ -134,6 +137,45 @@ eight:
 
 done:
 	MOVQ BX, firstsTaken+104(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·closeGapsAVX2(SB), NOSPLIT, $0-40
+	MOVQ     gaps_base+0(FP), DI
+	MOVQ     gaps_len+8(FP), CX
+	MOVQ     base+24(FP), AX
+	DECL     AX
+	BROADCAST32(AX, X6, Y6) // the number before, in every lane
+	MOVL     $7, AX
+	BROADCAST32(AX, X7, Y7)
+	VPCMPEQD Y5, Y5, Y5     // -1
+	VPSRLQ   $32, Y5, Y8
+	VPXOR    Y4, Y4, Y4     // sums of the gaps, in 64 bits
+	SHRQ     $3, CX
+	JMP      test
+
+eight:
+	VMOVDQU (DI), Y1
+	VPSRLQ  $32, Y1, Y2
+	VPAND   Y8, Y1, Y3
+	VPADDQ  Y2, Y3, Y3
+	VPADDQ  Y3, Y4, Y4
+	VPSUBD  Y5, Y1, Y1
+	RUNNING_SUM
+	VPERMD  Y1, Y7, Y2
+	VPADDD  Y6, Y1, Y1
+	VPADDD  Y2, Y6, Y6
+	VMOVDQU Y1, (DI)
+	ADDQ    $32, DI
+
+test:
+	DECQ         CX
+	JGE          eight
+	VEXTRACTI128 $1, Y4, X0
+	VPADDQ       X0, X4, X4
+	VPSHUFD      $0x4e, X4, X0
+	VPADDQ       X0, X4, X4
+	VMOVQ        X4, sum+32(FP)
 	VZEROUPPER
 	RET
 

@@ -24,3 +24,5 @@ func spanVectors[T uint32 | int32 | int64](column []T) (least, most T, rows int)
 func groupBitsVectors([]uint64, []int64, int64, uint) int { return 0 }
 
 func prefetch(unsafe.Pointer, int) {}
+
+func closeGapsVectors([]uint32, uint32) (rows int, span uint64) { return 0, 0 }

@@ -9,11 +9,11 @@ import (
 )
 
 const (
-	// digitBits gives counters that fit the CPU's first cache, and covers a day
-	// of microseconds in four passes.
-	digitBits = 11
+	// maxDigitBits gives counters that fit the CPU's first cache, and covers a day
+	// of microseconds in four passes. Fewer rows than counters take smaller digits.
+	maxDigitBits = 11
 	// minRadixRows is where a radix sort's fixed cost starts to pay.
-	minRadixRows = 256
+	minRadixRows = 32
 	// keyBytes is the memory that ordering takes for each row: two keys and a row number.
 	keyBytes = 2*16 + 4
 )
@@ -25,9 +25,9 @@ type key struct {
 
 // orderer sorts the rows of one batch after another, reusing its memory.
 type orderer struct {
-	byID        bool // first, and then as point.Compare does
-	keys, spare []key
-	rows        []uint32
+	byID           bool // first, and then as point.Compare does
+	keys, spare    []key
+	rows, counters []uint32
 }
 
 func (o *orderer) compare(a *point.Batch, i int, b *point.Batch, j int) int {
@@ -71,6 +71,9 @@ func (o *orderer) order(b *point.Batch) []uint32 {
 // sortByID is a counting sort of o.rows, which keeps each object's in their order.
 func (o *orderer) sortByID(b *point.Batch) {
 	ids := slices.Compact(slices.Sorted(slices.Values(b.IDs)))
+	if len(ids) == 1 {
+		return
+	}
 	ranks, next := make([]int, len(b.IDs)), make([]int, len(ids)+1)
 	for n, id := range b.IDs {
 		ranks[n], _ = slices.BinarySearch(ids, id)
@@ -98,9 +101,11 @@ func (o *orderer) sortByTime(times []int64) {
 		o.keys[row] = key{time: uint64(t - first), row: uint32(row)}
 		used |= uint64(t - first)
 	}
-	const mask = 1<<digitBits - 1
+	digitBits := min(bits.Len(uint(n)), maxDigitBits)
+	o.counters = slices.Grow(o.counters[:0], 1<<digitBits)[:1<<digitBits]
+	next, mask := o.counters, uint64(1)<<digitBits-1
 	for shift := bits.TrailingZeros64(used); shift < bits.Len64(used); shift += digitBits {
-		var next [1 << digitBits]uint32
+		clear(next)
 		for _, k := range o.keys {
 			next[k.time>>shift&mask]++
 		}

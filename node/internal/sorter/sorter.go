@@ -47,7 +47,7 @@ func (s *Space) NewTrackSorter() *Sorter {
 
 // Add copies a batch.
 func (s *Sorter) Add(b *point.Batch) error {
-	s.wanted = s.wanted[:0]
+	s.wanted = slices.Grow(s.wanted[:0], b.Len())
 	for row, t := range b.Time {
 		if t <= s.cutoff {
 			s.wanted = append(s.wanted, uint32(row))
