@@ -17,7 +17,7 @@ func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
 	rows, withheld := b.Len(), b.Check()
 	var refused []point.Rejection // by their rows among those not withheld
 	next := 0
-	for piece := range wire.Cut(b.Without(withheld), wire.MessageBytes) {
+	for piece := range wire.Cut(b.Without(withheld), maxPieceBytes(b)) {
 		if piece.Len() == 0 {
 			break
 		}
@@ -50,4 +50,9 @@ func (w *Writer) enqueue(b *point.Batch, held int, acked func(Ack)) error {
 		w.totals.Rejected += int64(len(rejected))
 		acked(Ack{Written: rows - len(rejected), Rejected: rejected})
 	}})
+}
+
+// maxPieceBytes allows for attributes, which usually take a quarter of their Size in a message.
+func maxPieceBytes(b *point.Batch) int {
+	return wire.MessageBytes + min((&point.Batch{Attrs: b.Attrs}).Size()/4*3, 2*wire.MessageBytes)
 }

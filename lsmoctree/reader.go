@@ -45,6 +45,9 @@ const (
 	allAttrs            // of all its rows
 )
 
+// maxPrefetchBytes of attributes fit the processor's first cache.
+const maxPrefetchBytes = 16 << 10
+
 // withAttrs stands for the wanted attributes, in a set of columns.
 const withAttrs = codec.All + 1
 
@@ -316,6 +319,7 @@ func (r *reader) needAttrs(rows []uint32) (err error) {
 		if r.encodedAttrs, err = r.file.chunk(&r.attrChunk, &r.leaf.attrs); err != nil {
 			return r.failLeaf(r.leaf, err)
 		}
+		kernel.PrefetchAll(r.encodedAttrs[:min(len(r.encodedAttrs), maxPrefetchBytes)])
 	}
 	if r.attrs == someAttrs || 2*len(rows) > int(r.leaf.count) || !slices.IsSorted(rows) {
 		rows = nil

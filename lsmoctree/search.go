@@ -48,6 +48,10 @@ const (
 	// A leaf is packed if one in so many of its rows is selected. Decoded, those would take as
 	// many bytes as the whole leaf; and attributes take far longer to send than to decode.
 	packedShare, packedShareWithAttrs = 4, 32
+
+	// maxBytesPackedFreely of leaves with attributes are packed whatever their share. Sending
+	// so few takes less than making columns of even one row.
+	maxBytesPackedFreely = 48 << 10
 )
 
 // SearchFrom is Search for the points after a cursor, which it moves past each
@@ -110,7 +114,8 @@ type search struct {
 	*stepBuffers
 	stepBytes int
 	mayPack   bool
-	unpacked  int // points, in all steps
+
+	unpacked, packedBytes int // in all steps: the points given plainly, and the size of the packed leaves
 
 	path []uint8 // from the root to the current octant
 	last []uint8 // to the last octant that has been searched
@@ -162,7 +167,8 @@ func (s *search) canPack(p part) bool {
 		return false
 	}
 	if p.octant.attrs.size > 0 && s.returned == nil {
-		return int64(len(p.rows))*packedShareWithAttrs >= p.octant.count
+		return int64(len(p.rows))*packedShareWithAttrs >= p.octant.count ||
+			len(p.rows) > 0 && s.packedBytes+int(p.octant.points.size+p.octant.attrs.size) <= maxBytesPackedFreely
 	}
 	return int64(len(p.rows))*packedShare >= p.octant.count && s.unpacked >= s.tree.store.engine.minRowsUnpacked &&
 		(p.octant.attrs.size == 0 || len(s.returned) == 0)
@@ -194,6 +200,7 @@ func (s *search) take(parts []part) error {
 			return err
 		}
 		s.stats.PointsReturned += int64(len(p.rows))
+		s.packedBytes += int(p.octant.points.size + p.octant.attrs.size)
 	}
 	for i := range parts {
 		p := &parts[i]

@@ -5,6 +5,7 @@ import (
 	"hash/maphash"
 	"math/bits"
 	"slices"
+	"sort"
 	"strings"
 	"time"
 
@@ -116,10 +117,9 @@ func (b *Batch) AddAttr(name string) *Column {
 	return &b.Attrs[i]
 }
 
+// findAttr is slices.BinarySearchFunc, which would copy a column at each step.
 func (b *Batch) findAttr(name string) (int, bool) {
-	return slices.BinarySearchFunc(b.Attrs, name, func(c Column, name string) int {
-		return strings.Compare(c.Name, name)
-	})
+	return sort.Find(len(b.Attrs), func(i int) int { return strings.Compare(name, b.Attrs[i].Name) })
 }
 
 // Append adds a point. If the point cannot be stored, Append returns its Reason

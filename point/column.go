@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/kernel"
 )
 
 // Column holds one attribute for the rows of a batch that have it. It is
@@ -182,14 +183,22 @@ func (c *Column) appendAll(first int, from *Column) {
 	}
 	v, old := &c.values, c.Len()
 	v.announce(first, from.Len(), from.values.Kind)
-	v.Bits = append(v.Bits, from.values.Bits...)
+	v.Bits = appendDoubling(v.Bits, from.values.Bits)
 	if from.values.Kind == KindText {
 		added, known := v.Bits[old:], uint64(len(v.Texts))
 		for i := range added {
 			added[i] += known
 		}
-		v.Texts, c.textBytes = append(v.Texts, from.values.Texts...), c.textBytes+from.textBytes
+		v.Texts, c.textBytes = appendDoubling(v.Texts, from.values.Texts), c.textBytes+from.textBytes
 	}
+}
+
+// appendDoubling is append, which grows a large slice by only a quarter, and so copies it four times as often.
+func appendDoubling[T any](to, more []T) []T {
+	if len(more) > cap(to)-len(to) {
+		to = slices.Grow(to, max(len(more), len(to)))
+	}
+	return append(to, more...)
 }
 
 // places returns where each of some rows has its value, if they all have one of the same kind and that is quick to tell.
@@ -200,7 +209,8 @@ func (v *Values) places(rows []uint32) (_ []uint32, ok bool) {
 	case len(v.Rows) > 0:
 		return nil, slices.Equal(v.Rows, rows)
 	}
-	return rows, int(slices.Max(rows)) < len(v.Bits)
+	_, last := kernel.Span(rows)
+	return rows, int(last) < len(v.Bits)
 }
 
 // appendPlaces is appendAll for the values at some places, or nil for all. It takes only the texts that they use.

@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/golang/snappy"
 
@@ -14,9 +13,9 @@ import (
 	"github.com/octrail/octrail/point"
 )
 
-// A leaf's texts share one allocation. If fewer than one in fewOfTexts are wanted, those
-// are copied, so that whoever keeps them does not keep all.
-const fewOfTexts = 8
+// A leaf's texts share one allocation. If fewer than one in fewOfRows are wanted, only
+// theirs are in it, which is faster, and spares whoever keeps them from keeping all.
+const fewOfRows = 4
 
 // attrDecoder is a Decoder's buffers for attributes.
 type attrDecoder struct {
@@ -24,7 +23,11 @@ type attrDecoder struct {
 	values  []point.Values // the memory of each
 	numbers []int64
 	spans   []span // that hold the wanted rows, if they are worth picking
-	text    []byte
+
+	// The sized texts of an attribute, and for picking some: where each begins, 1 + its new place, and those.
+	text                   []byte
+	textStarts, textPlaces []uint32
+	pickedText             []byte
 
 	// closesUp gives an attribute of one kind that all rows have only the wanted values, as rows 0, 1, 2 and so on.
 	closesUp bool
@@ -83,7 +86,7 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 	if decimals > maxDecimals && decimals != rawFloats {
 		r.Fail("too many decimals")
 	}
-	if v.Texts = a.readTexts(r, v.Texts); r.Err() != nil {
+	if a.readTexts(r); r.Err() != nil {
 		return
 	}
 	if rows != nil && n == d.rows && v.Kind != point.KindAbsent {
@@ -96,12 +99,15 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 		v.Bits = padded(v.Bits, n)
 		readColumn(d, r, kernel.Recast[int64](v.Bits), tracks)
 	}
-	if v.Kind == point.KindText && len(v.Bits)*fewOfTexts < len(v.Texts) {
-		for _, place := range v.Bits {
-			if place < uint64(len(v.Texts)) {
-				v.Texts[place] = strings.Clone(v.Texts[place])
-			}
-		}
+	text, ok := a.text, true
+	if v.Kind == point.KindText && len(v.Bits)*fewOfRows < n {
+		text, ok = a.pickTexts(v.Bits)
+	}
+	if ok {
+		v.Texts, ok = appendTexts(v.Texts, text)
+	}
+	if !ok {
+		r.Fail("bad texts")
 	}
 	if decimals != rawFloats && mayHave(*v, point.KindFloat) {
 		fromDecimals(v.Bits, v.Kinds, math.Pow10(int(decimals)))
@@ -109,9 +115,13 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 }
 
 func fromDecimals(numbers []uint64, kinds []point.Kind, scale float64) {
+	if len(kinds) == 0 {
+		kernel.Divide(kernel.Recast[int64](numbers), scale)
+		return
+	}
 	floats := kernel.Recast[float64](numbers)[:len(numbers)]
 	for i, number := range numbers {
-		if is(kinds, i, point.KindFloat) {
+		if kinds[i] == point.KindFloat {
 			floats[i] = float64(int64(number)) / scale
 		}
 	}
@@ -160,23 +170,46 @@ func (a *attrDecoder) readKinds(r *Reader, v *point.Values, n int) {
 	}
 }
 
-// readTexts appends texts that share one allocation.
-func (a *attrDecoder) readTexts(r *Reader, texts []string) []string {
+// readTexts sets a.text.
+func (a *attrDecoder) readTexts(r *Reader) {
 	compressed := r.Sized()
-	if len(compressed) == 0 {
-		return texts
+	if a.text = a.text[:0]; len(compressed) == 0 {
+		return
 	}
 	if size, err := snappy.DecodedLen(compressed); err != nil || size > maxSnappyRatio*len(compressed) {
 		r.Fail("bad length of texts")
-		return texts
+		return
 	}
 	var err error
-	a.text, err = snappy.Decode(a.text[:cap(a.text)], compressed)
-	texts, ok := appendTexts(texts, a.text)
-	if err != nil || !ok {
+	if a.text, err = snappy.Decode(a.text[:cap(a.text)], compressed); err != nil {
 		r.Fail("bad texts")
 	}
-	return texts
+}
+
+// pickTexts returns a list of just the texts at some places, and changes those to places in it.
+func (a *attrDecoder) pickTexts(places []uint64) (list []byte, ok bool) {
+	text, starts, last := a.text, append(a.textStarts[:0], 0), uint64(0)
+	for _, place := range places {
+		last = max(last, place)
+	}
+	for at := 0; uint64(len(starts)-1) <= last; starts = append(starts, uint32(at)) {
+		length, size := binary.Uvarint(text[at:])
+		if size <= 0 || length > uint64(len(text)-at-size) {
+			return nil, false
+		}
+		at += size + int(length)
+	}
+	a.textStarts, a.textPlaces, a.pickedText = starts, padded(a.textPlaces, len(starts)), a.pickedText[:0]
+	clear(a.textPlaces)
+	var picked uint32
+	for i, place := range places {
+		if a.textPlaces[place] == 0 {
+			picked++
+			a.textPlaces[place], a.pickedText = picked, append(a.pickedText, text[starts[place]:starts[place+1]]...)
+		}
+		places[i] = uint64(a.textPlaces[place] - 1)
+	}
+	return a.pickedText, true
 }
 
 // appendTexts appends a list of sized texts, in one allocation, and reports whether it is whole.

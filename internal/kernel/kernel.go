@@ -71,6 +71,14 @@ func Scale[T int32 | int64, Offset uint32 | uint64](values []T, offsets []Offset
 	}
 }
 
+// Divide replaces each number by the bits of the float64 that it gives when divided.
+func Divide(numbers []int64, by float64) {
+	floats := Recast[float64](numbers)[:len(numbers)]
+	for row := divideVectors(numbers, by); row < len(numbers); row++ {
+		floats[row] = float64(numbers[row]) / by
+	}
+}
+
 // Within returns, in the memory of rows, the rows of a column whose value is from
 // low to high, both included. The range wraps around if low > high, as longitudes
 // do across the antimeridian. Rows must have room for the whole column.

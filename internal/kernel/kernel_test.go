@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"math"
 	"math/rand/v2"
 	"slices"
 	"testing"
@@ -84,6 +85,22 @@ func testScaleAndWithin[T int32 | int64](t *testing.T) {
 			if !slices.Equal(got, want) {
 				t.Fatalf("%d to %d of %v: got %v, want %v", low, high, column, got, want)
 			}
+		}
+	}
+}
+
+func TestDivideGivesTheBitsThatALoopDoes(t *testing.T) {
+	r := rand.New(rand.NewPCG(9, 1))
+	for range 3000 {
+		numbers, by, edge := make([]int64, r.IntN(40)), math.Pow10(r.IntN(10)), int64(1)<<(49+r.IntN(4))
+		var want []int64
+		for i := range numbers {
+			numbers[i] = []int64{0, -edge, edge - 1, (r.Int64N(2*edge) - edge) >> r.IntN(50)}[r.IntN(4)]
+			want = append(want, int64(math.Float64bits(float64(numbers[i])/by)))
+		}
+		got := slices.Clone(numbers)
+		if Divide(got, by); !slices.Equal(got, want) {
+			t.Fatalf("%v by %v: got %x, want %x", numbers, by, got, want)
 		}
 	}
 }

@@ -64,6 +64,15 @@ func scaleVectors[T int32 | int64](values []T, offsets []uint32, least int64, un
 	return len(offsets)
 }
 
+func divideVectors(numbers []int64, by float64) int {
+	if !hasVectors || !AllWithin(numbers, -1<<51, 1<<51-1) { // see divideAVX2
+		return 0
+	}
+	numbers = numbers[:len(numbers)&^(lanes-1)]
+	divideAVX2(numbers, by)
+	return len(numbers)
+}
+
 func withinVectors[T int32 | int64](into []uint32, column []T, low, high T) (rows, kept int) {
 	if !hasVectors {
 		return 0, 0
@@ -220,3 +229,6 @@ func prefetch(first unsafe.Pointer, bytes int)
 
 //go:noescape
 func closeGapsAVX2(gaps []uint32, base int64) (sum uint64)
+
+//go:noescape
+func divideAVX2(numbers []int64, by float64)

@@ -226,6 +226,30 @@ test:
 	VZEROUPPER
 	RET
 
+// AVX2 cannot convert 64-bit integers. But one within 2^51 of 0, added to the bits
+// of the float 1.5 × 2^52, gives the bits of their sum.
+TEXT ·divideAVX2(SB), NOSPLIT, $0-32
+	MOVQ         numbers_base+0(FP), DI
+	MOVQ         numbers_len+8(FP), CX
+	VBROADCASTSD by+24(FP), Y2
+	MOVQ         $0x4338000000000000, AX
+	BROADCAST64(AX, X1, Y1)
+	XORL         AX, AX
+	JMP          test
+
+four:
+	VPADDQ  (DI)(AX*8), Y1, Y0
+	VSUBPD  Y1, Y0, Y0
+	VDIVPD  Y2, Y0, Y0
+	VMOVUPD Y0, (DI)(AX*8)
+	ADDQ    $4, AX
+
+test:
+	CMPQ AX, CX
+	JLT  four
+	VZEROUPPER
+	RET
+
 // The two filters want value - low <= width, unsigned. AVX2 compares only signed
 // numbers, which comes to the same once both sides have their top bit flipped.
 // Y1 is low and Y2 is width, both flipped; Y3 is the first row of the eight.

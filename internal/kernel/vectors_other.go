@@ -26,3 +26,5 @@ func groupBitsVectors([]uint64, []int64, int64, uint) int { return 0 }
 func prefetch(unsafe.Pointer, int) {}
 
 func closeGapsVectors([]uint32, uint32) (rows int, span uint64) { return 0, 0 }
+
+func divideVectors([]int64, float64) int { return 0 }

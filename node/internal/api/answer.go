@@ -1,6 +1,8 @@
 package api
 
 import (
+	"sync"
+
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/coordinator"
@@ -9,7 +11,7 @@ import (
 )
 
 const (
-	// gatherBytes is the size below which a batch is copied to share a message
+	// gatherBytes is the size below which a batch or a pack is copied to share a message
 	// with what follows, and above which the copy would cost more than a message.
 	gatherBytes = 64 << 10
 
@@ -25,8 +27,24 @@ type answer struct {
 	columnar bool
 	near     *geo.Position // to give each point's distance from; may be nil
 
-	attrs    *pb.AttrNames // until the first response has taken it
+	attrs *pb.AttrNames // until the first response has taken it
+	*gathering
+	pool *sync.Pool
+}
+
+// gathering is what waits to share a response. It is pooled, as its columns would take longer to allocate than to fill.
+type gathering struct {
 	gathered point.Batch
+	pack     []byte
+}
+
+// newAnswer returns an answer, which must be ended.
+func (s *Server) newAnswer(send func(any) error, columnar bool) *answer {
+	g, _ := s.gatherings.Get().(*gathering)
+	if g == nil {
+		g = new(gathering)
+	}
+	return &answer{send: send, columnar: columnar, gathering: g, pool: &s.gatherings}
 }
 
 func (a *answer) begin(attrs []string) { a.attrs = &pb.AttrNames{Names: attrs} }
@@ -45,13 +63,22 @@ func (a *answer) add(b *point.Batch) error {
 }
 
 func (a *answer) addPack(pack []byte) error {
+	if len(a.pack) > 0 {
+		if err := a.flush(); err != nil {
+			return err
+		}
+	}
+	if len(pack) < gatherBytes {
+		a.pack = append(a.pack, pack...)
+		return nil
+	}
 	resp := &pb.QueryResponse{Attrs: a.attrs, Pack: pack}
 	a.attrs = nil
 	return a.send(wire.Carrier{Message: resp})
 }
 
 func (a *answer) flush() error {
-	if a.gathered.Len() == 0 {
+	if a.gathered.Len()+len(a.pack) == 0 {
 		return nil
 	}
 	defer a.gathered.Reset()
@@ -59,10 +86,13 @@ func (a *answer) flush() error {
 }
 
 func (a *answer) end(outcome coordinator.Outcome, err error) error {
-	if err != nil {
-		return err
+	if err == nil {
+		err = a.sendBatch(&a.gathered, &outcome)
 	}
-	return a.sendBatch(&a.gathered, &outcome)
+	a.gathered.Reset()
+	a.pack = a.pack[:0]
+	a.pool.Put(a.gathering)
+	return err
 }
 
 // sendBatch sends at least one response, and puts the outcome in the last.
@@ -74,8 +104,8 @@ func (a *answer) sendBatch(b *point.Batch, outcome *coordinator.Outcome) error {
 	}
 	left := b.Len()
 	for piece := range wire.Cut(b, maxBytes) {
-		resp := &pb.QueryResponse{Attrs: a.attrs}
-		a.attrs = nil
+		resp := &pb.QueryResponse{Attrs: a.attrs, Pack: a.pack}
+		a.attrs, a.pack = nil, a.pack[:0]
 		if left -= piece.Len(); left == 0 && outcome != nil {
 			resp.Stats, resp.Missing = wire.EncodeStats(outcome.Stats), outcome.Missing
 			resp.Next = encodeAfter(outcome.Cut)

@@ -24,7 +24,7 @@ func (s objectService) Track(req *pb.TrackRequest, call pb.ObjectService_TrackSe
 	if err != nil {
 		return err
 	}
-	a := answer{send: call.SendMsg, columnar: req.GetColumnar()}
+	a := s.newAnswer(call.SendMsg, req.GetColumnar())
 	return a.end(s.Coordinator.Track(call.Context(), req.GetStream(), sel, options, read, a.begin, a.add))
 }
 
@@ -46,7 +46,7 @@ func (s objectService) Latest(req *pb.LatestRequest, call pb.ObjectService_Lates
 	if err != nil {
 		return err
 	}
-	a := answer{send: call.SendMsg, columnar: req.GetColumnar()}
+	a := s.newAnswer(call.SendMsg, req.GetColumnar())
 	return a.end(s.Coordinator.Latest(call.Context(), req.GetStream(), sel, options, read, a.begin, a.add))
 }
 
@@ -60,7 +60,8 @@ func (s objectService) Nearest(req *pb.NearestRequest, call pb.ObjectService_Nea
 	if err != nil {
 		return err
 	}
-	a := answer{send: call.SendMsg, columnar: req.GetColumnar(), near: &near}
+	a := s.newAnswer(call.SendMsg, req.GetColumnar())
+	a.near = &near
 	return a.end(s.Coordinator.Nearest(call.Context(), req.GetStream(), sel, want, read, a.begin, a.add))
 }
 

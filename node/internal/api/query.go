@@ -26,7 +26,7 @@ func (s pointService) Query(req *pb.QueryRequest, call pb.PointService_QueryServ
 	if err != nil {
 		return badRequest(err)
 	}
-	a := answer{send: call.SendMsg, columnar: req.GetColumnar()}
+	a := s.newAnswer(call.SendMsg, req.GetColumnar())
 	if req.GetPackVersion() == codec.PackVersion {
 		q.EmitPack = a.addPack
 	}

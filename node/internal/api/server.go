@@ -117,6 +117,8 @@ type Server struct {
 	waiting   atomic.Int64        // of WaitingBytes
 	stopping  chan struct{}       // closed when writers are to send no more
 	receivers sync.WaitGroup      // each ends soon after its call
+
+	gatherings sync.Pool // of *gathering
 }
 
 // NewServer returns a server that answers only other nodes' greetings, and that it

@@ -14,6 +14,8 @@ const (
 	pieceBytes = 256 << 10
 	// minTrimRows keeps a tiny limit from causing a sort every few rows.
 	minTrimRows = 4096
+	// maxPooledRows is the most that a sorter's buffers may have room for, and be kept for another.
+	maxPooledRows = 8192
 )
 
 // Sorter takes batches, then gives their points back in order. It is for one
@@ -22,20 +24,30 @@ type Sorter struct {
 	space *Space
 	limit int64
 
-	held     point.Batch
+	*buffers
 	borrowed int64 // from space.spare
 	cutoff   int64 // limit points are known at or before this time, so later ones are not wanted
-	orderer  orderer
-	wanted   []uint32
 
 	file *spillFile // nil until the first spill
 	runs []run
 }
 
+// buffers is a sorter's memory. That of a small sort is pooled, as it would take longer to allocate than to sort.
+type buffers struct {
+	held, piece point.Batch
+	orderer     orderer
+	wanted      []uint32
+}
+
 // NewSorter returns a sorter that gives back only the first limit points,
 // which must be at least 1.
 func (s *Space) NewSorter(limit int64) *Sorter {
-	return &Sorter{space: s, limit: limit, cutoff: math.MaxInt64}
+	b, _ := s.buffers.Get().(*buffers)
+	if b == nil {
+		b = new(buffers)
+	}
+	b.orderer.byID = false
+	return &Sorter{space: s, limit: limit, buffers: b, cutoff: math.MaxInt64}
 }
 
 // NewTrackSorter returns a sorter that gives back every point, by id and then by time.
@@ -95,7 +107,7 @@ func (s *Sorter) spill() (err error) {
 		}
 	}
 	var r run
-	err = emitRows(&s.held, s.firstRows(), s.space.blockBytes, func(block *point.Batch) error {
+	err = emitRows(&s.held, s.firstRows(), &s.piece, s.space.blockBytes, func(block *point.Batch) error {
 		return s.file.appendBlock(&r, block)
 	})
 	s.runs = append(s.runs, r)
@@ -107,7 +119,7 @@ func (s *Sorter) spill() (err error) {
 // returns. It stops at the first error.
 func (s *Sorter) Drain(ctx context.Context, emit func(*point.Batch) error) error {
 	if s.file == nil {
-		return emitRows(&s.held, s.firstRows(), pieceBytes, emit)
+		return emitRows(&s.held, s.firstRows(), &s.piece, pieceBytes, emit)
 	}
 	if err := s.spill(); err != nil {
 		return err
@@ -145,6 +157,11 @@ func (s *Sorter) mergePass(ctx context.Context) error {
 
 // Close gives back the sorter's memory and removes its file.
 func (s *Sorter) Close() {
+	if s.file == nil && cap(s.held.Time)+cap(s.wanted) > 0 && cap(s.held.Time)+cap(s.wanted) <= maxPooledRows && s.held.Size() <= pieceBytes {
+		s.held.Reset()
+		s.piece.Reset()
+		s.space.buffers.Put(s.buffers)
+	}
 	s.releaseMemory()
 	if s.file != nil {
 		s.file.remove()
@@ -153,22 +170,21 @@ func (s *Sorter) Close() {
 }
 
 func (s *Sorter) releaseMemory() {
-	s.held, s.orderer, s.wanted = point.Batch{}, orderer{byID: s.orderer.byID}, nil
+	s.buffers = &buffers{orderer: orderer{byID: s.orderer.byID}}
 	s.space.spare.Release(s.borrowed)
 	s.borrowed = 0
 }
 
-// emitRows calls emit with the given rows of b, in batches of about maxBytes.
-func emitRows(b *point.Batch, rows []uint32, maxBytes int, emit func(*point.Batch) error) error {
+// emitRows calls emit with the given rows of b, in batches of about maxBytes, which it makes in piece.
+func emitRows(b *point.Batch, rows []uint32, piece *point.Batch, maxBytes int, emit func(*point.Batch) error) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	var piece point.Batch
 	for some := range slices.Chunk(rows, max(1, maxBytes/(b.Size()/b.Len()))) {
 		piece.Reset()
 		piece.AppendRows(b, some)
 		// The rows were counted by their mean size, and these may be far larger.
-		for part := range wire.Cut(&piece, 2*maxBytes) {
+		for part := range wire.Cut(piece, 2*maxBytes) {
 			if err := emit(part); err != nil {
 				return err
 			}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
@@ -17,6 +18,7 @@ type Space struct {
 	dir      string
 	spare    *semaphore.Weighted // bytes that sorters may borrow
 	lastFile atomic.Uint64
+	buffers  sync.Pool // of *buffers
 
 	floorBytes int // what a sorter holds without borrowing
 	blockBytes int // the unit in which runs are written and read

@@ -113,7 +113,7 @@ func (f *spillFile) merge(ctx context.Context, orderer *orderer, runs []run, lim
 		rows := orderer.order(&step)
 		rows = rows[:min(limit, int64(len(rows)))]
 		limit -= int64(len(rows))
-		if err := emitRows(&step, rows, maxBytes, emit); err != nil {
+		if err := emitRows(&step, rows, new(point.Batch), maxBytes, emit); err != nil {
 			return err
 		}
 	}
