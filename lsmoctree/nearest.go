@@ -6,7 +6,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/query"
 )
@@ -76,8 +75,8 @@ func (n *nearest) visit(level int, parts []part) error {
 		if err := n.read(p, codec.Lon|codec.Lat); err != nil {
 			return err
 		}
-		if reach := n.neighbors.Reach(); !math.IsInf(reach.Metres, 1) && reach.Relate(p.octant.box) != geo.Inside {
-			p.rows = reach.Keep(p.rows, p.reader.points.Lon, p.reader.points.Lat, p.octant.box)
+		if len(p.rows) > 0 {
+			p.rows = n.neighbors.Sift(p.rows, p.reader.points.Lon, p.reader.points.Lat, p.octant.box)
 		}
 		if err := n.read(p, codec.All|withAttrs); err != nil {
 			return err

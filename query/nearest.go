@@ -60,6 +60,40 @@ func NewNeighbors(want Nearest, metres float64) *Neighbors {
 // Reach returns the circle outside which no point can be kept any more. It only ever shrinks.
 func (n *Neighbors) Reach() geo.Circle { return geo.Circle{Center: n.want.Near, Metres: n.reach} }
 
+// maxGuessed is the largest K for which Sift guesses at the nearest.
+const maxGuessed = 64
+
+// Sift returns, in the memory of rows, those that Add may want. It looks only at
+// positions, which must be of distinct points in a box that does not cross the antimeridian.
+func (n *Neighbors) Sift(rows []uint32, lon, lat []int32, box geo.Box) []uint32 {
+	if k := n.want.K; !n.want.Objects && k <= maxGuessed && len(rows) > 2*k {
+		var farthest float64 // of any K, so a poor guess costs only time
+		for _, row := range guessNearest(n.want.Near, k, rows, lon, lat) {
+			farthest = max(farthest, geo.Distance(n.want.Near, geo.Position{Lon: lon[row], Lat: lat[row]}))
+		}
+		n.reach = min(n.reach, farthest)
+	}
+	if math.IsInf(n.reach, 1) {
+		return rows
+	}
+	return n.Reach().Keep(rows, lon, lat, box)
+}
+
+// guessNearest returns k of more rows, the nearest on a flat map.
+func guessNearest(near geo.Position, k int, rows []uint32, lon, lat []int32) []uint32 {
+	narrowing := math.Cos(geo.Degrees(near.Lat) * math.Pi / 180)
+	best, squares := make([]uint32, 0, k+1), make([]float64, 0, k+1)
+	for _, row := range rows {
+		x, y := (float64(lon[row])-float64(near.Lon))*narrowing, float64(lat[row])-float64(near.Lat)
+		if square := x*x + y*y; len(best) < k || square < squares[k-1] {
+			place, _ := slices.BinarySearch(squares, square)
+			best, squares = slices.Insert(best, place, row), slices.Insert(squares, place, square)
+			best, squares = best[:min(len(best), k)], squares[:min(len(best), k)]
+		}
+	}
+	return best
+}
+
 // Add takes what it needs of some rows of a batch. It fails only if the Budget does.
 func (n *Neighbors) Add(b *point.Batch, rows []uint32) error {
 	metres := make([]float64, len(rows))

@@ -32,16 +32,17 @@ type attrDecoder struct {
 	// closesUp gives an attribute of one kind that all rows have only the wanted values, as rows 0, 1, 2 and so on.
 	closesUp bool
 
-	// For an attribute that some rows lack.
-	tracks  tracks
-	trackOf []uint32 // each of the leaf's rows
+	tracks tracks // of an attribute that some rows lack
+
+	// The track of each of the leaf's rows, and of each that is wanted. They are empty until they are needed.
+	trackOf, wantedTracks []uint32
 }
 
 // DecodeAttrs returns the wanted attributes in the open leaf's chunk, which are good until the next
 // call. It may leave out the values of all but the given rows, which ascend; nil stands for all.
 func (d *Decoder) DecodeAttrs(chunk []byte, rows []uint32, want func(name string) bool) ([]point.Column, error) {
 	a, r := &d.attrs, NewReader(chunk)
-	a.columns, a.trackOf, a.spans = a.columns[:0], a.trackOf[:0], d.appendSpans(a.spans[:0], rows)
+	a.columns, a.trackOf, a.wantedTracks, a.spans = a.columns[:0], a.trackOf[:0], a.wantedTracks[:0], d.appendSpans(a.spans[:0], rows)
 	for previous := []byte(nil); r.Len() > 0; {
 		name, body := r.Sized(), NewReader(r.Sized())
 		if bytes.Compare(name, previous) <= 0 {
@@ -89,15 +90,22 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 	if a.readTexts(r); r.Err() != nil {
 		return
 	}
-	if rows != nil && n == d.rows && v.Kind != point.KindAbsent {
+	if n < d.rows || v.Kind == point.KindAbsent {
+		rows = nil
+	}
+	switch {
+	case n == d.rows && (rows == nil || len(a.spans) == 0) && d.readSteady(r):
+		v.Bits = gather.Rows(v.Bits, kernel.Recast[uint64](a.numbers), d.tracksOf(rows))
+	case rows != nil:
 		a.numbers = padded(a.numbers, n)
 		d.readOrPick(r, a.numbers, a.spans)
-		if v.Bits = gather.Rows(v.Bits, kernel.Recast[uint64](a.numbers), rows); !a.closesUp {
-			v.Rows = append(v.Rows, rows...)
-		}
-	} else {
+		v.Bits = gather.Rows(v.Bits, kernel.Recast[uint64](a.numbers), rows)
+	default:
 		v.Bits = padded(v.Bits, n)
 		readColumn(d, r, kernel.Recast[int64](v.Bits), tracks)
+	}
+	if !a.closesUp {
+		v.Rows = append(v.Rows, rows...)
 	}
 	text, ok := a.text, true
 	if v.Kind == point.KindText && len(v.Bits)*fewOfRows < n {
@@ -112,6 +120,40 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 	if decimals != rawFloats && mayHave(*v, point.KindFloat) {
 		fromDecimals(v.Bits, v.Kinds, math.Pow10(int(decimals)))
 	}
+}
+
+// readSteady reads a column that ends a reader into a.numbers, one for each track, but only
+// if it never changes along one. Most attributes are so, such as a ship's name or length.
+func (d *Decoder) readSteady(r *Reader) bool {
+	if !bytes.HasSuffix(r.data, []byte{formConstant, 0}) || r.data[0] != layoutSteps {
+		return false
+	}
+	a, column := &d.attrs, *r
+	_, least, unit := column.Byte(), column.Varint(), column.Uvarint()
+	d.narrow.offsets = padded(d.narrow.offsets, d.tracks.count)
+	if readPacked(&column, d.narrow.offsets); column.Len() != 2 || d.tracks.count == d.rows {
+		return false
+	}
+	a.numbers = padded(a.numbers, d.tracks.count)
+	kernel.Scale(a.numbers, d.narrow.offsets, least, unit)
+	r.Bytes(r.Len())
+	return true
+}
+
+// tracksOf returns the track of each of the rows given to DecodeAttrs, or of all for nil.
+func (d *Decoder) tracksOf(rows []uint32) []uint32 {
+	a := &d.attrs
+	if len(a.trackOf) == 0 {
+		d.narrow.stored = gather.Range(padded(d.narrow.stored, d.rows)[:0], 0, d.tracks.count)[:d.rows]
+		a.trackOf = d.spread(a.trackOf)
+	}
+	if rows == nil {
+		return a.trackOf
+	}
+	if len(a.wantedTracks) == 0 {
+		a.wantedTracks = gather.Rows(a.wantedTracks, a.trackOf, rows)
+	}
+	return a.wantedTracks
 }
 
 func fromDecimals(numbers []uint64, kinds []point.Kind, scale float64) {
@@ -147,12 +189,7 @@ func (d *Decoder) readRows(r *Reader, v *point.Values, n int) *tracks {
 		v.Rows = append(v.Rows, uint32(next+gap))
 		next += gap + 1
 	}
-	var track uint32
-	for row := len(a.trackOf); row < d.rows; row++ {
-		track += uint32(d.tracks.starts[row/8] >> (row % 8) & 1)
-		a.trackOf = append(a.trackOf, track)
-	}
-	a.tracks.mark(a.trackOf, v.Rows)
+	a.tracks.mark(d.tracksOf(nil), v.Rows)
 	return &a.tracks
 }
 

@@ -209,13 +209,14 @@ func (d *Decoder) trackIDs(known int) ([]uint32, error) {
 func (d *Decoder) readIDs(b *point.Batch, known int, base uint32) error {
 	d.narrow.stored = padded(d.narrow.stored, d.rows)
 	err := readIDs(d.ids, d.narrow.stored[:d.tracks.count], known, base)
-	d.spreadIDs(b)
+	b.ID = d.spread(b.ID)
 	return err
 }
 
-// spreadIDs gives each row what trackIDs returned for its track, as a column whose every step is 0.
-func (d *Decoder) spreadIDs(b *point.Batch) {
-	b.ID = padded(b.ID, d.rows)
+// spread gives each row its track's number in d.narrow.stored, as trackIDs leaves them. That is a column whose every step is 0.
+func (d *Decoder) spread(column []uint32) []uint32 {
+	column = padded(column, d.rows)
 	clear(d.narrow.stored[d.tracks.count:])
-	kernel.Accumulate(b.ID, d.narrow.stored, d.tracks.starts, d.tracks.count)
+	kernel.Accumulate(column, d.narrow.stored, d.tracks.starts, d.tracks.count)
+	return column
 }

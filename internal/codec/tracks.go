@@ -52,7 +52,7 @@ func (d *Decoder) Pick(b *point.Batch, objects Objects, rows []uint32) (_ []uint
 	for track := objects.next(ids, 0); track < len(ids); track = objects.next(ids, track+1) {
 		s := d.spanOf(track)
 		if total += s.to - s.from; len(spans) == maxPickedTracks || total*minRowsPerPick > d.rows {
-			d.spreadIDs(b)
+			b.ID = d.spread(b.ID)
 			d.missing &^= ID
 			return rows, false, nil
 		}

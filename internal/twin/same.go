@@ -29,11 +29,10 @@ func Points(b *point.Batch) (points []point.Point) {
 
 // Unpack returns a pack's points.
 func Unpack(pack []byte) (points []point.Point, err error) {
-	var d codec.PieceDecoder
+	var u codec.Unpacker
 	var b point.Batch
-	pieces, err := new(codec.Unpacker).Open(pack)
-	for ; err == nil && len(pieces) > 0; pieces = pieces[1:] {
-		if err = d.Decode(&b, pieces[0]); err == nil {
+	for err = u.Open(pack); err == nil && u.More(); {
+		if err = u.Next(&b); err == nil {
 			points = append(points, Points(&b)...)
 		}
 	}
