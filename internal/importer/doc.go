@@ -3,6 +3,8 @@
 //	input ─ unpack ─┬─ lines ─ splitter ─ delimited ─────┬→ record ─ mapping ─→ queue ─→ Writer
 //	                └─ JSON, GPX, PLT, Parquet ─ keyed ──┘
 //
+// Most rows of most delimited files take a short cut, in plain.go, from lines to the queue.
+//
 // Run reads files and pipes; a Feed takes the messages of a broker the same way.
 //
 // A reader knows a format and nothing of what its cells mean. A mapping knows

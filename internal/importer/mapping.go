@@ -134,15 +134,19 @@ func (m *mapping) add(b *point.Batch, cells []string, kinds []cellKind) *refusal
 	b.IDs, b.Time, b.Lon, b.Lat = append(b.IDs, id), append(b.Time, micros), append(b.Lon, lon), append(b.Lat, lat)
 	if kinds != nil {
 		m.addTyped(b, cells, kinds)
-		return nil
+	} else {
+		m.addAttrs(b, cells)
 	}
+	return nil
+}
+
+func (m *mapping) addAttrs(b *point.Batch, cells []string) {
 	for i := range m.attrs {
 		a := &m.attrs[i]
 		if v := a.value(cells[a.column], m.mark); v.Kind() != point.KindAbsent {
 			a.in(b).Append(b.Len()-1, v)
 		}
 	}
-	return nil
 }
 
 func (m *mapping) addTyped(b *point.Batch, cells []string, kinds []cellKind) {

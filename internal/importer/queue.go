@@ -2,8 +2,9 @@ package importer
 
 import (
 	"cmp"
-	"strings"
+	"sort"
 
+	"github.com/octrail/octrail/internal/intern"
 	"github.com/octrail/octrail/point"
 )
 
@@ -32,11 +33,27 @@ type Writer interface {
 // A receipt is what is kept of a batch until it is acknowledged. It holds the
 // rows that the mapping refused too, so that all rejects come out in input order.
 type receipt struct {
-	rows    []origin // of the batch's points
-	refused []refusedRow
-	bytes   int
-	acked   chan []point.Rejection
+	rows      int       // of the batch
+	stretches []stretch // where those came from
+	refused   []refusedRow
+	bytes     int
+	acked     chan []point.Rejection
 }
+
+// A stretch is a row of a batch, and those after it that came from the following lines and have no text to keep.
+type stretch struct {
+	origin
+	first int
+}
+
+func (r *receipt) originOf(row int) origin {
+	s := r.stretches[sort.Search(len(r.stretches), func(i int) bool { return r.stretches[i].first > row })-1]
+	s.line += int64(row - s.first)
+	return s.origin
+}
+
+// isFull reports whether its batch is to be sent.
+func (r *receipt) isFull() bool { return r.bytes >= batchBytes || r.rows+len(r.refused) >= batchRows }
 
 type refusedRow struct {
 	origin
@@ -51,15 +68,17 @@ type queue struct {
 	report   Report
 	onReject func(origin, point.Reason) // or nil
 
-	batch, numbered point.Batch
-	open            *receipt
-	sent            []*receipt // oldest first
-	sentBytes       int
-	spare           []*receipt
+	batch     point.Batch
+	ids       *intern.Table
+	numbers   []uint32
+	open      *receipt
+	sent      []*receipt // oldest first
+	sentBytes int
+	spare     []*receipt
 }
 
 func newQueue(w Writer, rejects *rejectsFile) *queue {
-	q := &queue{w: w, rejects: rejects}
+	q := &queue{w: w, rejects: rejects, ids: intern.New()}
 	q.open = q.newReceipt()
 	return q
 }
@@ -75,32 +94,52 @@ func (q *queue) newReceipt() *receipt {
 
 // add takes the next record. The mapping may be nil if the record has a fault.
 func (q *queue) add(m *mapping, rec *record) error {
-	r := q.open
 	if m != nil && m.id.perMessage {
 		m.id.fixed = rec.source()
 	}
-	from := rec.origin
-	if q.rejects == nil && q.onReject == nil {
-		from.text = "" // nobody will ask for it
+	why := &refusal{reason: rec.fault}
+	if rec.fault == "" {
+		why = m.add(&q.batch, rec.cells, rec.kinds)
 	}
-	if rec.fault != "" {
-		r.refused = append(r.refused, refusedRow{from, refusal{reason: rec.fault}, len(r.rows)})
-	} else if why := m.add(&q.batch, rec.cells, rec.kinds); why != nil {
-		r.refused = append(r.refused, refusedRow{from, *why, len(r.rows)})
+	if r := q.open; why == nil {
+		q.accept(rec.origin)
 	} else {
-		r.rows = append(r.rows, from)
+		r.refused, r.bytes = append(r.refused, refusedRow{q.kept(rec.origin), *why, r.rows}), r.bytes+len(rec.text)
 	}
-	if r.bytes += len(rec.text); r.bytes >= batchBytes || len(r.rows)+len(r.refused) >= batchRows {
+	if q.open.isFull() {
 		return q.send()
 	}
 	return nil
 }
 
+func (q *queue) kept(from origin) origin {
+	if q.rejects == nil && q.onReject == nil {
+		from.text = "" // nobody will ask for it
+	}
+	return from
+}
+
+// accept notes where the batch's last row came from, and reports whether the batch is full.
+func (q *queue) accept(from origin) bool {
+	r := q.open
+	r.bytes += len(from.text)
+	from = q.kept(from)
+	if n := len(r.stretches); n == 0 || from.text != "" || !r.stretches[n-1].leadsTo(from, r.rows) {
+		r.stretches = append(r.stretches, stretch{from, r.rows})
+	}
+	r.rows++
+	return r.isFull()
+}
+
+func (s *stretch) leadsTo(next origin, row int) bool {
+	return s.table == next.table && s.text == "" && next.line == s.line+int64(row-s.first)
+}
+
 // send hands over the open batch, and accounts for those that have been acknowledged.
 func (q *queue) send() error {
-	if r := q.open; len(r.rows)+len(r.refused) > 0 {
+	if r := q.open; r.rows+len(r.refused) > 0 {
 		var err error
-		if len(r.rows) == 0 {
+		if r.rows == 0 {
 			r.acked <- nil
 		} else {
 			err = q.w.WriteBatch(q.numberIDs(), func(rejected []point.Rejection) { r.acked <- rejected })
@@ -117,22 +156,12 @@ func (q *queue) send() error {
 	return q.drain()
 }
 
-// numberIDs returns the open batch with a dictionary of its ids. Done for all rows
-// at once, with the ids copied side by side, that stays in the processor's cache.
+// numberIDs returns the open batch with a dictionary of its ids.
 func (q *queue) numberIDs() *point.Batch {
-	from, to := &q.batch, &q.numbered
-	to.Attrs = nil // which are the open batch's
-	to.Reset()
-	var text strings.Builder
-	for row, id := range from.IDs {
-		known := len(to.IDs)
-		if to.AppendFixed(id, from.Time[row], from.Lon[row], from.Lat[row]); len(to.IDs) > known {
-			text.WriteString(id)
-			to.IDs[known] = text.String()[text.Len()-len(id):]
-		}
-	}
-	to.Attrs = from.Attrs
-	return to
+	q.ids.Reset()
+	q.numbers = q.ids.Number(q.numbers[:0], q.batch.IDs)
+	b := &q.batch
+	return &point.Batch{IDs: q.ids.Texts(), ID: q.numbers, Time: b.Time, Lon: b.Lon, Lat: b.Lat, Attrs: b.Attrs}
 }
 
 // drain waits for the outcome of all that was sent. If the Writer has failed, it
@@ -146,9 +175,9 @@ func (q *queue) collect() error {
 		if err := q.account(r, <-r.acked); err != nil {
 			return err
 		}
-		clear(r.rows)
+		clear(r.stretches)
 		clear(r.refused)
-		r.rows, r.refused, r.bytes = r.rows[:0], r.refused[:0], 0
+		r.rows, r.stretches, r.refused, r.bytes = 0, r.stretches[:0], r.refused[:0], 0
 		q.spare = append(q.spare, r)
 	}
 	if q.rejects == nil {
@@ -158,7 +187,7 @@ func (q *queue) collect() error {
 }
 
 func (q *queue) account(r *receipt, rejected []point.Rejection) error {
-	written := int64(len(r.rows) - len(rejected))
+	written := int64(r.rows - len(rejected))
 	q.report.Read += written
 	q.report.Written += written
 	for refused := r.refused; len(refused)+len(rejected) > 0; {
@@ -166,7 +195,7 @@ func (q *queue) account(r *receipt, rejected []point.Rejection) error {
 		if len(rejected) == 0 || len(refused) > 0 && refused[0].before <= rejected[0].Row {
 			row, refused = refused[0], refused[1:]
 		} else {
-			row.origin, row.reason, rejected = r.rows[rejected[0].Row], rejected[0].Reason, rejected[1:]
+			row.origin, row.reason, rejected = r.originOf(rejected[0].Row), rejected[0].Reason, rejected[1:]
 		}
 		q.report.reject(row.origin, row.refusal)
 		if q.onReject != nil {

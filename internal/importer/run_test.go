@@ -516,7 +516,7 @@ func TestQueueKeepsNoTextUnlessRejectsAreWanted(t *testing.T) {
 	r, err := newRun(im, nil, &recorder{lazy: true})
 	must(t, err)
 	must(t, r.importInput(t.Context(), Upload("f", strings.NewReader(head+rowA))), r.queue.send())
-	if row := r.queue.sent[0].rows[0]; row.text != "" || row.line != 2 {
+	if row := r.queue.sent[0].originOf(0); row.text != "" || row.line != 2 {
 		t.Errorf("got %+v", row)
 	}
 }

@@ -1,7 +1,6 @@
 package importer
 
 import (
-	"encoding/binary"
 	"math/bits"
 	"strings"
 
@@ -40,10 +39,10 @@ func (s *splitter) start(line string) {
 // splitPlain takes the cells that begin a line and need no more than cutting, up to
 // the last but one, and returns the rest. It looks at eight bytes at a time.
 func (s *splitter) splitPlain(line string) string {
-	const ones, lows = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f
-	start, delimiters := 0, ones*uint64(s.delimiter)
+	const lows = highBits - lowBits
+	start, delimiters := 0, lowBits*uint64(s.delimiter)
 	for at := 0; at+8 <= len(line) && len(line) < maxCells && s.delimiter != ' '; at += 8 {
-		differences := binary.LittleEndian.Uint64([]byte(line[at:at+8])) ^ delimiters
+		differences := wordAt(line, at) ^ delimiters
 		for found := ^(differences&lows + lows | differences | lows); found != 0; found &= found - 1 {
 			end := at + bits.TrailingZeros64(found)/8
 			if end > start && (line[start] <= '"' || line[end-1] <= ' ') {
