@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,7 +13,20 @@ import (
 const clusterNodes = 3
 
 // cluster runs three nodes on this one machine, each with a replica of every group.
-func (b *bench) cluster(ctx context.Context, dir string) error {
+func (b *bench) cluster(ctx context.Context, dir string) (err error) {
+	b.figures.cluster.ingest, err = medianRate(dir, func(isLast bool) (perSecond float64, err error) {
+		err = b.serveCluster(ctx, dir, func(servers []server) (err error) {
+			if perSecond, err = servers[0].ingest(ctx, b); err == nil && isLast {
+				err = b.queryCluster(ctx, dir, servers)
+			}
+			return errors.Join(err, servers[0].checkHolds(ctx, b.points.Len()))
+		})
+		return perSecond, err
+	})
+	return err
+}
+
+func (b *bench) serveCluster(ctx context.Context, dir string, use func([]server) error) error {
 	nodes, err := child.ServeCluster(ctx, b.binary, dir, make([][]string, clusterNodes)...)
 	if err != nil {
 		return err
@@ -27,10 +41,11 @@ func (b *bench) cluster(ctx context.Context, dir string) error {
 		defer c.Close()
 		servers = append(servers, server{c, process})
 	}
+	return use(servers)
+}
+
+func (b *bench) queryCluster(ctx context.Context, dir string, servers []server) (err error) {
 	f, first := &b.figures.cluster, servers[0]
-	if f.ingest, err = first.ingest(ctx, b); err != nil {
-		return err
-	}
 	if _, err = first.Compact(ctx, ""); err != nil {
 		return err
 	}
@@ -68,5 +83,5 @@ func (b *bench) measureSpread(ctx context.Context, s server) error {
 		}
 		b.figures.groupsAsked += float64(stats.Groups) / float64(len(small))
 	}
-	return s.checkHolds(ctx, b.points.Len())
+	return nil
 }

@@ -23,6 +23,31 @@ func (h *harness) ends(s query.Selection, first bool, stats *query.Stats) error 
 	return nil
 }
 
+// departures asks about stored points, so that times tie, and about others.
+func (h *harness) departures(c chance, s query.Selection, stats *query.Stats) error {
+	ends := query.Ends{First: c.IntN(2) == 0}
+	h.ok(h.tree.Ends(h.Context(), c.identities(), &ends, nil))
+	ends.Add(c.batch(c.IntN(8)))
+	seen := ends.Selected(query.Selection{})
+	left := make([]bool, seen.Len())
+	h.ok(h.tree.Departures(h.Context(), s, seen, left, stats))
+
+	var all point.Batch
+	for _, p := range must(find(h.T, h.tree, query.Selection{To: s.To}, nil)) {
+		h.ok(all.Append(p))
+	}
+	for i, got := range left {
+		want := false
+		for row := range all.Len() {
+			want = want || all.IDs[all.ID[row]] == seen.IDs[seen.ID[i]] && point.Compare(&all, row, seen, i) > 0 && !s.Contains(all.Lon[row], all.Lat[row])
+		}
+		if got != want {
+			return fmt.Errorf("that %v has left %+v is %v", seen.Point(i), s, got)
+		}
+	}
+	return nil
+}
+
 func (h *harness) nearest(s query.Selection, want query.Nearest, stats *query.Stats) error {
 	neighbors := query.NewNeighbors(want, math.Inf(1))
 	h.ok(h.tree.Nearest(h.Context(), s, neighbors, stats))
@@ -41,7 +66,7 @@ func (h *harness) tally(s query.Selection, g query.Grouping, stats *query.Stats)
 	return nil
 }
 
-func TestEndsNearestAndTalliesAgreeWithTheTwin(t *testing.T) {
+func TestEndsDeparturesNearestAndTalliesAgreeWithTheTwin(t *testing.T) {
 	for seed := range 25 {
 		h, c := newHarness(t, 2+seed%12), newChance(seed)
 		for step := range 30 {
@@ -57,6 +82,7 @@ func TestEndsNearestAndTalliesAgreeWithTheTwin(t *testing.T) {
 			}
 			if err := errors.Join(
 				h.ends(oneOf(c, query.Selection{}, c.identities()), c.IntN(2) == 0, nil),
+				h.departures(c, c.identities(), nil),
 				h.nearest(c.selection(), query.Nearest{Near: c.position(), K: oneOf(c, 1, 3, 20), Objects: c.IntN(2) == 0}, nil),
 				h.tally(oneOf(c, query.Selection{}, c.selection(), c.selection()), twin.RandomGrouping(c.Rand, "a"), nil),
 			); err != nil {
@@ -146,6 +172,15 @@ func TestQuestionsReadLittleMoreThanTheirAnswers(t *testing.T) {
 		"the last of a silent": func(s *query.Stats) error { return h.ends(query.Selection{IDs: []string{"silent"}}, false, s) },
 		"the first from then": func(s *query.Stats) error {
 			return h.ends(query.Selection{From: at(500 * second), IDs: []string{"1"}}, true, s)
+		},
+		"who has left": func(s *query.Stats) error {
+			seen, left := new(point.Batch), make([]bool, 2)
+			seen.AppendFixed("1", 0, 5, 5)
+			seen.AppendFixed("silent", -900*second, 5, 5)
+			if err := h.tree.Departures(t.Context(), query.Selection{Within: half}, seen, left, s); err != nil || !left[0] || left[1] {
+				return fmt.Errorf("%v have left: %w", left, err)
+			}
+			return nil
 		},
 		"the nearest": func(s *query.Stats) error {
 			return h.nearest(query.Selection{}, query.Nearest{Near: geo.Position{Lon: 3e6, Lat: 7e6}, K: 5}, s)

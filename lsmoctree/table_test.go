@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -124,6 +125,38 @@ func TestBloomFilterKeepsItsIDsAndPassesFewOthers(t *testing.T) {
 	if passed > len(ids)/50 {
 		t.Errorf("%d of %d absent ids passed", passed, len(ids))
 	}
+}
+
+func TestCachedChunksStayWhileTheyAreUsed(t *testing.T) {
+	chunks, tables := make([]chunk, 4), make([]table, 2)
+	for i := range chunks {
+		chunks[i].size = 1
+	}
+	c := newChunkCache(2 * chunks[0].cost())
+	put := func(n int) { c.put(&tables[n%2], &chunks[n], append(make([]byte, 0, 1+kernel.Padding), byte(n))) }
+	expect := func(want ...byte) {
+		t.Helper()
+		var got []byte
+		for i := range chunks {
+			got = append(got, chunks[i].cached()...)
+		}
+		if !slices.Equal(got, want) || c.size() != int64(len(want))*chunks[0].cost() {
+			t.Errorf("%v are cached in %d bytes, want %v", got, c.size(), want)
+		}
+	}
+	put(0)
+	put(1)
+	put(1)
+	chunks[0].used.Store(true)
+	put(2)
+	expect(0, 2)
+	put(3)
+	expect(0, 3)
+	c.forget(&tables[1])
+	expect(0)
+	chunks[0].used.Store(true)
+	c.setLimit(0)
+	expect()
 }
 
 func TestCacheDropsTheLeastRecentlyUsed(t *testing.T) {
