@@ -16,7 +16,7 @@ import (
 // more searches are open, so that many slow callers hold little more than a few do.
 const (
 	minStepBytes = 16 << 10
-	maxStepBytes = 384 << 10
+	maxStepBytes = 256 << 10
 )
 
 // errPause unwinds a search that has found a step's worth.
@@ -43,14 +43,15 @@ type Cursor struct {
 const (
 	// minRowsUnpacked is how many points a search gives plainly before it packs any that have
 	// no attributes: an answer as small as that is faster in one piece.
-	minRowsUnpacked = 4096
+	minRowsUnpacked = 1024
 
-	// A leaf is packed if one in so many of its rows is selected. Decoded, those would take as
-	// many bytes as the whole leaf; and attributes take far longer to send than to decode.
-	packedShare, packedShareWithAttrs = 4, 32
+	// A leaf is packed if one in so many of its rows is selected. Decoded, those and their ids
+	// would take about as many bytes as the whole leaf; and attributes take far longer to send than to decode.
+	packedShare, packedShareWithAttrs = 6, 32
 
 	// maxBytesPackedFreely of leaves with attributes are packed whatever their share. Sending
-	// so few takes less than making columns of even one row.
+	// so few takes less than making columns of even one row. A search of all a tree's times
+	// packs none so, since it is likely to be one of many trees'.
 	maxBytesPackedFreely = 48 << 10
 )
 
@@ -84,6 +85,9 @@ func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Se
 			e.stepBuffers.Put(buffers)
 		}()
 		search := search{selector: newSelector(s, attrs), stepBuffers: buffers, mayPack: pack != nil, done: at.Path}
+		if search.want.from > t.shape.From || search.want.to < t.shape.To {
+			search.freeBytes = maxBytesPackedFreely
+		}
 		for found := &buffers.found; !at.Done; found.Reset() {
 			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
 			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, len(search.done) > 0) })
@@ -115,7 +119,8 @@ type search struct {
 	stepBytes int
 	mayPack   bool
 
-	unpacked, packedBytes int // in all steps: the points given plainly, and the size of the packed leaves
+	unpacked  int // points, in all steps
+	freeBytes int // that are left of maxBytesPackedFreely
 
 	path []uint8 // from the root to the current octant
 	last []uint8 // to the last octant that has been searched
@@ -168,7 +173,7 @@ func (s *search) canPack(p part) bool {
 	}
 	if p.octant.attrs.size > 0 && s.returned == nil {
 		return int64(len(p.rows))*packedShareWithAttrs >= p.octant.count ||
-			len(p.rows) > 0 && s.packedBytes+int(p.octant.points.size+p.octant.attrs.size) <= maxBytesPackedFreely
+			len(p.rows) > 0 && int(p.octant.points.size+p.octant.attrs.size) <= s.freeBytes
 	}
 	return int64(len(p.rows))*packedShare >= p.octant.count && s.unpacked >= s.tree.store.engine.minRowsUnpacked &&
 		(p.octant.attrs.size == 0 || len(s.returned) == 0)
@@ -200,7 +205,7 @@ func (s *search) take(parts []part) error {
 			return err
 		}
 		s.stats.PointsReturned += int64(len(p.rows))
-		s.packedBytes += int(p.octant.points.size + p.octant.attrs.size)
+		s.freeBytes -= int(p.octant.points.size + p.octant.attrs.size)
 	}
 	for i := range parts {
 		p := &parts[i]

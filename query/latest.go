@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/internal/intern"
 	"github.com/octrail/octrail/point"
 )
@@ -97,23 +96,36 @@ func (e *Ends) index() {
 func (e *Ends) choose(b *point.Batch, first int) (rows []uint32) {
 	const blockRows = 1024
 	var ids []string
-	var numbers []uint32
+	var some, numbers []uint32
 	for from := 0; from < b.Len(); from += blockRows {
-		ids = gather.Rows(ids[:0], b.IDs, b.ID[from:min(from+blockRows, b.Len())])
+		some, ids = e.contenders(some[:0], b, from, min(from+blockRows, b.Len())), ids[:0]
+		for _, row := range some {
+			ids = append(ids, b.IDs[b.ID[row]])
+		}
 		numbers = e.objects.Number(numbers[:0], ids)
 		for i, n := range numbers {
-			row := from + i
+			row := some[i]
 			next := end{b.Time[row], b.Lon[row], b.Lat[row], uint32(first + len(rows))}
 			switch {
 			case int(n) == len(e.known):
-				e.known, rows = append(e.known, next), append(rows, uint32(row))
+				e.known, rows = append(e.known, next), append(rows, row)
 			case !e.beats(next, e.known[n]):
 			case int(e.known[n].row) >= first: // it takes the place of an earlier row of this batch
 				next.row = e.known[n].row
-				e.known[n], rows[int(next.row)-first] = next, uint32(row)
+				e.known[n], rows[int(next.row)-first] = next, row
 			default:
-				e.known[n], rows = next, append(rows, uint32(row))
+				e.known[n], rows = next, append(rows, row)
 			}
+		}
+	}
+	return rows
+}
+
+// contenders appends the rows [from, to), but for those that the next row beats. A search gives whole tracks, so most are.
+func (e *Ends) contenders(rows []uint32, b *point.Batch, from, to int) []uint32 {
+	for row := from; row < to; row++ {
+		if e.First || row+1 == to || b.ID[row] != b.ID[row+1] || b.Time[row] >= b.Time[row+1] {
+			rows = append(rows, uint32(row))
 		}
 	}
 	return rows
