@@ -69,7 +69,7 @@ func (r *Result) Close() { r.answer.stop(ErrClosed) }
 func (r *Result) Batches() iter.Seq2[*point.Batch, error] { return r.batches(false) }
 
 // BorrowBatches is a faster Batches, each of which is good only until the next is asked
-// for or the loop ends. The ids and texts in it may be kept.
+// for or the loop ends, and must not be changed. The ids and texts in it may be kept.
 func (r *Result) BorrowBatches() iter.Seq2[*point.Batch, error] { return r.batches(true) }
 
 // unpacking is the memory that packs are decoded in. It is pooled, as it would take longer to allocate than to fill.

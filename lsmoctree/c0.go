@@ -28,14 +28,14 @@ type c0 struct {
 
 // idNumbers gives ids their places in the dictionary of a C0 and its successors.
 type idNumbers struct {
-	mu sync.RWMutex
-	*intern.Table
+	mu    sync.RWMutex
+	table *intern.Table
 }
 
 func (c *c0) number(id string) (uint32, bool) {
 	c.numbers.mu.RLock()
 	defer c.numbers.mu.RUnlock()
-	n, found := c.numbers.Find(id)
+	n, found := c.numbers.table.Find(id)
 	return n, found && int(n) < len(c.ids)
 }
 
@@ -60,10 +60,10 @@ type c0Writer struct {
 }
 
 func newC0Writer(shape Shape, leafPoints int) *c0Writer {
-	return &c0Writer{numbers: &idNumbers{Table: intern.New()}, octree: newC0Octree(shape, leafPoints)}
+	return &c0Writer{numbers: &idNumbers{table: intern.New()}, octree: newC0Octree(shape, leafPoints)}
 }
 
-// add copies a batch of valid points in, and returns the C0 that holds them.
+// add copies in a batch of one or more valid points, and returns the C0 that holds them.
 func (w *c0Writer) add(b *point.Batch) *c0 {
 	first := w.octree.rows.count
 	for i := range b.Attrs {
@@ -80,11 +80,11 @@ func (w *c0Writer) add(b *point.Batch) *c0 {
 			n++
 		}
 	}
-	ids := w.numbers.Texts()
+	ids := w.numbers.table.Texts()
 	root := w.octree.add(&point.Batch{IDs: ids, ID: w.renumbered, Time: b.Time, Lon: b.Lon, Lat: b.Lat}, late[:n])
 	return &c0{
 		rows: w.octree.rows, ids: ids, attrs: slices.Clone(w.attrs.Attrs), root: root, numbers: w.numbers,
-		bytes: w.octree.bytes() + w.idBytes + int64(attrBytes(&w.attrs))*5/4,
+		bytes: w.octree.bytes() + w.idBytes + int64(attrBytes(&w.attrs)+spareAttrBytes(&w.attrs)),
 	}
 }
 
@@ -106,10 +106,19 @@ func (w *c0Writer) internIDs(b *point.Batch) {
 	}
 	w.numbers.mu.Lock()
 	defer w.numbers.mu.Unlock()
-	w.renumber = w.numbers.Number(w.renumber[:0], ids)
-	for _, id := range w.numbers.Texts()[len(w.latest):] {
+	w.renumber = w.numbers.table.Number(w.renumber[:0], ids)
+	for _, id := range w.numbers.table.Texts()[len(w.latest):] {
 		w.latest, w.idBytes = append(w.latest, math.MinInt64), w.idBytes+c0IDBytes+int64(len(id))
 	}
 }
 
 func attrBytes(b *point.Batch) int { return (&point.Batch{Attrs: b.Attrs}).Size() }
+
+// spareAttrBytes is the room that a batch's attributes have to grow into.
+func spareAttrBytes(b *point.Batch) (spare int) {
+	for i := range b.Attrs {
+		v := b.Attrs[i].Values()
+		spare += 8*(cap(v.Bits)-len(v.Bits)) + 16*(cap(v.Texts)-len(v.Texts)) + 4*(cap(v.Rows)-len(v.Rows))
+	}
+	return spare
+}

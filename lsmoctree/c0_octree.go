@@ -83,8 +83,10 @@ func (t *c0Octree) add(b *point.Batch, late []uint32) *octant {
 }
 
 // quickLevels below a cube hold nearly all leaves. Every row goes down them all, since
-// stopping at its leaf would be a branch that is taken at random.
+// stopping at its leaf would be a branch that is taken at random. They are the bits of a byte.
 const quickLevels = 8
+
+const _ = uint(spaceLevels - maxCubeLevel - quickLevels) // none of them splits by hash
 
 // thirds moves each bit of a byte to three times its place.
 var thirds = func() (table [1 << quickLevels]uint32) {

@@ -3,6 +3,7 @@ package lsmoctree
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -13,15 +14,20 @@ import (
 	"github.com/octrail/octrail/query"
 )
 
-// Departures finds which objects have left a selection's regions. Each row of seen is another
-// object's, and they are best in the order of their ids. Left, which has a place for each, is set where the
-// tree has a point of that object which lies outside the regions, is before the selection's To, and
-// comes after that row in the order of point.Compare. The work done is added to stats, which may be nil.
+// Departures finds which objects have left a selection's regions since they were seen. Seen has
+// one row for each, best in the order of their ids, and left a place for each row. That is set where the
+// tree has a point of the object outside the regions, before the selection's To, and after the row in the order
+// of point.Compare. The selection's other conditions play no part. The work done is added to stats, which may be nil.
+//
+// It loads the whole id index of each table that may have one of the objects. For a few, Ends is faster.
 func (t *Tree) Departures(ctx context.Context, s query.Selection, seen *point.Batch, left []bool, stats *query.Stats) error {
 	if err := cmp.Or(s.Validate(), seen.Validate()); err != nil {
 		return err
 	}
-	f := departureFinder{regions: query.Selection{Box: s.Box, Circle: s.Circle, Within: s.Within}, seen: seen, left: left[:seen.Len()]}
+	if len(left) != seen.Len() {
+		return fmt.Errorf("%d places for the departures of %d objects", len(left), seen.Len())
+	}
+	f := departureFinder{regions: query.Selection{Box: s.Box, Circle: s.Circle, Within: s.Within}, seen: seen, left: left}
 	first := int64(math.MaxInt64)
 	for row, micros := range seen.Time {
 		if !left[row] {

@@ -3,8 +3,11 @@ package lsmoctree
 import (
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/octrail/octrail/internal/codec"
+	"github.com/octrail/octrail/internal/gather"
+	"github.com/octrail/octrail/internal/intern"
 	"github.com/octrail/octrail/point"
 )
 
@@ -34,26 +37,38 @@ func (d dictionary) numberNear(id string, near uint32) (uint32, bool) {
 // unite returns the dictionary of all the given ids, and for each list the new
 // place of each of its ids. The lists may be in any order.
 func unite(lists [][]string) (united dictionary, numbers [][]uint32) {
-	for _, ids := range lists {
+	orders, sorted := make([][]uint32, len(lists)), slices.Clone(lists)
+	for i, ids := range lists {
 		if !slices.IsSorted(ids) {
-			ids = slices.Sorted(slices.Values(ids))
+			orders[i] = intern.Order(ids)
+			sorted[i] = sideBySide(gather.Rows(nil, ids, orders[i]))
 		}
-		united = united.with(ids)
+		united = united.with(sorted[i])
 	}
-	for _, ids := range lists {
-		places := make([]uint32, len(ids))
-		var next uint32
-		for i, id := range ids {
-			if int(next) < len(united) && united[next] == id {
-				places[i] = next
-			} else {
-				places[i], _ = united.number(id)
+	for i, ids := range sorted {
+		places, next := make([]uint32, len(ids)), 0
+		for n, id := range ids {
+			for id != "" && united[next] != id {
+				next++
 			}
-			next = places[i] + 1
+			if orders[i] != nil {
+				n = int(orders[i][n])
+			}
+			places[n] = uint32(next)
 		}
 		numbers = append(numbers, places)
 	}
 	return united, numbers
+}
+
+// sideBySide moves some ids into one allocation. A million that lay scattered would miss
+// the processor's cache at each of the passes that a table's writer makes over them.
+func sideBySide(ids []string) []string {
+	all := strings.Join(ids, "")
+	for i, id := range ids {
+		ids[i], all = all[:len(id)], all[len(id):]
+	}
+	return ids
 }
 
 // with merges in some sorted ids, leaving out repeats and "".

@@ -294,7 +294,7 @@ func (r *reader) moveTo(leaf *octant) error {
 		r.c0.rows.gather(&r.points, leaf.rows)
 		return nil
 	}
-	chunk, err := r.file.chunk(&r.chunk, &leaf.points)
+	chunk, err := r.file.readChunk(&r.chunk, &leaf.points)
 	if err == nil {
 		err = r.decoder.Open(chunk, int(leaf.count))
 	}
@@ -316,7 +316,7 @@ func (r *reader) needAttrs(rows []uint32) (err error) {
 		return nil
 	}
 	if r.attrs == noAttrs {
-		if r.encodedAttrs, err = r.file.chunk(&r.attrChunk, &r.leaf.attrs); err != nil {
+		if r.encodedAttrs, err = r.file.readChunk(&r.attrChunk, &r.leaf.attrs); err != nil {
 			return r.failLeaf(r.leaf, err)
 		}
 		kernel.PrefetchAll(r.encodedAttrs[:min(len(r.encodedAttrs), maxPrefetchBytes)])
@@ -351,7 +351,7 @@ func (r *reader) pack(rows []uint32, withAttrs bool, to *codec.Packer, source in
 	}
 	var attrs []byte
 	if r.packed = true; withAttrs {
-		attrs, err = r.file.chunk(&r.attrChunk, &r.leaf.attrs)
+		attrs, err = r.file.readChunk(&r.attrChunk, &r.leaf.attrs)
 	}
 	if err == nil {
 		err = to.Add(codec.Source{Number: source, IDs: r.points.IDs, MayTellAll: len(r.deletes) == 0}, &r.decoder, attrs, rows)

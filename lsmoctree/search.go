@@ -22,8 +22,8 @@ const (
 // errPause unwinds a search that has found a step's worth.
 var errPause = errors.New("pause")
 
-// Search yields the selected points in no set order, in batches of up to about
-// 1 MiB. A batch is good until the next is asked for. An error ends the search,
+// Search yields the selected points in no set order, in batches of a few
+// hundred KiB. A batch is good until the next is asked for. An error ends the search,
 // and means that the answer is not whole. The work done is added to stats, which
 // may be nil.
 //
@@ -62,7 +62,7 @@ func (t *Tree) SearchFrom(ctx context.Context, s query.Selection, attrs query.At
 }
 
 // SearchPacked is SearchFrom for a server whose client decodes leaves itself. Those that
-// are largely in the answer are not in a batch, which may then be empty, but in what *pack
+// are faster to send so are not in a batch, which may then be empty, but in what *pack
 // is set to along with it. Their format is not for others to rely on. Their bytes hold
 // the points that are not selected too, but never a deleted one.
 func (t *Tree) SearchPacked(ctx context.Context, s query.Selection, attrs query.Attrs, stats *query.Stats, at *Cursor, pack *[]byte) iter.Seq2[*point.Batch, error] {

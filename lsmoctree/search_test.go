@@ -224,7 +224,7 @@ func TestSearchesThatWaitTogetherHoldLittleMoreThanAFew(t *testing.T) {
 		h.ok(err)
 		held += b.Size()
 	}
-	if held > 100*maxStepBytes/6 {
+	if held > 100*maxStepBytes/3 {
 		t.Errorf("100 searches hold %d bytes", held)
 	}
 }

@@ -173,8 +173,8 @@ func (f *tableFile) read(buffer []byte, e extent) ([]byte, error) {
 	return buffer, err
 }
 
-// chunk is read for a leaf's chunk. The bytes may be the cache's, and must not be changed.
-func (f *tableFile) chunk(buffer *[]byte, c *chunk) (data []byte, err error) {
+// readChunk is read for a leaf's chunk. The bytes may be the cache's, and must not be changed.
+func (f *tableFile) readChunk(buffer *[]byte, c *chunk) (data []byte, err error) {
 	if !f.cached || c.size == 0 {
 		*buffer, err = f.read(*buffer, c.extent)
 		return *buffer, err

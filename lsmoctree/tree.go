@@ -28,6 +28,7 @@ type Tree struct {
 	firstDelete int         // the number of deletes[0]
 	lastRun     int         // the number of the newest run that there has been
 	feed        *Feed       // or nil
+	changes     int64
 
 	// These change under both locks, and so may be read under either.
 	open    *run     // the C0 that takes writes: runs[0], or nil
@@ -74,7 +75,7 @@ func (t *Tree) Write(b *point.Batch) ([]point.Rejection, error) {
 		t.runs = slices.Concat([]*run{t.open}, t.runs)
 		e.untidy[t] = struct{}{}
 	}
-	t.names, t.lastWrite = names, time.Now()
+	t.names, t.lastWrite, t.changes = names, time.Now(), t.changes+1
 	if e.setC0Locked(t.open, grown); grown.bytes >= e.c0Limit() {
 		t.freezeLocked()
 	}
@@ -146,6 +147,9 @@ type Summary struct {
 	Rows, Unrolled int64
 	Deletes        int // that no merge has applied yet
 
+	// Changes rises at the moment that any write or delete can be seen. It starts anew when the tree is opened.
+	Changes int64
+
 	// First, Last and Extent enclose every point, and are tight but for deletes that
 	// no merge has applied yet. They mean nothing if the tree is Empty.
 	Empty       bool
@@ -164,7 +168,7 @@ func (t *Tree) Summary() Summary {
 	t.store.engine.mu.Lock()
 	defer t.store.engine.mu.Unlock()
 	all, found := t.boundsLocked()
-	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names), Deletes: len(t.deletes)}
+	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names), Deletes: len(t.deletes), Changes: t.changes}
 	for _, r := range t.runs {
 		if r.table != nil {
 			s.Tables++

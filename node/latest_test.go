@@ -14,12 +14,19 @@ import (
 )
 
 func TestLatestInASmallRegionReadsOnlyAboutThoseWhoWereThere(t *testing.T) {
+	t.Run("with attributes", func(t *testing.T) { testLatestInRegions(t, true) })
+	t.Run("without", func(t *testing.T) { testLatestInRegions(t, false) })
+}
+
+func testLatestInRegions(t *testing.T, hasAttrs bool) {
 	const objects, rounds, spacing = 5000, 20, 1e4
 	n, r, model, b := startInMemory(t), rand.New(rand.NewPCG(1, 0)), new(twin.Store), new(point.Batch)
 	for row := range objects * rounds { // each wanders about a place of its own
 		object := int32(row % objects)
 		b.AppendFixed(fmt.Sprint(object), 1e15+int64(row/objects)*1e6, object%70*spacing+r.Int32N(3*spacing), object/70*spacing+r.Int32N(3*spacing))
-		b.AddAttr("row").Append(row, point.Int(int64(row)))
+		if hasAttrs {
+			b.AddAttr("row").Append(row, point.Int(int64(row%3)))
+		}
 	}
 	check(t, n.write("s", b))
 	model.Write(b)
@@ -28,9 +35,12 @@ func TestLatestInASmallRegionReadsOnlyAboutThoseWhoWereThere(t *testing.T) {
 		if indexed {
 			check(t, n.compact())
 		}
-		for range 10 {
-			west, south := r.Int32N(60*spacing), r.Int32N(60*spacing)
-			sel := query.Selection{From: new(time.UnixMicro(1e15)), Box: &geo.Box{West: west, South: south, East: west + 3*spacing, North: south + 3*spacing}}
+		for i := range 10 {
+			west, south, side := r.Int32N(60*spacing), r.Int32N(60*spacing), int32(3+i%2*5)*spacing // the larger has over 64 visitors
+			sel := query.Selection{From: new(time.UnixMicro(1e15)), Box: &geo.Box{West: west, South: south, East: west + side, North: south + side}}
+			if i%3 == 0 {
+				sel.Where = []query.Filter{must(query.ParseFilter("row = 1"))}
+			}
 			result := must(c.Latest(n.ctx, "s", sel, query.Latest{}, client.ReadOptions{}))
 			var got []point.Point
 			for p, err := range result.Points() {

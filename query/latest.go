@@ -2,12 +2,11 @@ package query
 
 import (
 	"cmp"
-	"encoding/binary"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/internal/intern"
 	"github.com/octrail/octrail/point"
 )
@@ -180,31 +179,8 @@ func (e *Ends) Selected(s Selection) *point.Batch {
 		}
 		rows = slices.DeleteFunc(rows, func(row uint32) bool { return !isCurrent[row] })
 	}
-	sortByID(&e.held, rows)
+	rows = gather.Rows(nil, rows, intern.Order(gather.Rows(nil, e.held.IDs, gather.Rows(nil, e.held.ID, rows))))
 	selected := new(point.Batch)
 	selected.AppendRows(&e.held, rows)
 	return selected
-}
-
-// sortByID compares the ids' first eight bytes as numbers, and so seldom needs more.
-func sortByID(b *point.Batch, rows []uint32) {
-	type key struct {
-		start uint64
-		row   uint32
-	}
-	keys := make([]key, len(rows))
-	for i, row := range rows {
-		var start [8]byte
-		copy(start[:], b.IDs[b.ID[row]])
-		keys[i] = key{binary.BigEndian.Uint64(start[:]), row}
-	}
-	slices.SortFunc(keys, func(x, y key) int {
-		if x.start != y.start {
-			return cmp.Compare(x.start, y.start)
-		}
-		return strings.Compare(b.IDs[b.ID[x.row]], b.IDs[b.ID[y.row]])
-	})
-	for i, k := range keys {
-		rows[i] = k.row
-	}
 }

@@ -63,7 +63,8 @@ func (n *Neighbors) Reach() geo.Circle { return geo.Circle{Center: n.want.Near, 
 // maxGuessed is the largest K for which Sift guesses at the nearest.
 const maxGuessed = 64
 
-// Sift returns, in the memory of rows, those that Add may want. It looks only at
+// Sift returns, in the memory of rows, those that Add may want, and narrows the reach as
+// if they had been added: so all of them must be. It looks only at
 // positions, which must be of distinct points in a box that does not cross the antimeridian.
 func (n *Neighbors) Sift(rows []uint32, lon, lat []int32, box geo.Box) []uint32 {
 	if k := n.want.K; !n.want.Objects && k <= maxGuessed && len(rows) > 2*k {

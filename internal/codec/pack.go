@@ -76,6 +76,7 @@ func (p *Packer) Add(from Source, leaf *Decoder, attrs []byte, rows []uint32) er
 
 // markIDs notes the ids that a leaf uses. Once a source has had as many tracks as
 // it has ids, most are in use, and sending all is faster than finding out which.
+// The numbers in later leaves are then checked only where they are decoded.
 func (p *Packer) markIDs(from Source, leaf *Decoder) error {
 	for from.Number >= len(p.sources) {
 		p.sources = append(p.sources, packSource{})
@@ -87,7 +88,7 @@ func (p *Packer) markIDs(from Source, leaf *Decoder) error {
 	if s.whole != nil {
 		return nil
 	}
-	ids, err := leaf.trackIDs(len(from.IDs))
+	ids, err := leaf.trackIDs(len(from.IDs), 0)
 	if err != nil {
 		return err
 	}

@@ -185,7 +185,7 @@ func (d *Decoder) Decode(b *point.Batch, want Columns) (err error) {
 		b.Lat, err = decodeColumn(d, d.lat, b.Lat)
 	}
 	if want&ID != 0 && err == nil {
-		err = d.readIDs(b, len(b.IDs), 0)
+		err = d.decodeIDs(b, len(b.IDs), 0)
 	}
 	return err
 }
@@ -197,18 +197,17 @@ func decodeColumn[T int32 | int64](d *Decoder, column []byte, values []T) ([]T, 
 	return values, r.End()
 }
 
-// trackIDs returns each track's id number, which must be below known. They are good until
+// trackIDs returns each track's id number, which must be below known, plus base. They are good until
 // another column is decoded.
-func (d *Decoder) trackIDs(known int) ([]uint32, error) {
+func (d *Decoder) trackIDs(known int, base uint32) ([]uint32, error) {
 	d.narrow.stored = padded(d.narrow.stored, d.rows)
 	ids := d.narrow.stored[:d.tracks.count]
-	return ids, readIDs(d.ids, ids, known, 0)
+	return ids, readIDs(d.ids, ids, known, base)
 }
 
-// readIDs gives each row its id number, which must be below known, plus base.
-func (d *Decoder) readIDs(b *point.Batch, known int, base uint32) error {
-	d.narrow.stored = padded(d.narrow.stored, d.rows)
-	err := readIDs(d.ids, d.narrow.stored[:d.tracks.count], known, base)
+// decodeIDs gives each row what trackIDs gives its track.
+func (d *Decoder) decodeIDs(b *point.Batch, known int, base uint32) error {
+	_, err := d.trackIDs(known, base)
 	b.ID = d.spread(b.ID)
 	return err
 }

@@ -44,7 +44,7 @@ func (o Objects) next(ids []uint32, from int) int {
 // decoding it all is faster, Pick decodes only the column of ids, and reports
 // false. Either way the id numbers need not lie within b.IDs.
 func (d *Decoder) Pick(b *point.Batch, objects Objects, rows []uint32) (_ []uint32, picked bool, err error) {
-	ids, err := d.trackIDs(math.MaxInt32)
+	ids, err := d.trackIDs(math.MaxInt32, 0)
 	if err != nil {
 		return nil, false, err
 	}

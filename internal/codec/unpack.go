@@ -167,9 +167,9 @@ func (u *Unpacker) decodePoints(into *point.Batch, leaf *packedLeaf) error {
 		return err
 	}
 	if places.whole > 0 {
-		return d.readIDs(into, places.whole, places.words[0].first)
+		return d.decodeIDs(into, places.whole, places.words[0].first)
 	}
-	ids, err := d.trackIDs(64 * len(places.words))
+	ids, err := d.trackIDs(64*len(places.words), 0)
 	if err != nil {
 		return err
 	}

@@ -148,8 +148,8 @@ func (r *run) readLines(d *delimited, isJSON bool) error {
 func (r *run) readDelimited(d *delimited) error {
 	r.delimited = d
 	defer func() { r.delimited = nil }()
-	var mapped *mapping
-	var plain *plainReader // for that
+	var plain *plainReader
+	var mapped *mapping // what plain was made for
 	for rec := new(record); ; {
 		err := d.next(rec)
 		if err == nil {
@@ -167,22 +167,4 @@ func (r *run) readDelimited(d *delimited) error {
 			return err
 		}
 	}
-}
-
-// addPlainRows takes those that come next in the block that has been read. The reader may be nil.
-func (r *run) addPlainRows(plain *plainReader, l *lines) error {
-	for plain != nil && !l.suspect && len(l.block) <= 2*blockBytes {
-		length, next := plain.add(&r.queue.batch, l.block)
-		if next == 0 {
-			break
-		}
-		l.number++
-		row := origin{r.table, l.number, l.block[:length]}
-		if l.block = l.block[next:]; r.queue.accept(row) {
-			if err := r.queue.send(); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }

@@ -2,6 +2,7 @@ package importer
 
 import (
 	"encoding/binary"
+	"math"
 	"math/bits"
 	"strings"
 
@@ -30,6 +31,25 @@ func newPlainReader(m *mapping, delimiter byte) *plainReader {
 		return nil
 	}
 	return &plainReader{mapping: m, delimiter: delimiter, cells: make([]string, len(m.table.columns))}
+}
+
+// addPlainRows takes those that come next in the block that has been read. The reader may be nil.
+// It leaves a long block to lines.next, which bounds its rows and what they pin.
+func (r *run) addPlainRows(plain *plainReader, l *lines) error {
+	for plain != nil && !l.suspect && len(l.block) <= 2*blockBytes {
+		length, next := plain.add(&r.queue.batch, l.block)
+		if next == 0 {
+			break
+		}
+		l.number++
+		row := origin{r.table, l.number, l.block[:length]}
+		if l.block = l.block[next:]; r.queue.accept(row) {
+			if err := r.queue.send(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 // add is mapping.add for the row that some text begins with. It returns the row's length without
@@ -126,8 +146,8 @@ func (p *plainReader) scanLongDegrees(text string, start int, mark byte, limit i
 		return 0, 0, false
 	}
 	degrees, isNumber := parseDecimal(text[start:end], mark)
-	units, ok = geo.Lon(degrees)
-	return units, end, isNumber && ok && int64(max(units, -units)) <= limit
+	units, _ = geo.Lon(degrees)
+	return units, end, isNumber && math.Abs(degrees) <= geo.Degrees(int32(limit)) // not one that only rounds to that
 }
 
 // leadingDigits returns the values of the digits that eight bytes begin with, a byte each and then zeros, and their number.

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,18 +16,22 @@ import (
 
 // comparePlainWithGeneral imports some rows twice, after enough others to settle the mapping.
 // Read a byte at a time, each line is a block, and so goes the general way.
-func comparePlainWithGeneral(t *testing.T, delimiter, rows string) {
+func comparePlainWithGeneral(t *testing.T, options Options, delimiter, rows string) {
 	t.Helper()
 	start := "id,time,lon,lat,note\n" + strings.Repeat("a,2021-04-03 10:00:00,1.5,2.5,3\n", sampleRows+1)
 	start = strings.ReplaceAll(start, ",", delimiter)
 	var outcomes [2][]string
 	for i, rest := range []io.Reader{strings.NewReader(rows), iotest.OneByteReader(strings.NewReader(rows))} {
-		im, err := New(Options{})
+		options.Rejects = filepath.Join(t.TempDir(), "rejects")
+		im, err := New(options)
 		must(t, err)
 		var o outcome
 		o.report, o.err = im.Run(t.Context(), []Input{Upload("f", io.MultiReader(strings.NewReader(start), rest))}, &o.recorder)
 		o.points = o.points[min(sampleRows, len(o.points)):]
 		outcomes[i] = append(o.lines(), fmt.Sprint(o.report.Read, o.err))
+		if rejects, err := os.ReadFile(options.Rejects); err == nil {
+			outcomes[i] = slices.AppendSeq(outcomes[i], strings.Lines(string(rejects)))
+		}
 	}
 	for i, want := range outcomes[1] {
 		if i >= len(outcomes[0]) || outcomes[0][i] != want {
@@ -37,6 +43,7 @@ func comparePlainWithGeneral(t *testing.T, delimiter, rows string) {
 func TestPlainRowsGiveWhatTheGeneralWayDoes(t *testing.T) {
 	degrees := []string{
 		"0", "-0", "7.", "116.35203", "-39.1234567", "39.12345675", "-89.99999999999999999", "90", "90.0000001", "90.00000004", "180", "-180.0000001",
+		"180.00000004", "200.5",
 		"012.5", "1000", "999.9999999", "1,5", "1,123456789", ".5", "-", "1e1", "1.5e1", "1.123456789e1", "1.5N", "1.2.3", " 1", "1 ", "", "NaN", "1.5é", "1:",
 	}
 	cells := [][]string{
@@ -51,7 +58,7 @@ func TestPlainRowsGiveWhatTheGeneralWayDoes(t *testing.T) {
 		for range 3000 {
 			var row []string
 			for _, choices := range cells {
-				if r.IntN(4) > 0 {
+				if r.IntN(3) > 0 {
 					choices = choices[:2]
 				}
 				row = append(row, choices[r.IntN(len(choices))])
@@ -59,7 +66,8 @@ func TestPlainRowsGiveWhatTheGeneralWayDoes(t *testing.T) {
 			row = slices.Concat(row, []string{""})[:[]int{5, 5, 5, 5, 5, 5, 4, 6}[r.IntN(8)]]
 			rows.WriteString(strings.Join(row, delimiter) + []string{"\n", "\n", "\n", "\r\n", "\r", "\n\n"}[r.IntN(6)])
 		}
-		comparePlainWithGeneral(t, delimiter, rows.String())
+		options := []Options{{Lon360: true}, {IDRegex: "s(.*)"}, {IDValue: "one"}, {}}[seed]
+		comparePlainWithGeneral(t, options, delimiter, rows.String())
 	}
 }
 
@@ -80,6 +88,6 @@ func TestAnOrdinaryRowIsPlain(t *testing.T) {
 func FuzzPlainRowsAgreeWithTheGeneralWay(f *testing.F) {
 	f.Add("b,2021-04-03 10:00:01,-116.35203,39.123456789,x\r\n\"c\",2021-04-03 10:00:01,1,2,\n")
 	f.Fuzz(func(t *testing.T, rows string) {
-		comparePlainWithGeneral(t, ",", "b,2021-04-03,1,2,3\n"+rows+"\nb,2021-04-03,1,2,3\n")
+		comparePlainWithGeneral(t, Options{}, ",", "b,2021-04-03,1,2,3\n"+rows+"\nb,2021-04-03,1,2,3\n")
 	})
 }

@@ -1,4 +1,4 @@
-// Package intern numbers texts, such as ids, in the order that they first come.
+// Package intern numbers texts, such as ids, in the order that they first come, and sorts them.
 //
 // A write looks up nearly as many ids as it has rows. A map would miss the processor's
 // cache three times for each; here a short text lies in its slot, and costs one miss
@@ -20,6 +20,7 @@ const (
 	// TextBytes is the most that a text takes beside its own bytes.
 	TextBytes = 4*16 + 16
 
+	minSlots   = 8
 	maxShort   = 11  // the longest text that a key holds
 	blockTexts = 256 // are looked up together
 	chunkBytes = 512 // of texts share an allocation
@@ -46,14 +47,17 @@ const long = 0xff
 
 // New returns an empty table.
 func New() *Table {
-	return &Table{slots: make([]slot, 8), seed: maphash.MakeSeed(), salts: [2]uint64{rand.Uint64(), rand.Uint64()}}
+	return &Table{slots: make([]slot, minSlots), seed: maphash.MakeSeed(), salts: [2]uint64{rand.Uint64(), rand.Uint64()}}
 }
 
 // Texts returns the texts by number. Only Reset changes what it holds.
 func (t *Table) Texts() []string { return slices.Clip(t.texts) }
 
-// Reset empties the table, and keeps its memory.
+// Reset empties the table, and keeps as much memory as it has had a use for.
 func (t *Table) Reset() {
+	if len(t.slots) > 16*(len(t.texts)+minSlots) {
+		t.slots = make([]slot, minSlots)
+	}
 	clear(t.slots)
 	t.texts = t.texts[:0]
 }
@@ -130,7 +134,7 @@ func (t *Table) add(text string) {
 	t.slots = make([]slot, 2*len(old))
 	for _, s := range old {
 		if s.place != 0 {
-			*t.find(t.texts[s.place-1], t.atHome(s.low, s.high)) = s
+			*t.find("", t.atHome(s.low, s.high)) = s // no other slot has its text, so there is no need to fetch that
 		}
 	}
 }

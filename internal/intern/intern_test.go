@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"testing"
+
+	"github.com/octrail/octrail/internal/gather"
 )
 
 // Texts of two letters, one of them NUL, differ in single bytes at every length.
@@ -38,6 +40,24 @@ func TestTableAgreesWithAMap(t *testing.T) {
 			}
 		}
 		table.Reset()
+	}
+}
+
+func TestOrderAgreesWithASort(t *testing.T) {
+	r := rand.New(rand.NewPCG(2, 1))
+	for range 300 {
+		texts, shared := make([]string, r.IntN(4*minRadixTexts)), "vessel "[:r.IntN(8)]
+		for i := range texts {
+			text := make([]byte, r.IntN(12))
+			for j := range text {
+				text[j] = "\x00\x00\x00a\xff"[r.IntN(5)]
+			}
+			texts[i] = shared + string(text)
+		}
+		order := Order(texts)
+		if got := gather.Rows(nil, texts, order); !slices.IsSorted(got) || !slices.Equal(slices.Sorted(slices.Values(order)), gather.Range(nil, 0, len(texts))) {
+			t.Fatalf("%q came out as %q", texts, got)
+		}
 	}
 }
 

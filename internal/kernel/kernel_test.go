@@ -184,9 +184,23 @@ func BenchmarkKernels(b *testing.B) {
 	const n = 1000
 	stored, starts, tracks := randomTracks(rand.New(rand.NewPCG(3, 1)), n)
 	offsets, column, rows := padded[uint32](n), padded[int32](n), padded[uint32](n)
-	for b.Loop() {
-		Accumulate(offsets, stored, starts, tracks)
-		Scale(column, offsets, 0, 1)
-		Within(rows, column, 0, 1<<30)
+	wide, groups := padded[int64](n), make([]uint64, n/GroupValues+1)
+	for _, k := range []struct {
+		name string
+		run  func()
+	}{
+		{"Accumulate", func() { Accumulate(offsets, stored, starts, tracks) }},
+		{"Scale", func() { Scale(column, offsets, 0, 1) }},
+		{"Within", func() { Within(rows, column, 0, 1<<30) }},
+		{"CloseGaps", func() { CloseGaps(offsets, 0) }},
+		{"Divide", func() { Divide(wide, 10) }},
+		{"Span", func() { Span(wide) }},
+		{"GroupBits", func() { GroupBits(groups, wide, 0, true) }},
+	} {
+		b.Run(k.name, func(b *testing.B) {
+			for b.Loop() {
+				k.run()
+			}
+		})
 	}
 }

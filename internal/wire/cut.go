@@ -9,7 +9,7 @@ import (
 const (
 	// MaxRequestBytes is the largest request that a server takes.
 	MaxRequestBytes = 16 << 20
-	// MessageBytes is what senders cut batches to: well under the 4 MiB that
+	// MessageBytes is about what senders cut batches to: well under the 4 MiB that
 	// gRPC clients accept by default, and large enough to spread a message's cost.
 	MessageBytes = 1 << 20
 	// SocketBufferBytes takes a usual batch in one system call.

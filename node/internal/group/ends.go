@@ -15,6 +15,9 @@ import (
 // reads at most so many points, and so small a share of those in the same times.
 const maxVisitorPoints, maxVisitorShare = 1 << 18, 3
 
+// minDepartures is how many visitors make it faster to look for those that have left than for each one's end.
+const minDepartures = 64
+
 // eachTree visits some trees, from that end of time which is wanted.
 type eachTree func(visit func(*lsmoctree.Tree) error) error
 
@@ -27,21 +30,29 @@ func (g *Group) findEnds(ctx context.Context, req SearchRequest, subs []*subdoma
 	}
 	each := func(visit func(*lsmoctree.Tree) error) error {
 		return g.eachByRank(ctx, req.Read, subs, rank, func(sub *subdomain, _ float64) error {
-			defer sub.charge(stats)()
+			before := stats.PointsRead
+			defer func() { sub.read.Add(stats.PointsRead - before) }()
 			return visit(sub.tree)
 		})
 	}
-	ends, inside := &query.Ends{First: req.First, Budget: budget, AttrsIn: req.Selection}, req.Selection
-	inside.Where = nil
-	anywhere := query.Selection{From: inside.From, To: inside.To, IDs: inside.IDs}
-	isQuiet, err := hasFewVisitors(ctx, inside, anywhere, each)
-	switch {
-	case err != nil:
-		return nil, err
-	case isQuiet && !req.First:
-		return lastOfVisitors(ctx, req.Selection, inside, ends, each, stats)
+	for _, sub := range subs {
+		if sub != nil {
+			sub.read.Add(queryPoints)
+		}
 	}
-	if err := each(func(t *lsmoctree.Tree) error { return t.Ends(ctx, anywhere, ends, stats) }); err != nil {
+	anywhere := query.Selection{From: req.Selection.From, To: req.Selection.To, IDs: req.Selection.IDs}
+	if !req.First {
+		v := visitors{each: each, budget: budget, stats: stats, inside: req.Selection}
+		switch candidates, areEnds, err := v.find(ctx, anywhere); {
+		case errors.Is(err, errCrowded):
+		case err != nil || candidates.Len() == 0 || areEnds && len(req.Selection.Where) == 0:
+			return candidates, err
+		default:
+			anywhere.IDs = gather.Rows(nil, candidates.IDs, candidates.ID)
+		}
+	}
+	ends := query.Ends{First: req.First, Budget: budget, AttrsIn: req.Selection}
+	if err := each(func(t *lsmoctree.Tree) error { return t.Ends(ctx, anywhere, &ends, stats) }); err != nil {
 		return nil, err
 	}
 	return ends.Selected(req.Selection), nil
@@ -49,13 +60,52 @@ func (g *Group) findEnds(ctx context.Context, req SearchRequest, subs []*subdoma
 
 var errCrowded = errors.New("the region has too many points")
 
-func hasFewVisitors(ctx context.Context, inside, anywhere query.Selection, each eachTree) (bool, error) {
-	if len(inside.IDs) > 0 || inside.Box == nil && inside.Circle == nil && inside.Within == nil {
-		return false, nil
+// visitors finds the objects whose last point may lie in some regions.
+type visitors struct {
+	each   eachTree
+	budget query.Budget
+	stats  *query.Stats
+	inside query.Selection
+}
+
+// find returns, by id, a point of each, or errCrowded if they are not worth finding.
+// It reports whether those are sure to be their last points, whole.
+func (v *visitors) find(ctx context.Context, anywhere query.Selection) (_ *point.Batch, areEnds bool, err error) {
+	if v.inside.Where = nil; len(v.inside.IDs) > 0 || v.inside.Box == nil && v.inside.Circle == nil && v.inside.Within == nil {
+		return nil, false, errCrowded
 	}
+	if err := v.checkCost(ctx, anywhere); err != nil {
+		return nil, false, err
+	}
+	before, hasAttrs := v.state()
+	isUnchanged := func() bool { now, _ := v.state(); return now == before }
+	seen, err := v.lastInside(ctx)
+	if err != nil || seen.Len() < minDepartures || !isUnchanged() {
+		return seen, false, err
+	}
+	left := make([]bool, seen.Len())
+	// After a write or a delete, the two passes might together give what was never so.
+	if err := v.each(func(t *lsmoctree.Tree) error { return t.Departures(ctx, v.inside, seen, left, v.stats) }); err != nil || !isUnchanged() {
+		return seen, false, err
+	}
+	stayed := new(point.Batch)
+	stayed.AppendRows(seen, slices.DeleteFunc(gather.Range(nil, 0, len(left)), func(row uint32) bool { return left[row] }))
+	return stayed, !hasAttrs, nil
+}
+
+func (v *visitors) state() (changes int64, hasAttrs bool) {
+	_ = v.each(func(t *lsmoctree.Tree) error {
+		summary := t.Summary()
+		changes, hasAttrs = changes+summary.Changes, hasAttrs || len(summary.Attrs) > 0
+		return nil
+	})
+	return changes, hasAttrs
+}
+
+func (v *visitors) checkCost(ctx context.Context, anywhere query.Selection) error {
 	var near, all int64
-	err := each(func(t *lsmoctree.Tree) error {
-		there, err := t.Cost(ctx, inside)
+	err := v.each(func(t *lsmoctree.Tree) error {
+		there, err := t.Cost(ctx, v.inside)
 		if near += there; err == nil && near > maxVisitorPoints {
 			return errCrowded
 		}
@@ -63,16 +113,17 @@ func hasFewVisitors(ctx context.Context, inside, anywhere query.Selection, each 
 		all += everywhere
 		return errors.Join(err, allErr)
 	})
-	if errors.Is(err, errCrowded) {
-		return false, nil
+	if err == nil && near*maxVisitorShare > all {
+		return errCrowded
 	}
-	return near*maxVisitorShare <= all, err
+	return err
 }
 
-// lastOfVisitors finds each object's last point inside the regions, and keeps those that it has not left since.
-func lastOfVisitors(ctx context.Context, sel, inside query.Selection, ends *query.Ends, each eachTree, stats *query.Stats) (*point.Batch, error) {
-	err := each(func(t *lsmoctree.Tree) error {
-		for b, err := range t.Search(ctx, inside, query.Attrs{}, stats) {
+// lastInside returns each object's last point inside the regions, without attributes.
+func (v *visitors) lastInside(ctx context.Context) (*point.Batch, error) {
+	ends := query.Ends{Budget: v.budget}
+	err := v.each(func(t *lsmoctree.Tree) error {
+		for b, err := range t.Search(ctx, v.inside, query.Attrs{Only: true}, v.stats) {
 			if err == nil {
 				ends.Add(b)
 				err = ends.Reserve(0)
@@ -86,12 +137,5 @@ func lastOfVisitors(ctx context.Context, sel, inside query.Selection, ends *quer
 	if err != nil {
 		return nil, err
 	}
-	seen := ends.Selected(sel)
-	left := make([]bool, seen.Len())
-	if err := each(func(t *lsmoctree.Tree) error { return t.Departures(ctx, inside, seen, left, stats) }); err != nil {
-		return nil, err
-	}
-	stayed := new(point.Batch)
-	stayed.AppendRows(seen, slices.DeleteFunc(gather.Range(nil, 0, len(left)), func(row uint32) bool { return left[row] }))
-	return stayed, nil
+	return ends.Selected(query.Selection{}), nil // ends is then garbage, and its share of the budget covers what follows
 }

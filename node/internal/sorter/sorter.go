@@ -39,6 +39,12 @@ type buffers struct {
 	wanted      []uint32
 }
 
+// isSmall reports whether there is some memory, and little.
+func (b *buffers) isSmall() bool {
+	rows := cap(b.held.Time) + cap(b.wanted)
+	return rows > 0 && rows <= maxPooledRows && b.held.Size() <= pieceBytes
+}
+
 // NewSorter returns a sorter that gives back only the first limit points,
 // which must be at least 1.
 func (s *Space) NewSorter(limit int64) *Sorter {
@@ -157,12 +163,12 @@ func (s *Sorter) mergePass(ctx context.Context) error {
 
 // Close gives back the sorter's memory and removes its file.
 func (s *Sorter) Close() {
-	if s.file == nil && cap(s.held.Time)+cap(s.wanted) > 0 && cap(s.held.Time)+cap(s.wanted) <= maxPooledRows && s.held.Size() <= pieceBytes {
-		s.held.Reset()
-		s.piece.Reset()
-		s.space.buffers.Put(s.buffers)
+	used, isPooled := s.buffers, s.file == nil && s.isSmall()
+	if s.releaseMemory(); isPooled {
+		used.held.Reset()
+		used.piece.Reset()
+		s.space.buffers.Put(used)
 	}
-	s.releaseMemory()
 	if s.file != nil {
 		s.file.remove()
 		s.file = nil
