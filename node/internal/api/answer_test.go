@@ -3,6 +3,7 @@ package api
 import (
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,10 +25,10 @@ func TestAnswersArePackedIntoBoundedMessages(t *testing.T) {
 	}{{nil, true}, {[]int{3, 90, 40}, true}, {[]int{5, 40_000, 7, 1500, 1500, 2}, false}} {
 		for _, columnar := range []bool{false, true} {
 			var sent []*pb.QueryResponse
-			a := answer{columnar: columnar, send: func(m any) error {
+			a := new(Server).newAnswer(func(m any) error {
 				sent = append(sent, new(pb.QueryResponse))
 				return proto.Unmarshal(must(m.(wire.Carrier).Append(nil)), sent[len(sent)-1])
-			}}
+			}, columnar)
 			a.begin([]string{longName})
 			total := 0
 			for _, rows := range c.batches {
@@ -60,6 +61,28 @@ func TestAnswersArePackedIntoBoundedMessages(t *testing.T) {
 			if next != total || (len(sent) == 1) != c.oneMessage {
 				t.Errorf("%s: %d of %d points in %d messages", name, next, total, len(sent))
 			}
+		}
+	}
+}
+
+func TestASmallPackSharesAResponseAndNoneIsLost(t *testing.T) {
+	large := strings.Repeat("L", gatherBytes)
+	for _, c := range []struct{ packs, want []string }{
+		{[]string{"a"}, []string{"a"}},
+		{[]string{"a", "b"}, []string{"a", "b"}},
+		{[]string{"a", large, "b"}, []string{"a", large, "b"}},
+		{[]string{large}, []string{large, ""}},
+	} {
+		var sent []string
+		a := new(Server).newAnswer(func(m any) error {
+			sent = append(sent, string(m.(wire.Carrier).Message.(*pb.QueryResponse).GetPack()))
+			return nil
+		}, true)
+		for _, pack := range c.packs {
+			must(0, a.addPack([]byte(pack)))
+		}
+		if must(0, a.end(coordinator.Outcome{}, nil)); !slices.Equal(sent, c.want) {
+			t.Errorf("the packs %.3q were sent as %.3q", c.packs, sent)
 		}
 	}
 }
