@@ -160,7 +160,7 @@ func (d *directory) require(part string) error {
 	}
 	names, err := d.fs.List(part)
 	if errors.Is(err, fs.ErrNotExist) || err == nil && len(names) == 0 {
-		return fmt.Errorf("%s is %w: %s is missing or empty; only a lone node may be restored from a copy", d.path, envelope.ErrDamaged, part)
+		return fmt.Errorf("%s is %w: %s is missing or empty; if this is a lone node, put back a copy of the whole directory", d.path, envelope.ErrDamaged, part)
 	}
 	return err
 }

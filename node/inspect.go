@@ -54,7 +54,7 @@ func inspect(w io.Writer, fsys vfs.FS, path string) error {
 	if err := lsmoctree.Inspect(w, path); !errors.Is(err, lsmoctree.ErrUnknownFile) {
 		return err
 	}
-	return fmt.Errorf("%s is not a file that Octrail stores, or its first bytes are damaged", path)
+	return fmt.Errorf("%s is not a file that inspect reads, or its first bytes are damaged", path)
 }
 
 func readMagic(fsys vfs.FS, path string) ([]byte, error) {

@@ -225,7 +225,8 @@ func (a *attrDecoder) readTexts(r *Reader) {
 
 // pickTexts returns a list of just the texts at some places, and changes those to places in it.
 func (a *attrDecoder) pickTexts(places []uint64) (list []byte, ok bool) {
-	text, starts, last := a.text, append(a.textStarts[:0], 0), uint64(0)
+	a.textStarts = append(a.textStarts[:0], 0)
+	text, starts, last := a.text, a.textStarts, uint64(0)
 	for _, place := range places {
 		last = max(last, place)
 	}

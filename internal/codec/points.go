@@ -55,7 +55,8 @@ func (e *Encoder) AppendPoints(dst []byte, b *point.Batch, rows []uint32) (chunk
 	for i, start := range e.starts {
 		e.ids[i] = b.ID[rows[start]]
 	}
-	what.IDs, what.Starts = e.ids, append(e.starts, uint32(len(rows)))
+	e.starts = append(e.starts, uint32(len(rows)))
+	what.IDs, what.Starts = e.ids, e.starts
 	dst = append(e.appendIDs(dst), e.tracks.starts...)
 	dst, what.First, what.Last = appendColumnOf(e, dst, b.Time, rows)
 	dst, what.Box.West, what.Box.East = appendColumnOf(e, dst, b.Lon, rows)

@@ -58,7 +58,7 @@ func (p *plainReader) add(b *point.Batch, text string) (length, next int) {
 	m, cells := p.mapping, p.cells
 	var lon, lat int32
 	for column := range cells {
-		ok := false
+		var ok bool
 		switch column {
 		case m.lon.column:
 			lon, length, ok = p.scanDegrees(text, next, geo.MaxLon)

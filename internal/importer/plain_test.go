@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -71,23 +72,48 @@ func TestPlainRowsGiveWhatTheGeneralWayDoes(t *testing.T) {
 	}
 }
 
-func TestAnOrdinaryRowIsPlain(t *testing.T) {
+func settledMapping(tb testing.TB) *mapping {
 	im, err := New(Options{})
-	must(t, err)
+	if err != nil {
+		tb.Fatal(err)
+	}
 	r, err := newRun(im, nil, new(recorder))
-	must(t, err)
-	must(t, r.importInput(t.Context(), Upload("f", strings.NewReader("id,time,lon,lat\na,2021-04-03 10:00:00,1.5,2.5\n"))))
-	const row = "b,2021-04-03 10:00:01,-116.35203,39.123456789"
+	if err == nil {
+		err = r.importInput(tb.Context(), Upload("f", strings.NewReader("id,time,lon,lat,note\na,2021-04-03 10:00:00,1.5,2.5,3\n")))
+	}
+	if err != nil {
+		tb.Fatal(err)
+	}
+	return r.mapping
+}
+
+func TestAnOrdinaryRowIsPlain(t *testing.T) {
+	const row = "b,2021-04-03 10:00:01,-116.35203,39.123456789,"
 	var b point.Batch
-	length, next := newPlainReader(r.mapping, ',').add(&b, row+"\r\nand the rest of the block")
+	length, next := newPlainReader(settledMapping(t), ',').add(&b, row+"\r\nand the rest of the block")
 	if length != len(row) || next != length+2 || b.Lon[0] != -1163520300 || b.Lat[0] != 391234568 {
 		t.Errorf("took %d and %d bytes, for %v", length, next, b)
 	}
 }
 
-func FuzzPlainRowsAgreeWithTheGeneralWay(f *testing.F) {
-	f.Add("b,2021-04-03 10:00:01,-116.35203,39.123456789,x\r\n\"c\",2021-04-03 10:00:01,1,2,\n")
-	f.Fuzz(func(t *testing.T, rows string) {
-		comparePlainWithGeneral(t, Options{}, ",", "b,2021-04-03,1,2,3\n"+rows+"\nb,2021-04-03,1,2,3\n")
+func FuzzAPlainRowIsWhatTheSplitterAndMappingMakeOfIt(f *testing.F) {
+	f.Add("b,2021-04-03 10:00:01,-116.35203,39.123456789,x\r\n")
+	f.Add("b,2021-04-03,180,-90.,1.5\n")
+	m := settledMapping(f)
+	f.Fuzz(func(t *testing.T, text string) {
+		text += "\nand the rest of the block"
+		got, want := point.Batch{ID: []uint32{0}}, point.Batch{ID: []uint32{0}}
+		length, next := newPlainReader(m, ',').add(&got, text)
+		if next == 0 {
+			return
+		}
+		l, s := lines{block: text, hasCR: true}, splitter{delimiter: ','}
+		line, end := l.cut()
+		if s.start(line); length != len(line) || next != len(line+end) || s.open || s.fault != "" || len(s.cells) != 5 || m.add(&want, s.cells, nil) != nil {
+			t.Fatalf("%d and %d bytes were taken for %q", length, next, s.cells)
+		}
+		if !reflect.DeepEqual(got.Point(0), want.Point(0)) {
+			t.Fatalf("got %v, want %v", got.Point(0), want.Point(0))
+		}
 	})
 }
