@@ -61,12 +61,21 @@ type count struct {
 }
 
 func (c *count) visit(level int, parts []part) error {
-	for i := len(parts) - 1; i >= 0 && len(c.where) == 0; i-- {
-		if p := parts[i]; !p.read && p.relation == geo.Inside && alone(parts, i) {
+	for i := len(parts) - 1; i >= 0; i-- {
+		switch p := parts[i]; {
+		case p.read || !alone(parts, i):
+			continue
+		case p.relation == geo.Inside && len(c.where) == 0:
 			c.total += p.octant.count
 			c.stats.PointsCounted += p.octant.count
-			parts = slices.Delete(parts, i, i+1)
+		case len(parts) == 1:
+			continue
+		default: // by itself, so that no leaf is pushed down to meet it
+			if err := c.visit(level, []part{p}); err != nil {
+				return err
+			}
 		}
+		parts = slices.Delete(parts, i, i+1)
 	}
 	if !allLeaves(parts) {
 		return c.descend(level, parts, func(_ int, parts []part) error { return c.visit(level+1, parts) })
