@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/octrail/octrail/internal/codec"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/point"
 	pb "github.com/octrail/octrail/proto/octrail/v1"
@@ -72,12 +71,6 @@ func (r *Result) Batches() iter.Seq2[*point.Batch, error] { return r.batches(fal
 // for or the loop ends, and must not be changed. The ids and texts in it may be kept.
 func (r *Result) BorrowBatches() iter.Seq2[*point.Batch, error] { return r.batches(true) }
 
-// unpacking is the memory that packs are decoded in. It is pooled, as it would take longer to allocate than to fill.
-type unpacking struct {
-	codec.Unpacker
-	lent point.Batch
-}
-
 func (r *Result) batches(lend bool) iter.Seq2[*point.Batch, error] {
 	return func(yield func(*point.Batch, error) bool) {
 		u, _ := r.answer.client.unpackings.Get().(*unpacking)
@@ -101,26 +94,6 @@ func (r *Result) batches(lend bool) iter.Seq2[*point.Batch, error] {
 			yield(nil, err)
 		}
 	}
-}
-
-// each yields the points of a pack, if there is one, and reports whether more are wanted.
-func (u *unpacking) each(pack []byte, lend bool, yield func(*point.Batch, error) bool) (more bool, err error) {
-	if len(pack) == 0 {
-		return true, nil
-	}
-	for err = u.Open(pack); err == nil && u.More(); {
-		b := &u.lent
-		if !lend {
-			b = new(point.Batch)
-		}
-		if err = u.Next(b); !lend {
-			b.IDs = slices.Clone(b.IDs)
-		}
-		if err == nil && !yield(b, nil) {
-			return false, nil
-		}
-	}
-	return err == nil, err
 }
 
 // Points yields the points one by one. An error is the last thing yielded.

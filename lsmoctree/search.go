@@ -17,6 +17,8 @@ import (
 const (
 	minStepBytes = 16 << 10
 	maxStepBytes = 256 << 10
+
+	firstStepBytes = 96 << 10 // which sets the caller to work soon
 )
 
 // errPause unwinds a search that has found a step's worth.
@@ -88,8 +90,8 @@ func (t *Tree) search(ctx context.Context, look func() (view, error), s query.Se
 		if search.want.from > t.shape.From || search.want.to < t.shape.To {
 			search.freeBytes = maxBytesPackedFreely
 		}
-		for found := &buffers.found; !at.Done; found.Reset() {
-			search.stepBytes = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), maxStepBytes))
+		for found, most := &buffers.found, int64(firstStepBytes); !at.Done; found.Reset() {
+			search.stepBytes, most = int(min(max(e.searchBudget/e.searches.Load(), minStepBytes), most)), maxStepBytes
 			err := search.run(ctx, t, look, stats, func(roots []part) error { return search.visit(roots, len(search.done) > 0) })
 			foundAny := found.Len()+buffers.packer.Rows() > 0
 			if pack != nil {

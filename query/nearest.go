@@ -132,6 +132,9 @@ func (n *Neighbors) improves(id string, metres float64) bool {
 
 // trim leaves only the answer so far, in order.
 func (n *Neighbors) trim() {
+	if n.sorted == n.held.Len() {
+		return
+	}
 	old, oldMetres, rows := n.held, n.metres, make([]uint32, n.held.Len())
 	for row := range rows {
 		rows[row] = uint32(row)
@@ -158,7 +161,11 @@ func (n *Neighbors) trim() {
 			break
 		}
 	}
-	n.held.AppendRows(&old, kept)
+	if len(kept) == old.Len() && slices.IsSorted(kept) { // as another's answer is
+		n.held = old
+	} else {
+		n.held.AppendRows(&old, kept)
+	}
 	n.sorted = len(kept)
 }
 

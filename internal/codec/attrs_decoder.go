@@ -94,7 +94,7 @@ func (d *Decoder) readAttr(r *Reader, v *point.Values, rows []uint32) {
 		rows = nil
 	}
 	switch {
-	case n == d.rows && (rows == nil || len(a.spans) == 0) && d.readSteady(r):
+	case n == d.rows && d.readSteady(r):
 		v.Bits = gather.Rows(v.Bits, kernel.Recast[uint64](a.numbers), d.tracksOf(rows))
 	case rows != nil:
 		a.numbers = padded(a.numbers, n)

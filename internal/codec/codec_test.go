@@ -269,7 +269,11 @@ func TestAPackHasAWholeDictionaryOnlyWhereThatIsAllowed(t *testing.T) {
 			}
 		}
 		var b point.Batch
-		if err := errors.Join(u.Open(p.Finish()), u.Next(&b)); err != nil || !slices.Equal(b.IDs, c.want) || b.Len() != c.leaves || b.IDs[b.ID[0]] != c.source.IDs[2] {
+		pieces, err := u.Open(p.Finish())
+		if err != nil || len(pieces) != 1 {
+			t.Fatalf("pack %d has %d pieces: %v", i, len(pieces), err)
+		}
+		if err := new(PieceDecoder).Decode(&b, pieces[0]); err != nil || !slices.Equal(b.IDs, c.want) || b.Len() != c.leaves || b.IDs[b.ID[0]] != c.source.IDs[2] {
 			t.Errorf("pack %d has %v of the ids %q, want %q: %v", i, b.ID, b.IDs, c.want, err)
 		}
 	}
@@ -278,6 +282,7 @@ func TestAPackHasAWholeDictionaryOnlyWhereThatIsAllowed(t *testing.T) {
 func TestAPackGivesItsWantedPointsAndOnlyItsLeavesIDs(t *testing.T) {
 	var p Packer
 	var u Unpacker
+	var d PieceDecoder
 	var b point.Batch
 	pieces := 0
 	for seed := range uint64(100) {
@@ -287,9 +292,9 @@ func TestAPackGivesItsWantedPointsAndOnlyItsLeavesIDs(t *testing.T) {
 		}
 		pack, want, ids := randomPack(t, &p, rand.New(rand.NewPCG(seed, 3)), maxRows)
 		var got []point.Point
-		err := u.Open(pack)
-		for ; err == nil && u.More(); pieces++ {
-			err = u.Next(&b)
+		all, err := u.Open(pack)
+		for pieces += len(all); err == nil && len(all) > 0; all = all[1:] {
+			err = d.Decode(&b, all[0])
 			for row := range b.Len() {
 				got = append(got, b.Point(row))
 			}
@@ -312,9 +317,9 @@ func FuzzPack(f *testing.F) {
 	f.Fuzz(func(t *testing.T, pack []byte) {
 		var u Unpacker
 		var b point.Batch
-		err := u.Open(pack)
-		for err == nil && u.More() {
-			if err = u.Next(&b); err == nil {
+		pieces, err := u.Open(pack)
+		for ; err == nil && len(pieces) > 0; pieces = pieces[1:] {
+			if err = new(PieceDecoder).Decode(&b, pieces[0]); err == nil {
 				err = b.Validate()
 			}
 		}

@@ -12,22 +12,35 @@ import (
 
 // A pack is decoded in pieces of about this much, which stay in the processor's cache.
 const (
-	pieceRows      = 16 << 10
-	pieceAttrBytes = 512 << 10
+	pieceRows   = 16 << 10
+	pieceValues = 24 << 10 // of attributes
 )
 
-// Unpacker decodes packs. The zero Unpacker is ready to use; it keeps its buffers.
+// Unpacker finds the pieces of packs. The zero Unpacker is ready to use; it keeps its buffers.
 type Unpacker struct {
 	ids     []string
 	sources []idPlaces
 	leaves  []packedLeaf
-	next    int // of leaves
+	pieces  []Piece
 
 	// The ids of the last pack's first source, which still begin the memory of ids.
 	// The packs of a large answer mostly have the same.
 	firstText []byte
 	firstIDs  int
+}
 
+// Piece is some of a pack's leaves.
+type Piece struct {
+	pack         *Unpacker
+	leaves       []packedLeaf
+	rows, values int // that are wanted, at most
+}
+
+// IsHeavy reports whether a piece takes much longer to decode than to send.
+func (p Piece) IsHeavy() bool { return p.values >= pieceValues }
+
+// PieceDecoder decodes pieces, beside any other. The zero PieceDecoder is ready to use; it keeps its buffers.
+type PieceDecoder struct {
 	decoder Decoder
 	leaf    point.Batch // one of which only some rows are wanted
 	rows    []uint32    // those
@@ -49,9 +62,9 @@ type idWord struct {
 	first uint32 // the place of the lowest of these 64 that is used
 }
 
-// Open starts on a pack, which must stay as it is until it has been read.
-func (u *Unpacker) Open(pack []byte) error {
-	u.ids, u.sources, u.leaves, u.next = u.ids[:0], u.sources[:0], u.leaves[:0], 0
+// Open returns a pack's pieces, which are good until the next Open, while the pack stays as it is.
+func (u *Unpacker) Open(pack []byte) ([]Piece, error) {
+	u.ids, u.sources, u.leaves, u.pieces = u.ids[:0], u.sources[:0], u.leaves[:0], u.pieces[:0]
 	r := NewReader(pack)
 	if r.Byte() != PackVersion {
 		r.Fail("unknown version of pack")
@@ -74,10 +87,27 @@ func (u *Unpacker) Open(pack []byte) error {
 		r.Fail("some leaves or their sources are missing")
 	}
 	if r.Err() != nil {
-		u.leaves = u.leaves[:0]
 		u.Forget()
+		return nil, r.Err()
 	}
-	return r.Err()
+	for rest := u.leaves; len(rest) > 0; {
+		p := Piece{pack: u}
+		for len(p.leaves) < len(rest) && p.rows < pieceRows && p.values < pieceValues {
+			leaf := &rest[len(p.leaves)]
+			p.leaves, p.rows, p.values = rest[:len(p.leaves)+1], p.rows+leaf.wanted, p.values+leaf.wanted*countAttrs(leaf.attrs)
+		}
+		u.pieces, rest = append(u.pieces, p), rest[len(p.leaves):]
+	}
+	return u.pieces, nil
+}
+
+// countAttrs returns how many names a chunk has. Decoding it will find any fault.
+func countAttrs(chunk []byte) (names int) {
+	for r := NewReader(chunk); r.Len() > 0; names++ {
+		r.Sized()
+		r.Sized()
+	}
+	return names
 }
 
 // Forget ends an answer, so that nothing that its reader did to the ids shows in the next.
@@ -109,45 +139,39 @@ func (u *Unpacker) readSource(r *Reader) {
 	u.sources = append(u.sources, places)
 }
 
-// More reports whether the pack has points that Next has not given.
-func (u *Unpacker) More() bool { return u.next < len(u.leaves) }
-
-// Next replaces what a batch holds by some more of the points. It shares no memory with the pack,
+// Decode replaces what a batch holds by a piece's points. It shares no memory with the pack,
 // but its list of ids is the Unpacker's, and good until the next Open.
-func (u *Unpacker) Next(b *point.Batch) error {
+func (p *PieceDecoder) Decode(b *point.Batch, piece Piece) error {
 	b.IDs = nil // which is shared
 	b.Reset()
-	b.IDs = slices.Clip(u.ids)
-	end, room := u.next, kernel.Padding
-	for ; end < len(u.leaves) && room < pieceRows; end++ {
-		room += u.leaves[end].wanted
-	}
+	b.IDs = slices.Clip(piece.pack.ids)
+	room := piece.rows + kernel.Padding
 	b.ID, b.Time, b.Lon, b.Lat = slices.Grow(b.ID, room), slices.Grow(b.Time, room), slices.Grow(b.Lon, room), slices.Grow(b.Lat, room)
-	for ; u.next < end && (&point.Batch{Attrs: b.Attrs}).Size() < pieceAttrBytes; u.next++ {
-		if err := u.appendLeaf(b, &u.leaves[u.next]); err != nil {
+	for i := range piece.leaves {
+		if err := p.appendLeaf(b, &piece.leaves[i], piece.pack.sources[piece.leaves[i].source]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (u *Unpacker) appendLeaf(b *point.Batch, leaf *packedLeaf) (err error) {
+func (p *PieceDecoder) appendLeaf(b *point.Batch, leaf *packedLeaf, places idPlaces) (err error) {
 	first, rows := b.Len(), []uint32(nil)
 	if len(leaf.mask) == 0 { // straight into the spare capacity of the columns
 		end := first + leaf.rows
 		b.ID, b.Time, b.Lon, b.Lat = b.ID[:end], b.Time[:end], b.Lon[:end], b.Lat[:end]
-		err = u.decodePoints(&point.Batch{ID: b.ID[first:], Time: b.Time[first:], Lon: b.Lon[first:], Lat: b.Lat[first:]}, leaf)
-	} else if err = u.decodePoints(&u.leaf, leaf); err == nil {
-		u.rows = kernel.SetBits(padded(u.rows, leaf.rows), leaf.mask)
-		rows = u.rows
-		b.ID, b.Time = gather.Rows(b.ID, u.leaf.ID, rows), gather.Rows(b.Time, u.leaf.Time, rows)
-		b.Lon, b.Lat = gather.Rows(b.Lon, u.leaf.Lon, rows), gather.Rows(b.Lat, u.leaf.Lat, rows)
+		err = p.decodePoints(&point.Batch{ID: b.ID[first:], Time: b.Time[first:], Lon: b.Lon[first:], Lat: b.Lat[first:]}, leaf, places)
+	} else if err = p.decodePoints(&p.leaf, leaf, places); err == nil {
+		p.rows = kernel.SetBits(padded(p.rows, leaf.rows), leaf.mask)
+		rows = p.rows
+		b.ID, b.Time = gather.Rows(b.ID, p.leaf.ID, rows), gather.Rows(b.Time, p.leaf.Time, rows)
+		b.Lon, b.Lat = gather.Rows(b.Lon, p.leaf.Lon, rows), gather.Rows(b.Lat, p.leaf.Lat, rows)
 	}
 	if err != nil {
 		return err
 	}
-	u.decoder.attrs.closesUp = true
-	attrs, err := u.decoder.DecodeAttrs(leaf.attrs, rows, func(string) bool { return true })
+	p.decoder.attrs.closesUp = true
+	attrs, err := p.decoder.DecodeAttrs(leaf.attrs, rows, func(string) bool { return true })
 	for i := range attrs {
 		if rows == nil || attrs[i].Len() == len(rows) && len(attrs[i].Values().Rows) == 0 {
 			b.AddAttr(attrs[i].Name).AppendColumn(first, &attrs[i])
@@ -158,8 +182,8 @@ func (u *Unpacker) appendLeaf(b *point.Batch, leaf *packedLeaf) (err error) {
 	return err
 }
 
-func (u *Unpacker) decodePoints(into *point.Batch, leaf *packedLeaf) error {
-	d, places := &u.decoder, u.sources[leaf.source]
+func (p *PieceDecoder) decodePoints(into *point.Batch, leaf *packedLeaf, places idPlaces) error {
+	d := &p.decoder
 	if err := d.Open(leaf.points, leaf.rows); err != nil {
 		return err
 	}

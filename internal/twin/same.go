@@ -29,10 +29,11 @@ func Points(b *point.Batch) (points []point.Point) {
 
 // Unpack returns a pack's points.
 func Unpack(pack []byte) (points []point.Point, err error) {
-	var u codec.Unpacker
+	var d codec.PieceDecoder
 	var b point.Batch
-	for err = u.Open(pack); err == nil && u.More(); {
-		if err = u.Next(&b); err == nil {
+	pieces, err := new(codec.Unpacker).Open(pack)
+	for ; err == nil && len(pieces) > 0; pieces = pieces[1:] {
+		if err = d.Decode(&b, pieces[0]); err == nil {
 			points = append(points, Points(&b)...)
 		}
 	}
