@@ -157,6 +157,29 @@ func TestALeafIsPackedIfMuchOfItIsSelectedAndNoneDeleted(t *testing.T) {
 	expect(50, 50, 0)
 }
 
+func TestALoneRowWithAttributesIsPackedOnlyWhereThatAddsLittle(t *testing.T) {
+	for _, c := range []struct {
+		otherIDs int
+		to       *time.Time
+		packed   int
+	}{{0, at(1000), 1}, {0, nil, 0}, {8 * maxBytesPackedFreely, at(1000), 0}} {
+		h, b := newHarness(t, leafPoints), new(point.Batch)
+		h.engine.pageIDs = pageIDs
+		for row := range 100 {
+			b.AppendFixed("a", 0, int32(row), 0)
+			b.AddAttr("x").Append(row, point.Int(1))
+		}
+		for n := range c.otherIDs {
+			b.AppendFixed(fmt.Sprint(n), 0, 1e9, int32(n)*1000)
+		}
+		must(h.tree.Write(b))
+		h.roll()
+		if found, packed, err := findPacked(t, h.tree, query.Selection{Box: new(geo.Box), To: c.to}, query.Attrs{}); len(found) != 1 || packed != c.packed {
+			t.Errorf("%+v: %d of %d points were packed: %v", c, packed, len(found), err)
+		}
+	}
+}
+
 func TestQuestionsReadLittleMoreThanTheirAnswers(t *testing.T) {
 	h, c, b := newHarness(t, 16), newChance(1), new(point.Batch)
 	const points = 8000

@@ -174,8 +174,8 @@ func (s *search) canPack(p part) bool {
 		return false
 	}
 	if p.octant.attrs.size > 0 && s.returned == nil {
-		return int64(len(p.rows))*packedShareWithAttrs >= p.octant.count ||
-			len(p.rows) > 0 && int(p.octant.points.size+p.octant.attrs.size) <= s.freeBytes
+		idBytes := len(p.reader.points.IDs) / 8 // a pack has a bit for each id in the table
+		return int64(len(p.rows))*packedShareWithAttrs >= p.octant.count || int(p.octant.points.size+p.octant.attrs.size)+idBytes <= s.freeBytes
 	}
 	return int64(len(p.rows))*packedShare >= p.octant.count && s.unpacked >= s.tree.store.engine.minRowsUnpacked &&
 		(p.octant.attrs.size == 0 || len(s.returned) == 0)
@@ -189,6 +189,12 @@ func (s *search) take(parts []part) error {
 	}
 	packed := -1
 	for i, p := range parts {
+		if len(p.rows) == 0 {
+			continue
+		}
+		if err := p.reader.loadIDs(); err != nil {
+			return err
+		}
 		if s.canPack(p) && (packed < 0 || len(p.rows) > len(parts[packed].rows)) {
 			packed = i
 		}
