@@ -68,7 +68,8 @@ func (r *Result) Close() { r.answer.stop(ErrClosed) }
 func (r *Result) Batches() iter.Seq2[*point.Batch, error] { return r.batches(false) }
 
 // BorrowBatches is a faster Batches, each of which is good only until the next is asked
-// for or the loop ends, and must not be changed. The ids and texts in it may be kept.
+// for or the loop ends. They share a list of IDs, which must not be changed or reset.
+// The ids and texts in them may be kept.
 func (r *Result) BorrowBatches() iter.Seq2[*point.Batch, error] { return r.batches(true) }
 
 func (r *Result) batches(lend bool) iter.Seq2[*point.Batch, error] {
