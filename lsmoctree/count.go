@@ -61,8 +61,8 @@ type count struct {
 }
 
 func (c *count) visit(level int, parts []part) error {
-	for i := len(parts) - 1; i >= 0; i-- {
-		switch p := parts[i]; {
+	for i, p := range slices.Backward(parts) {
+		switch {
 		case p.read || !alone(parts, i):
 			continue
 		case p.relation == geo.Inside && len(c.where) == 0:
