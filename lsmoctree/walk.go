@@ -89,8 +89,11 @@ func (w *walk) start(layers []layer, want *predicate, wantAttr func(string) bool
 		if err != nil {
 			return nil, err
 		}
-		if root != nil && r.relate(root) != geo.Outside {
-			roots = append(roots, part{reader: r, octant: root, relation: r.relate(root)})
+		if root == nil {
+			continue
+		}
+		if relation := r.relate(root); relation != geo.Outside {
+			roots = append(roots, part{reader: r, octant: root, relation: relation})
 		}
 	}
 	return roots, nil
