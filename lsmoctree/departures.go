@@ -38,15 +38,7 @@ func (t *Tree) Departures(ctx context.Context, s query.Selection, seen *point.Ba
 		return nil
 	}
 	f.selector = newSelector(query.Selection{From: new(time.UnixMicro(first)), To: s.To}, query.Attrs{Only: true})
-	f.reads = readsNone
-	return f.run(ctx, t, t.view, stats, func(roots []part) error {
-		for _, root := range roots {
-			if err := f.search(root.reader, root.octant); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return f.eachRun(ctx, t, stats, f.search)
 }
 
 // departureFinder searches each run by itself, since any version of a point will do.

@@ -35,15 +35,7 @@ func (t *Tree) Ends(ctx context.Context, s query.Selection, ends *query.Ends, st
 		}
 	}
 	f.selector = newSelector(s, query.Attrs{})
-	f.reads = readsNone
-	return f.run(ctx, t, t.view, stats, func(roots []part) error {
-		for _, root := range roots {
-			if err := f.search(root.reader, root.octant); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
+	return f.eachRun(ctx, t, stats, f.search)
 }
 
 // endFinder searches each run by itself, the newest first: ends keeps the first

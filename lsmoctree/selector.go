@@ -57,6 +57,19 @@ func (s *selector) run(ctx context.Context, t *Tree, look func() (view, error), 
 	return err
 }
 
+// eachRun is run for a search that takes each run by itself, the newest first, and chooses its own leaves.
+func (s *selector) eachRun(ctx context.Context, t *Tree, stats *query.Stats, search func(r *reader, root *octant) error) error {
+	s.reads = readsNone
+	return s.run(ctx, t, t.view, stats, func(roots []part) error {
+		for _, root := range roots {
+			if err := search(root.reader, root.octant); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
 func (s *selector) needsAttr(name string) bool {
 	return s.returned == nil || s.returned[name] ||
 		slices.ContainsFunc(s.where, func(f query.Filter) bool { return f.Name == name })
