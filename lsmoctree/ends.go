@@ -14,7 +14,7 @@ import (
 )
 
 // Ends adds each object's last selected point to ends, or its first if that is what
-// ends keeps. It reads nothing for an object that has a better one there, so trees
+// ends keeps. It reads no leaf for an object that has a better one there, so trees
 // are best asked from that end of time. The selection may not filter by attribute.
 // The work done is added to stats, which may be nil.
 func (t *Tree) Ends(ctx context.Context, s query.Selection, ends *query.Ends, stats *query.Stats) error {
@@ -27,12 +27,6 @@ func (t *Tree) Ends(ctx context.Context, s query.Selection, ends *query.Ends, st
 	f := endFinder{ends: ends, sign: 1}
 	if ends.First {
 		f.sign = -1
-	}
-	if summary := t.Summary(); len(s.IDs) > 0 && !summary.Empty {
-		_, most := f.span(bounds{first: summary.First, last: summary.Last})
-		if s.IDs = slices.DeleteFunc(slices.Clone(s.IDs), func(id string) bool { return f.known(id) > most }); len(s.IDs) == 0 {
-			return nil
-		}
 	}
 	f.selector = newSelector(s, query.Attrs{})
 	return f.eachRun(ctx, t, stats, f.search)

@@ -95,6 +95,15 @@ func (f *tableFile) readIndex(d idDirectory, page, ids int) (*idIndex, int64, er
 	return index, bytes, err
 }
 
+func (f *tableFile) readPage(d idDirectory, page int) (*idPage, int64, error) {
+	ids, bytes, err := f.readIDs(d, page)
+	if err != nil {
+		return nil, 0, err
+	}
+	index, more, err := f.readIndex(d, page, len(ids))
+	return &idPage{uint32(page * d.perPage), ids, index}, bytes + more, err
+}
+
 func (d idDirectory) fits(page, ids int) bool {
 	return ids > 0 && (ids == d.perPage || ids < d.perPage && page == len(d.pages)-1)
 }
@@ -149,14 +158,7 @@ func (f *tableFile) idIndex(ids dictionary) (*idIndex, error) {
 }
 
 func (f *tableFile) idPage(d idDirectory, page int) (*idPage, error) {
-	return load(f, firstIDPage+int64(page), func() (*idPage, int64, error) {
-		ids, bytes, err := f.readIDs(d, page)
-		if err != nil {
-			return nil, 0, err
-		}
-		index, more, err := f.readIndex(d, page, len(ids))
-		return &idPage{uint32(page * d.perPage), ids, index}, bytes + more, err
-	})
+	return load(f, firstIDPage+int64(page), func() (*idPage, int64, error) { return f.readPage(d, page) })
 }
 
 // lookUp calls visit with the page of each id that the table has, and its place there. It is fastest for ids in order.

@@ -14,8 +14,9 @@ import (
 
 // Store is a set of trees that are checkpointed together.
 type Store struct {
-	engine *Engine
-	dir    string
+	engine  *Engine
+	dir     string
+	rosters table // no file: the store's rosters are cached as its parts
 
 	closed  atomic.Bool    // set under the engine's mu; walks poll it without
 	working sync.WaitGroup // counts views, saves and drops; added to under mu, before Close waits
@@ -192,5 +193,6 @@ func (s *Store) Close() error {
 		t.drop()
 	}
 	s.working.Wait()
+	e.forget(&s.rosters)
 	return s.removeTables()
 }

@@ -236,6 +236,19 @@ func (v *View) AllShards(stream string) iter.Seq[Shard] {
 	return v.Shards(stream, math.MinInt64, math.MaxInt64)
 }
 
+// StartOfLast returns where the last n shards that have ended by a time begin, if there are any before those.
+func (v *View) StartOfLast(stream string, n int, by int64) (from int64, found bool) {
+	v.shards.DescendLessOrEqual(Shard{Stream: stream, To: by}, func(s Shard) bool {
+		if s.Stream != stream || n == 0 {
+			found = s.Stream == stream
+			return false
+		}
+		from, n = s.From, n-1
+		return true
+	})
+	return from, found
+}
+
 // Subdomain finds a subdomain and its shard, by looking at all.
 func (v *View) Subdomain(id uint64) (sub Subdomain, shard Shard, found bool) {
 	v.shards.Ascend(func(s Shard) bool {

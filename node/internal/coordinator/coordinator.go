@@ -82,13 +82,20 @@ type reading struct {
 	lost    []uint64 // the groups that a partial answer has given up
 }
 
-// withShards calls answer with the shards and subdomains that a selection meets.
+// withShards is withView for an answer that wants the shards and subdomains that the selection meets.
+func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.Selection, options ReadOptions,
+	answer func(*reading, []catalog.Shard) error,
+) (Outcome, error) {
+	return c.withView(ctx, stream, sel, options, func(r *reading) error { return answer(r, meet(r.view, stream, sel)) })
+}
+
+// withView calls answer with a view that is fit for a selection, and again if a group finds that stale.
 //
 // The quick view will do where its shards cover the selection's times, since a
 // group says when one of its subdomains has gone. But no group would tell of a
 // shard that the view lacks.
-func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.Selection, options ReadOptions,
-	answer func(*reading, []catalog.Shard) error,
+func (c *Coordinator) withView(ctx context.Context, stream string, sel query.Selection, options ReadOptions,
+	answer func(*reading) error,
 ) (outcome Outcome, err error) {
 	var noCatalog error // why a partial answer makes do with the quick view
 	refresh := func(ctx context.Context) (*catalog.View, error) {
@@ -120,7 +127,7 @@ func (c *Coordinator) withShards(ctx context.Context, stream string, sel query.S
 			return outcome, err
 		}
 		r := &reading{Coordinator: c, ReadOptions: options, stream: stream, view: view, refresh: refresh}
-		if err = answer(r, meet(view, stream, sel)); !errors.Is(err, group.ErrStale) {
+		if err = answer(r); !errors.Is(err, group.ErrStale) {
 			outcome = r.outcome
 			break
 		}

@@ -8,14 +8,22 @@ import (
 
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/node/internal/admission"
-	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
-// idsInRequest is how many objects a group is asked about at a time: at most 13 MB of ids.
-const idsInRequest = 50_000
+const (
+	// idsInRequest is how many objects a group is asked about at a time: at most 13 MB of ids.
+	idsInRequest = 50_000
+
+	// recentShards are asked first about objects that are named, since most of those are live.
+	recentShards = 4
+
+	// Past longHistory subdomains, a group is asked about those outside the region too. It
+	// can then tell that an old one holds nobody's last point, and need not read it.
+	longHistory = 8
+)
 
 // Latest gives, by id, each object's last point if that meets the selection. It calls
 // begin and emit as Query does, once it has them all.
@@ -23,7 +31,7 @@ func (c *Coordinator) Latest(ctx context.Context, stream string, sel query.Selec
 	begin func(attrs []string), emit func(*point.Batch) error,
 ) (Outcome, error) {
 	sel = upTo(sel, options)
-	return c.withShards(ctx, stream, anywhere(sel), read, func(r *reading, _ []catalog.Shard) error {
+	return c.withView(ctx, stream, sel, read, func(r *reading) error {
 		budget := admission.Budget(ctx)
 		defer budget.Release()
 		points, err := r.latest(ctx, sel, options, budget)
@@ -60,29 +68,54 @@ func upTo(sel query.Selection, options query.Latest) query.Selection {
 	return during(sel, from, to)
 }
 
-// latest first asks only where the selection lies. A group gives the selected ones among
+func (r *reading) latest(ctx context.Context, sel query.Selection, options query.Latest, budget query.Budget) (points *point.Batch, err error) {
+	from, to := sel.Span()
+	if recent, found := r.view.StartOfLast(r.stream, recentShards, to); found && recent > from && len(sel.IDs) > 0 {
+		points, err = r.lastPoints(ctx, during(sel, recent, to), budget)
+	}
+	if err == nil && (points == nil || points.Len() < len(sel.IDs)) {
+		points, err = r.lastPoints(ctx, sel, budget)
+	}
+	if err != nil || !options.Interpolate {
+		return points, err
+	}
+	return points, r.interpolate(ctx, points, point.Micros(*options.At))
+}
+
+// lastPoints first asks only where the selection lies. A group gives the selected ones among
 // its last points, which leaves out none that is wanted, but knows nothing of later
 // points elsewhere. So those objects are then looked for everywhere.
-func (r *reading) latest(ctx context.Context, sel query.Selection, options query.Latest, budget query.Budget) (*point.Batch, error) {
-	ends := query.Ends{Budget: budget}
-	tasks, all := byGroup(meet(r.view, r.stream, sel)...), byGroup(meet(r.view, r.stream, anywhere(sel))...)
+func (r *reading) lastPoints(ctx context.Context, sel query.Selection, budget query.Budget) (*point.Batch, error) {
+	all, hasRegion := byGroup(meet(r.view, r.stream, anywhere(sel))...), sel.Box != nil || sel.Circle != nil || sel.Within != nil
 	r.finish(all, 0)
+	tasks := all
+	if hasRegion {
+		tasks = withHistory(byGroup(meet(r.view, r.stream, sel)...), all)
+	}
+	ends := query.Ends{Budget: budget}
 	if err := r.gather(ctx, tasks, group.SearchRequest{Selection: sel, Last: true}, adding(&ends)); err != nil {
 		return nil, err
 	}
 	points := ends.Selected(sel)
 	sawAll := len(all) == 1 && len(tasks) == 1 && len(tasks[0].subdomains) == len(all[0].subdomains)
-	if isFiltered := sel.Box != nil || sel.Circle != nil || sel.Within != nil || len(sel.Where) > 0; isFiltered && !sawAll && points.Len() > 0 {
-		later := during(query.Selection{To: sel.To}, slices.Min(points.Time), math.MaxInt64)
-		if err := r.gatherEnds(ctx, later, points, &ends); err != nil {
-			return nil, err
-		}
-		points = ends.Selected(sel)
-	}
-	if !options.Interpolate {
+	if !hasRegion && len(sel.Where) == 0 || sawAll || points.Len() == 0 {
 		return points, nil
 	}
-	return points, r.interpolate(ctx, points, point.Micros(*options.At))
+	later := during(query.Selection{To: sel.To}, slices.Min(points.Time), math.MaxInt64)
+	if err := r.gatherEnds(ctx, later, points, &ends); err != nil {
+		return nil, err
+	}
+	return ends.Selected(sel), nil
+}
+
+// withHistory replaces each task that has a long history by the one of all for its group.
+func withHistory(tasks, all []task) []task {
+	for i, t := range tasks {
+		if len(t.subdomains) > longHistory {
+			tasks[i] = all[slices.IndexFunc(all, func(whole task) bool { return whole.group == t.group })]
+		}
+	}
+	return tasks
 }
 
 func adding(ends *query.Ends) func(*point.Batch) error {
@@ -94,6 +127,8 @@ func adding(ends *query.Ends) func(*point.Batch) error {
 
 // gather gives add the best points of each group, some perhaps twice.
 func (r *reading) gather(ctx context.Context, tasks []task, req group.SearchRequest, add func(*point.Batch) error) error {
+	stream, _ := r.view.Stream(r.stream)
+	req.Stream = stream.Number()
 	return r.ask(ctx, tasks, func(ctx context.Context, t task, read group.Read) error {
 		req := req
 		req.Read, req.Selection = read, r.live(req.Selection)

@@ -21,14 +21,14 @@ func (c *Coordinator) Nearest(ctx context.Context, stream string, sel query.Sele
 	if want.Latest != nil {
 		sel = upTo(sel, *want.Latest)
 	}
-	return c.withShards(ctx, stream, sel, read, func(r *reading, shards []catalog.Shard) error {
+	return c.withView(ctx, stream, sel, read, func(r *reading) error {
 		neighbors := query.NewNeighbors(want, math.Inf(1))
 		neighbors.Budget = admission.Budget(ctx)
 		defer neighbors.Budget.Release()
 		add := func(b *point.Batch) error { return neighbors.Add(b, query.Selection{}.Rows(b)) }
 		var err error
 		if want.Latest == nil {
-			err = r.nearest(ctx, shards, sel, want, neighbors, add)
+			err = r.nearest(ctx, meet(r.view, stream, sel), sel, want, neighbors, add)
 		} else {
 			err = r.amongLatest(ctx, sel, *want.Latest, add)
 		}

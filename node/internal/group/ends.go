@@ -11,131 +11,114 @@ import (
 	"github.com/octrail/octrail/query"
 )
 
-// Only an object that has been in a region can end there. Finding those first pays if that
-// reads at most so many points, and so small a share of those in the same times.
-const maxVisitorPoints, maxVisitorShare = 1 << 18, 3
+// endSearch looks for objects' first or last points.
+type endSearch struct {
+	*Group
+	req    SearchRequest
+	budget query.Budget
+	stats  *query.Stats
 
-// minDepartures is how many visitors make it faster to look for those that have left than for each one's end.
-const minDepartures = 64
+	subs []*subdomain            // in the request's order; nil for one that has no end
+	only map[*subdomain][]string // of some: the objects whose ends they may have
+}
 
-// eachTree visits some trees, from that end of time which is wanted.
-type eachTree func(visit func(*lsmoctree.Tree) error) error
-
-func (g *Group) findEnds(ctx context.Context, req SearchRequest, subs []*subdomain, budget query.Budget, stats *query.Stats) (*point.Batch, error) {
-	rank := func(s lsmoctree.Summary) float64 {
-		if req.First {
-			return float64(s.First)
+func (g *Group) findEnds(ctx context.Context, req SearchRequest, subs []*subdomain, budget query.Budget, stats *query.Stats) (found *point.Batch, err error) {
+	s := endSearch{Group: g, req: req, budget: budget, stats: stats, subs: subs}
+	if req.First {
+		return s.find(ctx)
+	}
+	trees, places := make([]*lsmoctree.Tree, 0, len(subs)), make([]int, 0, len(subs))
+	for i, sub := range subs {
+		if sub != nil {
+			trees, places = append(trees, sub.tree), append(places, i)
 		}
-		return -float64(s.Last)
 	}
-	each := func(visit func(*lsmoctree.Tree) error) error {
-		return g.eachByRank(ctx, req.Read, subs, rank, func(sub *subdomain, _ float64) error {
-			before := stats.PointsRead
-			defer func() { sub.read.Add(stats.PointsRead - before) }()
-			return visit(sub.tree)
-		})
-	}
-	for _, sub := range subs {
+	err = g.machine.currentStore().WithLeads(ctx, req.Stream, trees, req.Selection, func(leads []lsmoctree.Lead) (err error) {
+		s.subs, s.only = make([]*subdomain, len(subs)), make(map[*subdomain][]string)
+		for _, lead := range leads {
+			i := places[lead.Tree]
+			if s.subs[i] = subs[i]; len(lead.IDs) > 0 {
+				s.only[subs[i]] = lead.IDs
+			}
+		}
+		found, err = s.find(ctx)
+		return err
+	})
+	return found, err
+}
+
+func (s *endSearch) find(ctx context.Context) (*point.Batch, error) {
+	sel := s.req.Selection
+	for _, sub := range s.subs {
 		if sub != nil {
 			sub.read.Add(queryPoints)
 		}
 	}
-	anywhere := query.Selection{From: req.Selection.From, To: req.Selection.To, IDs: req.Selection.IDs}
-	if !req.First {
-		v := visitors{each: each, budget: budget, stats: stats, inside: req.Selection}
+	anywhere := query.Selection{From: sel.From, To: sel.To, IDs: slices.Clone(sel.IDs)}
+	if !s.req.First {
+		v := visitors{budget: s.budget, stats: s.stats, inside: sel, each: func(visit func(*lsmoctree.Tree) error) error {
+			return s.inOrder(ctx, func(sub *subdomain, _ float64) error { return visit(sub.tree) })
+		}}
 		switch candidates, areEnds, err := v.find(ctx, anywhere); {
 		case errors.Is(err, errCrowded):
-		case err != nil || candidates.Len() == 0 || areEnds && len(req.Selection.Where) == 0:
+		case err != nil || candidates.Len() == 0 || areEnds && len(sel.Where) == 0:
 			return candidates, err
 		default:
 			anywhere.IDs = gather.Rows(nil, candidates.IDs, candidates.ID)
+			s.keepOnly(anywhere.IDs)
 		}
 	}
-	ends := query.Ends{First: req.First, Budget: budget, AttrsIn: req.Selection}
-	if err := each(func(t *lsmoctree.Tree) error { return t.Ends(ctx, anywhere, &ends, stats) }); err != nil {
-		return nil, err
-	}
-	return ends.Selected(req.Selection), nil
+	return s.ends(ctx, anywhere)
 }
 
-var errCrowded = errors.New("the region has too many points")
-
-// visitors finds the objects whose last point may lie in some regions.
-type visitors struct {
-	each   eachTree
-	budget query.Budget
-	stats  *query.Stats
-	inside query.Selection
+// keepOnly takes all but some objects, which are sorted, off the leads.
+func (s *endSearch) keepOnly(ids []string) {
+	for sub, only := range s.only {
+		s.only[sub] = slices.DeleteFunc(only, func(id string) bool {
+			_, found := slices.BinarySearch(ids, id)
+			return !found
+		})
+	}
 }
 
-// find returns, by id, a point of each, or errCrowded if they are not worth finding.
-// It reports whether those are sure to be their last points, whole.
-func (v *visitors) find(ctx context.Context, anywhere query.Selection) (_ *point.Batch, areEnds bool, err error) {
-	if v.inside.Where = nil; len(v.inside.IDs) > 0 || v.inside.Box == nil && v.inside.Circle == nil && v.inside.Within == nil {
-		return nil, false, errCrowded
-	}
-	if err := v.checkCost(ctx, anywhere); err != nil {
-		return nil, false, err
-	}
-	before, hasAttrs := v.state()
-	isUnchanged := func() bool { now, _ := v.state(); return now == before }
-	seen, err := v.lastInside(ctx)
-	if err != nil || seen.Len() < minDepartures || !isUnchanged() {
-		return seen, false, err
-	}
-	left := make([]bool, seen.Len())
-	// After a write or a delete, the two passes might together give what was never so.
-	if err := v.each(func(t *lsmoctree.Tree) error { return t.Departures(ctx, v.inside, seen, left, v.stats) }); err != nil || !isUnchanged() {
-		return seen, false, err
-	}
-	stayed := new(point.Batch)
-	stayed.AppendRows(seen, slices.DeleteFunc(gather.Range(nil, 0, len(left)), func(row uint32) bool { return left[row] }))
-	return stayed, !hasAttrs, nil
-}
-
-func (v *visitors) state() (changes int64, hasAttrs bool) {
-	_ = v.each(func(t *lsmoctree.Tree) error {
-		summary := t.Summary()
-		changes, hasAttrs = changes+summary.Changes, hasAttrs || len(summary.Attrs) > 0
-		return nil
-	})
-	return changes, hasAttrs
-}
-
-func (v *visitors) checkCost(ctx context.Context, anywhere query.Selection) error {
-	var near, all int64
-	err := v.each(func(t *lsmoctree.Tree) error {
-		there, err := t.Cost(ctx, v.inside)
-		if near += there; err == nil && near > maxVisitorPoints {
-			return errCrowded
+// ends finds those of a selection's objects, and returns the ones that the request selects. It may change the selection's ids.
+func (s *endSearch) ends(ctx context.Context, of query.Selection) (*point.Batch, error) {
+	ends, isByID := query.Ends{First: s.req.First, Budget: s.budget, AttrsIn: s.req.Selection}, len(of.IDs) > 0
+	err := s.inOrder(ctx, func(sub *subdomain, rank float64) error {
+		here := of
+		only, isNarrowed := s.only[sub]
+		if here.IDs = only; !isNarrowed {
+			// An object that this tree cannot better, none of those to come can.
+			of.IDs = slices.DeleteFunc(of.IDs, func(id string) bool {
+				micros, found := ends.Time(id)
+				return found && s.rank(micros, micros) < rank
+			})
+			here.IDs = of.IDs
 		}
-		everywhere, allErr := t.Cost(ctx, anywhere)
-		all += everywhere
-		return errors.Join(err, allErr)
-	})
-	if err == nil && near*maxVisitorShare > all {
-		return errCrowded
-	}
-	return err
-}
-
-// lastInside returns each object's last point inside the regions, without attributes.
-func (v *visitors) lastInside(ctx context.Context) (*point.Batch, error) {
-	ends := query.Ends{Budget: v.budget}
-	err := v.each(func(t *lsmoctree.Tree) error {
-		for b, err := range t.Search(ctx, v.inside, query.Attrs{Only: true}, v.stats) {
-			if err == nil {
-				ends.Add(b)
-				err = ends.Reserve(0)
-			}
-			if err != nil {
-				return err
-			}
+		if len(here.IDs) == 0 && (isByID || isNarrowed) {
+			return nil
 		}
-		return nil
+		return sub.tree.Ends(ctx, here, &ends, s.stats)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return ends.Selected(query.Selection{}), nil // ends is then garbage, and its share of the budget covers what follows
+	return ends.Selected(s.req.Selection), nil
+}
+
+// rank is lowest for the times that are nearest to the end which is wanted.
+func (s *endSearch) rank(first, last int64) float64 {
+	if s.req.First {
+		return float64(first)
+	}
+	return -float64(last)
+}
+
+func (s *endSearch) inOrder(ctx context.Context, visit func(*subdomain, float64) error) error {
+	rank := func(tree lsmoctree.Summary) float64 { return s.rank(tree.First, tree.Last) }
+	return s.eachByRank(ctx, s.req.Read, s.subs, rank, func(sub *subdomain, rank float64) error {
+		before := s.stats.PointsRead
+		defer func() { sub.read.Add(s.stats.PointsRead - before) }()
+		return visit(sub, rank)
+	})
 }

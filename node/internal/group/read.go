@@ -41,6 +41,7 @@ type SearchRequest struct {
 	// With one of these, the answer is only the best points, and Attrs, Limit and From
 	// mean nothing. A search that is made again gives some of them twice.
 	Last, First bool           // each object's, if it meets the selection
+	Stream      uint64         // its number, under which the group remembers where objects were last seen
 	Nearest     *query.Nearest // of which Latest is not looked at
 	Metres      float64        // the nearest are no further than this
 }

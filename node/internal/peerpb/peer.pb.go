@@ -756,7 +756,9 @@ type SearchRequest struct {
 	// Give only the nearest points.
 	Nearest *Nearest `protobuf:"bytes,9,opt,name=nearest,proto3" json:"nearest,omitempty"`
 	// The version of pack that the caller can take, if any.
-	PackVersion   uint32 `protobuf:"varint,10,opt,name=pack_version,json=packVersion,proto3" json:"pack_version,omitempty"`
+	PackVersion uint32 `protobuf:"varint,10,opt,name=pack_version,json=packVersion,proto3" json:"pack_version,omitempty"`
+	// With last: the number of the subdomains' stream.
+	Stream        uint64 `protobuf:"varint,11,opt,name=stream,proto3" json:"stream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -857,6 +859,13 @@ func (x *SearchRequest) GetNearest() *Nearest {
 func (x *SearchRequest) GetPackVersion() uint32 {
 	if x != nil {
 		return x.PackVersion
+	}
+	return 0
+}
+
+func (x *SearchRequest) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
 	}
 	return 0
 }
@@ -3337,7 +3346,7 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"subdomains\x12\x14\n" +
 	"\x05stale\x18\x03 \x01(\bR\x05stale\x12\x14\n" +
 	"\x05after\x18\x04 \x01(\x04R\x05after\x12 \n" +
-	"\vtransferred\x18\x05 \x01(\bR\vtransferred\"\xfe\x02\n" +
+	"\vtransferred\x18\x05 \x01(\bR\vtransferred\"\x96\x03\n" +
 	"\rSearchRequest\x12)\n" +
 	"\x04read\x18\x01 \x01(\v2\x15.octrail.peer.v1.ReadR\x04read\x123\n" +
 	"\tselection\x18\x02 \x01(\v2\x15.octrail.v1.SelectionR\tselection\x12+\n" +
@@ -3349,7 +3358,8 @@ const file_octrail_peer_v1_peer_proto_rawDesc = "" +
 	"\x05first\x18\b \x01(\bR\x05first\x122\n" +
 	"\anearest\x18\t \x01(\v2\x18.octrail.peer.v1.NearestR\anearest\x12!\n" +
 	"\fpack_version\x18\n" +
-	" \x01(\rR\vpackVersion\"m\n" +
+	" \x01(\rR\vpackVersion\x12\x16\n" +
+	"\x06stream\x18\v \x01(\x04R\x06stream\"m\n" +
 	"\aNearest\x12\x10\n" +
 	"\x03lon\x18\x01 \x01(\x11R\x03lon\x12\x10\n" +
 	"\x03lat\x18\x02 \x01(\x11R\x03lat\x12\f\n" +

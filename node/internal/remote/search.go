@@ -24,7 +24,7 @@ func (s server) Search(m *peerpb.SearchRequest, call peerpb.PeerService_SearchSe
 	req := group.SearchRequest{
 		Read: decodeRead(m.GetRead()), Selection: sel, Limit: m.GetLimit(), Earliest: m.GetEarliest(),
 		Attrs: query.Attrs{Only: m.GetAttrs() != nil, Names: m.GetAttrs().GetNames()}, From: decodeProgress(m.GetFrom()),
-		Last: m.GetLast(), First: m.GetFirst(), Packed: m.GetPackVersion() == codec.PackVersion,
+		Last: m.GetLast(), First: m.GetFirst(), Stream: m.GetStream(), Packed: m.GetPackVersion() == codec.PackVersion,
 	}
 	if n := m.GetNearest(); n != nil {
 		req.Nearest = &query.Nearest{Near: geo.Position{Lon: n.GetLon(), Lat: n.GetLat()}, K: int(n.GetK()), Objects: n.GetObjects()}
@@ -49,7 +49,7 @@ func (c *connection) search(ctx context.Context, id uint64, req group.SearchRequ
 	if req.Packed {
 		m.PackVersion = codec.PackVersion
 	}
-	if m.Last, m.First = req.Last, req.First; req.Nearest != nil {
+	if m.Last, m.First, m.Stream = req.Last, req.First, req.Stream; req.Nearest != nil {
 		m.Nearest = &peerpb.Nearest{
 			Lon: req.Nearest.Near.Lon, Lat: req.Nearest.Near.Lat, K: uint32(req.Nearest.K), Objects: req.Nearest.Objects, Metres: req.Metres,
 		}
