@@ -57,7 +57,11 @@ func (r *sizeRun) ingest(ctx context.Context, i int, s server, sent map[string]i
 	}
 	points := float64(total(sent))
 	r.table.set(i, "the server's CPU in it, ns a point", float64(cpuTime(s.process.PID())-before)/points)
-	err = s.send(ctx, inTurn(slices.Values(r.stores[i].untimed)), sent)
+	if later := r.stores[i].later; len(later) > 0 {
+		began := time.Now()
+		err = s.send(ctx, inTurn(slices.Values(later)), sent)
+		r.table.set(i, "ingest of the data that follows, points/s", (float64(total(sent))-points)/time.Since(began).Seconds())
+	}
 	r.table.set(i, ingestPeakRow, peakResidentMiB(s.process.PID()))
 	return points * passes, err
 }

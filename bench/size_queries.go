@@ -97,6 +97,10 @@ func (r *sizeRun) whereNow(ctx context.Context, i int, s server) error {
 		return err
 	}
 	r.table.set(i, "where is one object now, ms", summarize(times[len(single):]).median)
+	if times, err = timePass(ctx, []probe{everyone}, ask); err != nil {
+		return err
+	}
+	r.table.set(i, "where is everyone now, first after a start, ms", summarize(times).median)
 	timed, err := timeRuns(ctx, func() (answer, error) { return ask(ctx, everyone) }, everyone.check)
 	r.table.set(i, "where is everyone now, ms", timed.median)
 	return err

@@ -15,7 +15,7 @@ type sizedStore struct {
 	name    string
 	timed   iter.Seq[write]
 	isQuick bool           // its ingest is short enough to be timed several times, and too short to be trusted once
-	untimed []*point.Batch // written afterwards, to the stream that is queried
+	later   []*point.Batch // written afterwards, to the stream that is queried
 	probes  []probe        // of the classes
 	newest  *point.Batch   // has the last point of every object of that stream
 }
@@ -125,7 +125,7 @@ func (b *bench) thousandStreams() pair[sizedStore] {
 		}
 	}
 	store := func(name string, writes []write) sizedStore {
-		return sizedStore{name: name, timed: slices.Values(writes), untimed: b.batches, probes: b.probes, newest: b.points}
+		return sizedStore{name: name, timed: slices.Values(writes), later: b.batches, probes: b.probes, newest: b.points}
 	}
 	return pair[sizedStore]{store("2 streams", shared), store(commas(1+min(writers, len(b.points.IDs)))+" streams", apart)}
 }
@@ -149,7 +149,7 @@ func (b *bench) tenYears() pair[sizedStore] {
 			}
 			past = append(past, cut(burst)...)
 		}
-		return sizedStore{name: name, timed: inTurn(slices.Values(past)), untimed: b.batches, probes: b.probesWithin(), newest: b.points}
+		return sizedStore{name: name, timed: inTurn(slices.Values(past)), later: b.batches, probes: b.probesWithin(), newest: b.points}
 	}
 	return pair[sizedStore]{store("back to back", time.Duration(rowsInBurst)*time.Millisecond), store("over ten years", apart)}
 }

@@ -122,7 +122,7 @@ func (p *pipeline) call(ctx context.Context, points pb.PointServiceClient) (prog
 // send sends every request from the oldest on. Its failure ends the call, and
 // the receiving side learns the cause.
 func (p *pipeline) send(ctx context.Context, call pb.PointService_WriteClient) {
-	for from := uint64(0); ; {
+	for from, sent := uint64(0), uint64(0); ; {
 		_, sequence, err := p.window.next(ctx, from)
 		if err != nil {
 			return
@@ -132,7 +132,8 @@ func (p *pipeline) send(ctx context.Context, call pb.PointService_WriteClient) {
 		if body == nil {
 			continue
 		}
-		f := &pb.Fence{Writer: p.fence.writer, Epoch: p.fence.epoch, Sequence: sequence + 1}
+		sent++ // with no gap, so that the server may join requests
+		f := &pb.Fence{Writer: p.fence.writer, Epoch: p.fence.epoch, Sequence: sent}
 		if call.SendMsg(fenced(body, f)) != nil {
 			return
 		}

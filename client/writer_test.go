@@ -135,11 +135,11 @@ func TestARetryResumesAtTheFirstUnacknowledgedBatchInANewEpoch(t *testing.T) {
 			}
 			for last := <-first; len(first) > 0; {
 				r := <-first
-				if f := r.GetFence(); f.GetWriter() == 0 || f.GetSequence() <= last.GetFence().GetSequence() {
+				if f := r.GetFence(); f.GetWriter() == 0 || f.GetSequence() != last.GetFence().GetSequence()+1 {
 					t.Errorf("the fence %v follows %v", f, last.GetFence())
 				}
-				last = r
-				r.Fence.Epoch++
+				last = proto.CloneOf(r)
+				r.Fence.Epoch, r.Fence.Sequence = r.GetFence().GetEpoch()+1, r.GetFence().GetSequence()-1
 				if got := <-again; !proto.Equal(got, r) {
 					t.Errorf("sent again %v, want %v", got, r)
 				}

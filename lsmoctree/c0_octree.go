@@ -192,15 +192,24 @@ func (t *c0Octree) publish(c uint32, level int) *octant {
 }
 
 func (t *c0Octree) split(c uint32, level int) {
-	rows, repeats := t.cells[c].rows, t.cells[c].repeats
-	t.rows.gather(&t.gathered, rows)
-	t.places, t.cells[c].rows = gather.Range(t.places[:0], 0, len(rows)), nil
-	for digit, places := range t.splitter.split(level, &t.gathered, t.places) {
-		number := t.newLeaf(c)
-		if t.children[c][digit] = number; len(places) > 0 {
-			child := &t.cells[number]
-			child.rows = gather.Rows(make([]uint32, 0, 2*len(places)), rows, places)
-			child.changed, child.repeats, child.bounds = true, repeats, boundsOf(&t.gathered, places)
+	leaf := t.cells[c]
+	t.rows.gather(&t.gathered, leaf.rows)
+	t.places, t.cells[c].rows = gather.Range(t.places[:0], 0, len(leaf.rows)), nil
+	t.deal(c, level, &leaf, t.places)
+}
+
+// deal gives a cell some rows of a leaf that has been gathered, and splits it as often as they need.
+func (t *c0Octree) deal(c uint32, level int, from *cell, places []uint32) {
+	if t.cells[c].changed = true; len(places) <= t.leafPoints || level == maxLevel {
+		leaf := &t.cells[c]
+		leaf.rows = gather.Rows(make([]uint32, 0, 2*len(places)), from.rows, places)
+		leaf.repeats, leaf.bounds = from.repeats, boundsOf(&t.gathered, places)
+		return
+	}
+	for digit, places := range t.splitter.split(level, &t.gathered, places) {
+		child := t.newLeaf(c)
+		if t.children[c][digit] = child; len(places) > 0 {
+			t.deal(child, level+1, from, places)
 		}
 	}
 }

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
@@ -88,6 +90,9 @@ func (c *Checkpoint) Save(ctx context.Context, dir string) error {
 	if names, err := e.fs.List(dir); err != nil || slices.Contains(names, manifestName) {
 		return cmp.Or(err, fmt.Errorf("%s holds a checkpoint already", dir))
 	}
+	if err := c.rollSmall(ctx); err != nil {
+		return err
+	}
 	var m manifest
 	linked := make(map[*table]struct{})
 	for _, held := range c.trees {
@@ -115,6 +120,34 @@ func (c *Checkpoint) Save(ctx context.Context, dir string) error {
 	defer e.mu.Unlock()
 	c.store.saved = linked
 	return nil
+}
+
+// rollSmall rolls the small C0s several at a time, since each waits for its sync longer than it works.
+func (c *Checkpoint) rollSmall(ctx context.Context) error {
+	const atOnce = 8
+	e := c.store.engine
+	var small []*run
+	e.mu.Lock()
+	for _, held := range c.trees {
+		for _, l := range held.layers {
+			if l.run.c0 != nil && l.run.c0.bytes <= e.c0Limit()/atOnce {
+				small = append(small, l.run)
+			}
+		}
+	}
+	e.mu.Unlock()
+	if len(small) < atOnce {
+		return nil
+	}
+	rolls, ctx := errgroup.WithContext(ctx)
+	rolls.SetLimit(atOnce)
+	for i := 0; i < len(small) && ctx.Err() == nil; i++ {
+		rolls.Go(func() error {
+			_, err := small[i].roll(ctx)
+			return err
+		})
+	}
+	return rolls.Wait()
 }
 
 // begin counts a save as work in progress. A store that is closed by now may have

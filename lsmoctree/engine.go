@@ -1,6 +1,7 @@
 package lsmoctree
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -62,6 +63,7 @@ type Engine struct {
 	decompressor    *zstd.Decoder
 	leafBuffers     sync.Pool
 	stepBuffers     sync.Pool
+	writeBuffers    sync.Pool
 	c0Budget        int64
 	leafPoints      int // the constant, but for tests that want deep trees of few points
 	minRowsUnpacked int // likewise
@@ -107,6 +109,7 @@ func newEngine(o Options) *Engine {
 		searchBudget: o.Memory / 32,
 		leafBuffers:  sync.Pool{New: func() any { return new(leafBuffers) }},
 		stepBuffers:  sync.Pool{New: func() any { return new(stepBuffers) }},
+		writeBuffers: sync.Pool{New: func() any { return bufio.NewWriterSize(nil, writeBufferBytes) }},
 		c0Budget:     o.Memory / 2,
 		leafPoints:   leafPoints,
 

@@ -162,7 +162,8 @@ func (r *run) roll(ctx context.Context) (*table, error) {
 	defer e.mu.Unlock()
 	r.table = rolled
 	e.done.Rolls, e.done.RolledBytes = e.done.Rolls+1, e.done.RolledBytes+rolled.bytes
-	e.setC0Locked(r, nil)
-	wake(e.mergeWanted)
+	if e.setC0Locked(r, nil); len(r.tree.runs) >= minTier { // the merger looks at every tree
+		wake(e.mergeWanted)
+	}
 	return rolled, nil
 }

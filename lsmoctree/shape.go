@@ -30,6 +30,7 @@ const (
 	maxCubeLevel     = 12 // about 10 km, which leaves nine levels to split time
 	defaultCubeLevel = 10 // about 40 km: a city
 	minFitPoints     = 100
+	maxFitPoints     = 997 // a prime, so that objects which take turns are all drawn
 )
 
 // Shape fixes the borders of a tree's octants, for its life.
@@ -56,7 +57,11 @@ func FitShape(from, to int64, sample *point.Batch) Shape {
 
 // bulkWidth returns the distance from the first decile to the last.
 func bulkWidth(coordinates []int32) uint32 {
-	sorted := slices.Sorted(slices.Values(coordinates))
+	sorted := make([]int32, min(len(coordinates), maxFitPoints))
+	for i := range sorted {
+		sorted[i] = coordinates[i*len(coordinates)/len(sorted)]
+	}
+	slices.Sort(sorted)
 	tenth := len(sorted) / 10
 	return uint32(sorted[len(sorted)-1-tenth] - sorted[tenth])
 }

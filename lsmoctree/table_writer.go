@@ -43,7 +43,8 @@ func newTableWriter(e *Engine, dir string, ids dictionary) (*tableWriter, error)
 		return nil, err
 	}
 	w := &tableWriter{engine: e, path: path, file: file, ids: ids, index: newIDIndexWriter(len(ids))}
-	w.out = bufio.NewWriterSize(io.NewOffsetWriter(file, 0), writeBufferBytes)
+	w.out = e.writeBuffers.Get().(*bufio.Writer)
+	w.out.Reset(io.NewOffsetWriter(file, 0))
 	w.write(tableFormat().Seal(nil))
 	return w, nil
 }
@@ -153,7 +154,7 @@ func (w *tableWriter) finish(root *octant) (*table, error) {
 	}
 	w.write(tableFormat().Seal(footer))
 	err := w.out.Flush()
-	if err == nil {
+	if w.engine.writeBuffers.Put(w.out); err == nil {
 		err = w.file.Sync()
 	}
 	if err = errors.Join(err, w.file.Close()); err != nil {

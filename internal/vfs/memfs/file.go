@@ -97,3 +97,5 @@ func (f *file) Close() error {
 	}
 	return err
 }
+
+func (*file) Uncache(_, _ int64) {}

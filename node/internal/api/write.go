@@ -83,7 +83,7 @@ func (s pointService) Write(call pb.PointService_WriteServer) error {
 
 // receive starts each request in turn, until the client has sent its last.
 func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- unanswered, room *semaphore.Weighted) error {
-	ctx, session := call.Context(), s.Ingester.NewSession()
+	ctx, session := call.Context(), s.Ingester.NewJoiner(call.Context())
 	for {
 		var undecoded wire.Raw
 		if err := call.RecvMsg(&undecoded); errors.Is(err, io.EOF) {
@@ -106,7 +106,7 @@ func (s pointService) receive(call pb.PointService_WriteServer, queue chan<- una
 }
 
 // startWrite waits for a transfer between turns, so that it holds up no other writer.
-func (s pointService) startWrite(ctx context.Context, session *ingest.Session, data []byte) (unanswered, error) {
+func (s pointService) startWrite(ctx context.Context, session *ingest.Joiner, data []byte) (unanswered, error) {
 	leave, err := s.queueWrite(len(data))
 	if err != nil {
 		return unanswered{}, err
@@ -126,7 +126,7 @@ func (s pointService) startWrite(ctx context.Context, session *ingest.Session, d
 // tryWrite decodes a request when its turn comes. A request grows several
 // times over on its way to the log, so those that wait do so as bytes. A turn
 // lasts until the log has the request, and never depends on a client.
-func (s pointService) tryWrite(ctx context.Context, session *ingest.Session, data []byte) (unanswered, error) {
+func (s pointService) tryWrite(ctx context.Context, session *ingest.Joiner, data []byte) (unanswered, error) {
 	weight := min(int64(len(data)), s.DecodeBytes)
 	if err := s.decoding.Acquire(ctx, weight); err != nil {
 		return unanswered{}, err

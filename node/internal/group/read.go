@@ -188,8 +188,8 @@ func (g *Group) Loads(ctx context.Context, read Read) (loads Loads, err error) {
 	m := &g.machine
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	for id, sub := range m.held {
-		if m.serves(id) == nil {
+	for _, sub := range m.held {
+		if sub.chunks == nil {
 			loads.Written, loads.Active = loads.Written+sub.written.Load(), loads.Active+1
 		}
 	}

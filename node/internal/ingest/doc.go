@@ -7,6 +7,8 @@
 // any other failure a retry could overtake a later batch and undo a rewrite, so
 // that is left to the writer and its fence.
 //
+// A Joiner makes one batch of those that a writer sends while an earlier one is being stored.
+//
 // A new shard is cut into subdomains by a sample of where points lie: the last of the
 // shard before it, from every ingest node, and the batch that first needs it.
 //

@@ -2,6 +2,8 @@ package ingest
 
 import (
 	"context"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/octrail/octrail/internal/kernel"
@@ -38,13 +40,15 @@ type Ingester struct {
 	Now     func() time.Time
 
 	samples samples
+	joints  sync.Pool          // of *jointBuffer
+	held    atomic.Int64       // bytes in those that are in use
 	ending  chan catalog.Shard // those that CutAhead is to follow with another
 }
 
 // New returns an ingester that goes by the system's clock.
 func New(c Catalog, cluster Cluster) *Ingester {
 	const waitingStreams = 64
-	return &Ingester{Catalog: c, Cluster: cluster, Now: time.Now, ending: make(chan catalog.Shard, waitingStreams)}
+	return &Ingester{Catalog: c, Cluster: cluster, Now: time.Now, joints: sync.Pool{New: newJointBuffer}, ending: make(chan catalog.Shard, waitingStreams)}
 }
 
 // Request is one batch from a writer.

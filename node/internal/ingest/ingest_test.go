@@ -42,6 +42,7 @@ type cluster struct {
 	mu      sync.Mutex
 	where   map[string][2]uint64 // group and subdomain
 	written map[uint64]group.Load
+	entries []group.WriteRequest
 }
 
 func (*cluster) IsUp(string) bool                                                   { return true }
@@ -87,6 +88,7 @@ func (c *cluster) Write(_ context.Context, id uint64, entry group.Entry) (group.
 	req := must(group.DecodeWrite(entry))
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.entries = append(c.entries, req)
 	result := group.Result{Rejected: make([][]point.Rejection, len(req.Parts))}
 	for i, part := range req.Parts {
 		for row, micros := range part.Points.Time {

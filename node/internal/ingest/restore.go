@@ -18,7 +18,7 @@ func (in *Ingester) CreateStream(ctx context.Context, stream string) (*catalog.V
 // CreateShard adds a shard for points that are known beforehand, and so need not be
 // guessed at from a first batch. It leaves alone times that have a shard already.
 func (in *Ingester) CreateShard(ctx context.Context, stream string, from, to, points int64, sample *point.Batch) error {
-	s, err := in.survey(ctx, in.Catalog.View(), stream)
+	s, err := in.survey(ctx, in.Catalog.View(), stream, from, from)
 	if err != nil {
 		return err
 	}

@@ -110,8 +110,10 @@ func (s *Session) launch(ctx context.Context, f *flight, b *point.Batch) error {
 			return ErrUnsettled
 		}
 		s.turn = view.Turn
-		for _, r := range routes {
-			s.samples.show(r.shard, b, r.rows, s.Now())
+		if len(view.Groups) > 1 { // or else there is nothing to cut
+			for _, r := range routes {
+				s.samples.show(r.shard, b, r.rows, s.Now())
+			}
 		}
 		s.flying = append(s.flying, f)
 		f.err = s.send(ctx, f, part{points: b}, routes)

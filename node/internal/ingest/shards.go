@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -23,6 +25,9 @@ const (
 	// points, so that new and empty ones are spread too.
 	subdomainWeight = 1000
 
+	// nearShards on each side of a new one are enough to tell the rate there.
+	nearShards = 32
+
 	// A stream is live if its points are within liveWithin of the clock. Its next
 	// shard is cut when they are within cutAheadBy of the last one's end.
 	liveWithin = time.Minute
@@ -35,9 +40,10 @@ type survey struct {
 	loads  []scheduler.Load  // of the groups that can take writes
 }
 
-func (in *Ingester) survey(ctx context.Context, view *catalog.View, stream string) (s survey, err error) {
+// survey leaves out the shards that are far from the times [first, last] and from both ends of the stream.
+func (in *Ingester) survey(ctx context.Context, view *catalog.View, stream string, first, last int64) (s survey, err error) {
 	byGroup, shardOf := make(map[uint64][]uint64), make(map[uint64]int)
-	for shard := range view.AllShards(stream) {
+	for shard := range surveyed(view, stream, first, last) {
 		for _, sub := range shard.Subdomains {
 			byGroup[sub.Group], shardOf[sub.ID] = append(byGroup[sub.Group], sub.ID), len(s.shards)
 		}
@@ -76,13 +82,41 @@ func (in *Ingester) survey(ctx context.Context, view *catalog.View, stream strin
 	return s, nil
 }
 
+// surveyed yields, in order, the shards at or near some times, which give the rate there, and those that give the stream's span.
+func surveyed(view *catalog.View, stream string, first, last int64) iter.Seq[catalog.Shard] {
+	before := func(micros int64) int64 {
+		if from, found := view.StartOfLast(stream, nearShards, micros); found {
+			return from
+		}
+		return point.MinTime
+	}
+	return func(yield func(catalog.Shard) bool) {
+		next := point.MinTime
+		for _, stretch := range [][2]int64{{point.MinTime, point.MinTime}, {before(first), last}, {before(math.MaxInt64), math.MaxInt64}} {
+			past := 0
+			for shard := range view.Shards(stream, stretch[0], math.MaxInt64) {
+				if shard.From > stretch[1] {
+					past++
+				}
+				if past > nearShards {
+					break
+				}
+				if shard.From >= next && !yield(shard) {
+					return
+				}
+				next = max(next, shard.To)
+			}
+		}
+	}
+}
+
 // createShards adds the shards that a batch lacks, unless others come first.
 func (in *Ingester) createShards(ctx context.Context, view *catalog.View, stream string, b *point.Batch) (*catalog.View, error) {
-	s, err := in.survey(ctx, view, stream)
+	first, last := slices.Min(b.Time), slices.Max(b.Time)
+	s, err := in.survey(ctx, view, stream, first, last)
 	if err != nil {
 		return nil, err
 	}
-	first, last := slices.Min(b.Time), slices.Max(b.Time)
 	planned := scheduler.PlanShards(s.shards, b.Time)
 	if len(s.shards) == 0 && len(s.loads) > 1 && b.Len() < enoughToCut && in.isLive(last) {
 		planned = []scheduler.Shard{scheduler.PlanTrial(last)} // any other times are for the next round
@@ -176,7 +210,7 @@ func (in *Ingester) cutAfter(ctx context.Context, last catalog.Shard) error {
 	if !isLast(view, last) {
 		return nil
 	}
-	s, err := in.survey(ctx, view, last.Stream)
+	s, err := in.survey(ctx, view, last.Stream, last.To, last.To)
 	if err != nil {
 		return err
 	}

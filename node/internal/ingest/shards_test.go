@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/hilbert"
+	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
@@ -186,5 +187,31 @@ func TestANewShardAvoidsAGroupWithNoRoom(t *testing.T) {
 	}
 	if !slices.Equal(groups, []uint64{1, 3}) {
 		t.Errorf("the shard is in groups %v", groups)
+	}
+}
+
+func TestANewShardIsPlannedFromThoseNearItAndAtTheEnds(t *testing.T) {
+	c := newCluster(t)
+	var all []catalog.Shard
+	for from := int64(0); from < 1000; from += 2 {
+		all = append(all, catalog.Shard{From: from, To: from + 1, Subdomains: []catalog.Subdomain{
+			{Shape: lsmoctree.Shape{From: from, To: from + 1}, Hilbert: hilbert.All(), Group: 1},
+		}})
+	}
+	view := must(c.catalog.CreateShards(t.Context(), "s", all, 0, 1000))
+	for _, first := range []int64{-5, 11, 401, 981, 2000} {
+		last, reach := first+10, int64(2*nearShards)
+		var got, want []int64
+		for shard := range surveyed(view, "s", first, last) {
+			got = append(got, shard.From)
+		}
+		for _, shard := range all {
+			if from := shard.From; from < reach || from >= 1000-reach || first-reach <= from && from <= last+reach {
+				want = append(want, from)
+			}
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("for %d, the shards are %v, want %v", first, got, want)
+		}
 	}
 }
