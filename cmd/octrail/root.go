@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/octrail/octrail/internal/names"
 )
 
 func newRootCommand() *cobra.Command {
@@ -101,16 +103,18 @@ func onRun(cmd *cobra.Command, began func()) {
 	}
 }
 
-// arguments accepts exactly the named arguments. A name in brackets is optional.
-func arguments(names ...string) cobra.PositionalArgs {
+// arguments accepts exactly the named arguments. A name in brackets is optional, and a first STREAM is checked.
+func arguments(wanted ...string) cobra.PositionalArgs {
 	return func(_ *cobra.Command, args []string) error {
 		switch {
-		case len(args) > len(names):
-			return fmt.Errorf("unexpected argument %q (a value with spaces needs quotes)", args[len(names)])
-		case len(args) < len(names) && !strings.HasPrefix(names[len(args)], "["):
-			return fmt.Errorf("%s is missing", names[len(args)])
+		case len(args) > len(wanted):
+			return fmt.Errorf("unexpected argument %q (a value with spaces needs quotes)", args[len(wanted)])
+		case len(args) < len(wanted) && !strings.HasPrefix(wanted[len(args)], "["):
+			return fmt.Errorf("%s is missing", wanted[len(args)])
 		case slices.Contains(args, ""):
-			return fmt.Errorf("%s is empty", strings.Trim(names[slices.Index(args, "")], "[]"))
+			return fmt.Errorf("%s is empty", strings.Trim(wanted[slices.Index(args, "")], "[]"))
+		case len(args) > 0 && strings.Trim(wanted[0], "[]") == "STREAM":
+			return names.Check(args[0])
 		}
 		return nil
 	}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/octrail/octrail/internal/envelope"
+	"github.com/octrail/octrail/internal/names"
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
@@ -55,7 +56,7 @@ func (r *retryLater) GRPCStatus() *status.Status {
 // client that the same request may succeed later.
 func code(err error) codes.Code {
 	switch {
-	case errors.Is(err, errBadRequest), errors.Is(err, catalog.ErrBadName), errors.Is(err, catalog.ErrRefused):
+	case errors.Is(err, errBadRequest), errors.Is(err, names.ErrBad), errors.Is(err, catalog.ErrRefused):
 		return codes.InvalidArgument
 	case errors.Is(err, errUnauthenticated):
 		return codes.Unauthenticated

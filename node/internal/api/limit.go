@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/octrail/octrail/internal/names"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/admission"
 	"github.com/octrail/octrail/node/internal/catalog"
@@ -106,7 +107,7 @@ func (c *limitedCall) receive(from func(any) error, m any) error {
 		return err
 	}
 	about := admission.About{Method: path.Base(c.method), Token: passOf(c.ctx).Name}
-	if stream := streamOf(request); catalog.CheckName(stream) == nil {
+	if stream := streamOf(request); names.Check(stream) == nil {
 		about.Stream = stream
 	}
 	if q, selects := request.(question); selects {

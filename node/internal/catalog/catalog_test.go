@@ -157,17 +157,6 @@ func TestARepeatedDropSparesANewStreamOfThatName(t *testing.T) {
 	}
 }
 
-func TestNamesOfStreams(t *testing.T) {
-	for name, ok := range map[string]bool{
-		"a": true, "0.a_b-c": true, strings.Repeat("x", 64): true,
-		"": false, "_a": false, ".": false, "A": false, "a/b": false, "é": false, strings.Repeat("x", 65): false,
-	} {
-		if err := CheckName(name); (err == nil) != ok {
-			t.Errorf("%q: got %v", name, err)
-		}
-	}
-}
-
 func TestAMissingStreamListsABoundedNumberOfOthers(t *testing.T) {
 	v := emptyView()
 	for i := range 500 {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/octrail/octrail/internal/names"
 	"github.com/octrail/octrail/node/internal/storedpb"
 )
 
@@ -89,8 +90,8 @@ func (t Token) Covers(stream string) bool {
 func (t Token) HasExpired(now time.Time) bool { return !t.Expires.IsZero() && !now.Before(t.Expires) }
 
 func checkTokenName(name string) error {
-	if CheckName(name) != nil { // not repeated, as it may be a secret given by mistake
-		return Refuse("a token's name %v", ErrBadName)
+	if names.Check(name) != nil { // not repeated, as it may be a secret given by mistake
+		return Refuse("a token's name %v", names.ErrBad)
 	}
 	return nil
 }
@@ -106,7 +107,7 @@ func (t Token) check() error {
 		return Refuse("a rate of %v requests a second is not from one a day to %d, or 0 for no limit", t.Rate, math.MaxInt32)
 	}
 	for _, pattern := range t.Streams {
-		if CheckName(strings.TrimSuffix(pattern, "*")) != nil {
+		if names.Check(strings.TrimSuffix(pattern, "*")) != nil {
 			return Refuse("%.80q is neither a stream's name nor the beginning of one followed by *; for all streams, name none", pattern)
 		}
 	}

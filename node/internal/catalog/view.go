@@ -12,21 +12,18 @@ import (
 	"github.com/google/btree"
 
 	"github.com/octrail/octrail/hilbert"
+	"github.com/octrail/octrail/internal/names"
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/scheduler"
 )
 
-// Errors about the name of a stream.
-var (
-	ErrNoStream = errors.New("does not exist")
-	ErrBadName  = errors.New("must be 1 to 64 of a-z 0-9 _ . -, starting with a letter or digit")
-)
+// ErrNoStream is about the name of a stream.
+var ErrNoStream = errors.New("does not exist")
 
 const (
 	// DefaultMaxFuture lets through a clock in any time zone that is taken for UTC.
 	DefaultMaxFuture = 24 * time.Hour
 
-	maxNameBytes = 64
 	// maxListed keeps an error readable, and within gRPC's limit on trailers.
 	maxListed = 20
 )
@@ -152,19 +149,6 @@ func (v *View) clone() *View {
 	return &c
 }
 
-// CheckName reports whether a stream may have this name.
-func CheckName(name string) error {
-	ok := name != "" && len(name) <= maxNameBytes
-	for i := 0; ok && i < len(name); i++ {
-		c := name[i]
-		ok = 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || i > 0 && (c == '_' || c == '.' || c == '-')
-	}
-	if !ok {
-		return fmt.Errorf("stream name %.80q %w", name, ErrBadName)
-	}
-	return nil
-}
-
 // Stream finds a stream.
 func (v *View) Stream(name string) (Stream, bool) { return v.streams.Get(Stream{Name: name}) }
 
@@ -184,7 +168,7 @@ func (v *View) Require(name string) error {
 	if _, found := v.Stream(name); found {
 		return nil
 	}
-	if err := CheckName(name); err != nil {
+	if err := names.Check(name); err != nil {
 		return err
 	}
 	return &NoStreamError{name: name, view: v}

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"github.com/octrail/octrail/internal/names"
 	"github.com/octrail/octrail/internal/wire"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/point"
@@ -8,7 +9,7 @@ import (
 
 // check returns the rows of a request that can be stored, and all others as rejections.
 func (in *Ingester) check(req Request) (*point.Batch, []point.Rejection, error) {
-	if err := catalog.CheckName(req.Stream); err != nil {
+	if err := names.Check(req.Stream); err != nil {
 		return nil, nil, err
 	}
 	stream, found := in.Catalog.View().Stream(req.Stream)

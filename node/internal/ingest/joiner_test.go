@@ -10,8 +10,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/octrail/octrail/internal/names"
 	"github.com/octrail/octrail/internal/twin"
-	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/group"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
@@ -123,7 +123,7 @@ func TestNothingFollowsAJointThatFails(t *testing.T) {
 	first, second := must(write("s")), must(write("Bad Name"))
 	must(first(t.Context()))
 	_, failure := second(t.Context())
-	if _, err := write("s"); !errors.Is(failure, catalog.ErrBadName) || !errors.Is(err, catalog.ErrBadName) || len(c.entries) != 1 {
+	if _, err := write("s"); !errors.Is(failure, names.ErrBad) || !errors.Is(err, names.ErrBad) || len(c.entries) != 1 {
 		t.Errorf("got %v, then %v, and %d entries", failure, err, len(c.entries))
 	}
 }

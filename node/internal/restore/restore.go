@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/octrail/octrail/internal/backup"
+	"github.com/octrail/octrail/internal/names"
 	"github.com/octrail/octrail/node/internal/catalog"
 	"github.com/octrail/octrail/node/internal/coordinator"
 	"github.com/octrail/octrail/node/internal/ingest"
@@ -73,7 +74,7 @@ func (r Restore) Begin(ctx context.Context, streams []backup.Stream) error {
 
 func check(streams []backup.Stream) error {
 	for _, s := range streams {
-		if err := catalog.CheckName(s.Name); err != nil {
+		if err := names.Check(s.Name); err != nil {
 			return err
 		}
 		if IsMark(s.Name) || s.Floor < point.MinTime || s.Floor > point.MaxTime ||
