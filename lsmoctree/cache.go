@@ -53,22 +53,9 @@ func (c *cache) get(key cacheKey) any {
 func (c *cache) put(key cacheKey, value any, bytes int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.entries[key.table][key.part] == nil {
-		c.add(key, value, bytes)
+	if c.entries[key.table][key.part] != nil {
+		return
 	}
-}
-
-// reweigh is put for a value that has changed in size, whether it is still cached or not.
-func (c *cache) reweigh(key cacheKey, value any, bytes int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if element := c.entries[key.table][key.part]; element != nil {
-		c.remove(element)
-	}
-	c.add(key, value, bytes)
-}
-
-func (c *cache) add(key cacheKey, value any, bytes int64) {
 	entry := &cacheEntry{key: key, value: value, bytes: min(bytes+cacheEntryBytes, c.limit/4*3)}
 	c.bytes += entry.bytes
 	c.trim()

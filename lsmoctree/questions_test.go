@@ -3,6 +3,7 @@ package lsmoctree
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"testing"
@@ -234,4 +235,33 @@ func TestTallyHandsOverMoreBucketsThanItGathers(t *testing.T) {
 	}
 	h.write(b)
 	h.ok(h.tally(query.Selection{}, query.Grouping{By: query.ByAttr, Attr: "n"}, nil))
+}
+
+func TestLastTimesAreThoseOfTheTables(t *testing.T) {
+	h, c := newHarness(t, 4), newChance(1)
+	h.write(c.batch(200))
+	h.delete(query.Selection{IDs: []string{"3", "ship 7"}})
+	h.compact()
+	h.write(c.batch(20))
+	h.roll()
+	got, want := make(map[string]int64), make(map[string]int64)
+	for _, p := range h.twin.Ends(query.Selection{}, false) {
+		want[p.ID] = p.Time.UnixMicro()
+	}
+	h.write(c.batch(200))
+	h.ok(h.tree.LastTimes(h.Context(), func(ids []string, times []int64) error {
+		for i, id := range ids {
+			if last, found := got[id]; !found || times[i] > last {
+				got[id] = times[i]
+			}
+		}
+		return nil
+	}))
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+	losses := h.tree.Summary().Losses
+	if h.store.RetireTree(treeID)(); losses != 1 || h.tree.Summary().Losses != 2 {
+		t.Errorf("a delete made %d losses, and a drop %d", losses, h.tree.Summary().Losses)
+	}
 }

@@ -30,7 +30,7 @@ const (
 	maxCubeLevel     = 12 // about 10 km, which leaves nine levels to split time
 	defaultCubeLevel = 10 // about 40 km: a city
 	minFitPoints     = 100
-	maxFitPoints     = 997 // a prime, so that objects which take turns are all drawn
+	maxFitPoints     = 1000
 )
 
 // Shape fixes the borders of a tree's octants, for its life.
@@ -59,7 +59,8 @@ func FitShape(from, to int64, sample *point.Batch) Shape {
 func bulkWidth(coordinates []int32) uint32 {
 	sorted := make([]int32, min(len(coordinates), maxFitPoints))
 	for i := range sorted {
-		sorted[i] = coordinates[i*len(coordinates)/len(sorted)]
+		const scramble = 2_147_483_647 // a prime, so no row comes twice. Even steps could draw one of several objects that take turns.
+		sorted[i] = coordinates[int64(i)*scramble%int64(len(coordinates))]
 	}
 	slices.Sort(sorted)
 	tenth := len(sorted) / 10

@@ -14,9 +14,8 @@ import (
 
 // Store is a set of trees that are checkpointed together.
 type Store struct {
-	engine  *Engine
-	dir     string
-	rosters table // no file: the store's rosters are cached as its parts
+	engine *Engine
+	dir    string
 
 	closed  atomic.Bool    // set under the engine's mu; walks poll it without
 	working sync.WaitGroup // counts views, saves and drops; added to under mu, before Close waits
@@ -193,6 +192,5 @@ func (s *Store) Close() error {
 		t.drop()
 	}
 	s.working.Wait()
-	e.forget(&s.rosters)
 	return s.removeTables()
 }

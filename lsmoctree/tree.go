@@ -149,6 +149,8 @@ type Summary struct {
 
 	// Changes rises at the moment that any write or delete can be seen. It starts anew when the tree is opened.
 	Changes int64
+	// Losses rises likewise with each delete, and when the tree is dropped or closed.
+	Losses int64
 
 	// First, Last and Extent enclose every point, and are tight but for deletes that
 	// no merge has applied yet. They mean nothing if the tree is Empty.
@@ -169,6 +171,9 @@ func (t *Tree) Summary() Summary {
 	defer t.store.engine.mu.Unlock()
 	all, found := t.boundsLocked()
 	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names), Deletes: len(t.deletes), Changes: t.changes}
+	if s.Losses = int64(t.endDeleteLocked()); t.dropped {
+		s.Losses++
+	}
 	for _, r := range t.runs {
 		if r.table != nil {
 			s.Tables++

@@ -126,6 +126,7 @@ type budget struct {
 	proposed int64 // entries that each replica has yet to apply
 	snapshot int64 // log between snapshots, all of which is in memory during a replay
 	tail     int64 // recent writes that each replica keeps for watches
+	rosters  int64 // where objects were last seen
 	watching int64 // points that wait for watchers to take them
 }
 
@@ -134,7 +135,7 @@ func divide(memory int64) budget {
 	const maxSnapshotBytes = 48 << 20
 	return budget{
 		engine: memory / 5 * 2, sorting: memory / 8, decoding: memory / 64, snapshot: min(memory/8, maxSnapshotBytes),
-		tail: memory / 32, watching: memory / 16, waiting: memory / 8, queries: memory / 3, proposed: memory / 32,
+		tail: memory / 32, watching: memory / 16, waiting: memory / 8, queries: memory / 3, proposed: memory / 32, rosters: memory / 16,
 	}
 }
 

@@ -27,6 +27,7 @@ import (
 	"github.com/octrail/octrail/node/internal/mover"
 	"github.com/octrail/octrail/node/internal/peer"
 	"github.com/octrail/octrail/node/internal/remote"
+	"github.com/octrail/octrail/node/internal/roster"
 	"github.com/octrail/octrail/node/internal/router"
 	"github.com/octrail/octrail/node/internal/sorter"
 	"github.com/octrail/octrail/node/internal/watch"
@@ -196,7 +197,7 @@ func (n *Node) startRoles(ctx context.Context, c Config) error {
 	n.onClose(engine.Close)
 	n.replicas.options = group.Options{
 		FS: d.fs, Engine: engine, Sorting: sorting, Network: n.network, Logger: n.logger, SnapshotBytes: memory.snapshot, Full: n.disk.Full,
-		RoomForPoints: n.disk.RoomForPoints, TailBytes: memory.tail, PendingBytes: memory.proposed,
+		RoomForPoints: n.disk.RoomForPoints, TailBytes: memory.tail, PendingBytes: memory.proposed, Rosters: roster.NewCache(memory.rosters),
 	}
 	n.onClose(n.replicas.close)
 	if err := n.replicas.start(ctx); err != nil {

@@ -65,7 +65,7 @@ func newStreamShowCommand() *cobra.Command {
 		Use:     "show NAME",
 		Short:   "Describe a stream: its size, times, extent and attributes",
 		Example: "  octrail stream show ships",
-		Args:    arguments("STREAM"),
+		Args:    streamName,
 	}
 	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -106,7 +106,7 @@ func newStreamDropCommand() *cobra.Command {
 		Use:     "drop NAME",
 		Short:   "Remove a stream and all its points",
 		Example: "  octrail stream drop ships\n  octrail stream drop ships --yes",
-		Args:    arguments("STREAM"),
+		Args:    streamName,
 	}
 	yes := cmd.Flags().BoolP("yes", "y", false, "do not ask first")
 	asJSON, conn := addJSONFlag(cmd), newConnection(cmd)
@@ -156,4 +156,9 @@ func confirm(ctx context.Context, in io.Reader, out io.Writer, question string) 
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// streamName accepts the one argument of a stream command.
+func streamName(cmd *cobra.Command, args []string) error {
+	return cobra.MatchAll(arguments("NAME"), arguments("STREAM"))(cmd, args)
 }

@@ -23,7 +23,7 @@ func newStreamSetCommand() *cobra.Command {
 Retention goes by a point's time. Points that are older leave answers at once, and a
 longer retention does not bring them back.`,
 		Example: "  octrail stream set ships --retention 90d\n  octrail stream set ships --retention forever --max-future 5m",
-		Args:    arguments("STREAM"),
+		Args:    streamName,
 	}
 	var to client.StreamSettings
 	cmd.Flags().Func("retention", "keep points until their time is `D` ago, like 90d; or forever", func(text string) error {

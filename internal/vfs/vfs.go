@@ -52,6 +52,4 @@ type File interface {
 	Size() (int64, error)
 	Truncate(size int64) error
 	Sync() error
-	// Uncache hints that some synced bytes will not be read soon, so their memory is better used for other things.
-	Uncache(offset, bytes int64)
 }

@@ -97,5 +97,3 @@ func (f *file) Close() error {
 	}
 	return err
 }
-
-func (*file) Uncache(_, _ int64) {}

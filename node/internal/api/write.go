@@ -125,7 +125,7 @@ func (s pointService) startWrite(ctx context.Context, session *ingest.Joiner, da
 
 // tryWrite decodes a request when its turn comes. A request grows several
 // times over on its way to the log, so those that wait do so as bytes. A turn
-// lasts until the log has the request, and never depends on a client.
+// lasts until the log or the joiner has the request, and never depends on a client.
 func (s pointService) tryWrite(ctx context.Context, session *ingest.Joiner, data []byte) (unanswered, error) {
 	weight := min(int64(len(data)), s.DecodeBytes)
 	if err := s.decoding.Acquire(ctx, weight); err != nil {

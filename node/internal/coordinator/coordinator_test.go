@@ -24,6 +24,7 @@ import (
 	"github.com/octrail/octrail/node/internal/peer"
 	"github.com/octrail/octrail/node/internal/raftnode"
 	"github.com/octrail/octrail/node/internal/remote"
+	"github.com/octrail/octrail/node/internal/roster"
 	"github.com/octrail/octrail/node/internal/router"
 	"github.com/octrail/octrail/node/internal/sorter"
 	"github.com/octrail/octrail/point"
@@ -78,7 +79,7 @@ func newFixture(t *testing.T) *fixture {
 		dir, replica := fmt.Sprint(id), catalog.Replica{Node: "n", Number: id}.ID()
 		must(0, raftnode.Create(fsys, group.DurableDir(dir), replica, true))
 		l.groups[id] = must(group.Open(t.Context(), group.Options{
-			ID: id, Replica: replica, Dir: dir, FS: fsys, Engine: engine, Sorting: sorting, Network: network, Logger: logger,
+			ID: id, Replica: replica, Dir: dir, FS: fsys, Engine: engine, Sorting: sorting, Rosters: roster.NewCache(1 << 20), Network: network, Logger: logger,
 		}))
 		t.Cleanup(func() { must(0, l.groups[id].Close()) })
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/octrail/octrail/internal/gather"
 	"github.com/octrail/octrail/lsmoctree"
+	"github.com/octrail/octrail/node/internal/roster"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
@@ -33,12 +34,12 @@ func (g *Group) findEnds(ctx context.Context, req SearchRequest, subs []*subdoma
 			trees, places = append(trees, sub.tree), append(places, i)
 		}
 	}
-	err = g.machine.currentStore().WithLeads(ctx, req.Stream, trees, req.Selection, func(leads []lsmoctree.Lead) (err error) {
+	err = g.rosters.Search(ctx, roster.Key{Group: g.id, Stream: req.Stream}, trees, req.Selection, func(leads []roster.Lead) (err error) {
 		s.subs, s.only = make([]*subdomain, len(subs)), make(map[*subdomain][]string)
 		for _, lead := range leads {
 			i := places[lead.Tree]
-			if s.subs[i] = subs[i]; len(lead.IDs) > 0 {
-				s.only[subs[i]] = lead.IDs
+			if s.subs[i] = subs[i]; lead.Only != nil {
+				s.only[subs[i]] = lead.Only
 			}
 		}
 		found, err = s.find(ctx)

@@ -11,6 +11,7 @@ import (
 	"github.com/octrail/octrail/internal/vfs"
 	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/node/internal/raftnode"
+	"github.com/octrail/octrail/node/internal/roster"
 	"github.com/octrail/octrail/node/internal/sorter"
 )
 
@@ -39,6 +40,7 @@ type Options struct {
 	FS      vfs.FS // the engine's too
 	Engine  *lsmoctree.Engine
 	Sorting *sorter.Space
+	Rosters *roster.Cache
 	Network raftnode.Network
 	Logger  *slog.Logger
 
@@ -56,6 +58,7 @@ type Group struct {
 	id      uint64
 	machine machine
 	sorting *sorter.Space
+	rosters *roster.Cache
 	full    func() bool
 	upkeep  sync.WaitGroup
 
@@ -67,7 +70,7 @@ func DurableDir(dir string) string { return filepath.Join(dir, "raft") }
 
 // Open starts a replica that raftnode.Create has made in its DurableDir.
 func Open(ctx context.Context, o Options) (*Group, error) {
-	g := &Group{id: o.ID, sorting: o.Sorting, machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, treesName)}}
+	g := &Group{id: o.ID, sorting: o.Sorting, rosters: o.Rosters, machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, treesName)}}
 	g.full = func() bool { return o.Full != nil && o.Full() }
 	g.tailFile, g.machine.tail.maxBytes = tailFile{o.FS, filepath.Join(o.Dir, tailName), o.Logger}, o.TailBytes
 	if err := g.tailFile.take(&g.machine.tail); err != nil {

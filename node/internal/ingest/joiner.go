@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"sort"
-	"sync"
 	"sync/atomic"
 
 	"github.com/octrail/octrail/internal/gather"
@@ -30,21 +29,23 @@ type Joiner struct {
 	session *Session
 	flying  atomic.Int64 // sends that have not been waited for
 
-	mu   sync.Mutex
+	turn chan struct{} // holds a token while the rest is in use
 	open *joint
 	err  error // after which nothing is sent
 }
 
 // NewJoiner returns a joiner that lasts until ctx ends.
 func (in *Ingester) NewJoiner(ctx context.Context) *Joiner {
-	j := &Joiner{session: in.NewSession()}
+	j := &Joiner{session: in.NewSession(), turn: make(chan struct{}, 1)}
 	context.AfterFunc(ctx, func() {
-		j.mu.Lock()
-		defer j.mu.Unlock()
+		j.turn <- struct{}{}
+		defer j.endTurn()
 		j.dropOpenLocked(ctx.Err())
 	})
 	return j
 }
+
+func (j *Joiner) endTurn() { <-j.turn }
 
 // joint is some batches that are written as one.
 type joint struct {
@@ -53,7 +54,8 @@ type joint struct {
 	rows   int
 	bytes  int64
 
-	sent atomic.Pointer[Pending]
+	sent    chan struct{} // closed once pending is set
+	pending Pending
 }
 
 // jointBuffer holds a joint's points, with each id once.
@@ -65,8 +67,8 @@ type jointBuffer struct {
 
 // Write is Session.Write.
 func (j *Joiner) Write(ctx context.Context, req Request) (Pending, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
+	j.turn <- struct{}{}
+	defer j.endTurn()
 	bytes := int64(req.Points.Size())
 	// Any other request is rare, and may be much heavier than its size.
 	isJoinable := bytes <= maxJointBytes/2 && len(req.Rejected) == 0 && len(req.Points.Attrs) <= point.MaxAttrs
@@ -81,7 +83,7 @@ func (j *Joiner) Write(ctx context.Context, req Request) (Pending, error) {
 	}
 	j.session.held.Add(bytes)
 	if j.open == nil {
-		j.open = &joint{buffer: j.session.joints.Get().(*jointBuffer)}
+		j.open = &joint{buffer: j.session.joints.Get().(*jointBuffer), sent: make(chan struct{})}
 	}
 	open, from := j.open, j.open.rows
 	open.buffer.add(req.Points)
@@ -138,7 +140,8 @@ func (j *Joiner) sendOpenLocked(ctx context.Context) error {
 	req.Points.IDs = j.open.buffer.ids.Texts()
 	pending, err := j.send(ctx, req)
 	if err == nil {
-		j.open.sent.Store(&pending)
+		j.open.pending = pending
+		close(j.open.sent)
 	}
 	if !errors.Is(err, ErrUnsettled) {
 		j.dropOpenLocked(err)
@@ -159,13 +162,14 @@ func (j *Joiner) dropOpenLocked(cause error) {
 }
 
 // wait sends a joint, if no later batch has made it go.
-func (j *Joiner) wait(ctx context.Context, of *joint) (_ []point.Rejection, err error) {
-	for of.sent.Load() == nil {
-		j.mu.Lock()
-		if of.sent.Load() == nil {
-			err = j.sendOpenLocked(ctx)
+func (j *Joiner) wait(ctx context.Context, of *joint) ([]point.Rejection, error) {
+	for {
+		select {
+		case <-of.sent:
+			return of.pending(ctx)
+		case j.turn <- struct{}{}:
 		}
-		j.mu.Unlock()
+		err := j.sendAndEndTurn(ctx, of)
 		if errors.Is(err, ErrUnsettled) {
 			err = j.Settle(ctx)
 		}
@@ -173,7 +177,14 @@ func (j *Joiner) wait(ctx context.Context, of *joint) (_ []point.Rejection, err 
 			return nil, err
 		}
 	}
-	return (*of.sent.Load())(ctx)
+}
+
+func (j *Joiner) sendAndEndTurn(ctx context.Context, of *joint) error {
+	defer j.endTurn()
+	if of.pending != nil {
+		return nil
+	}
+	return j.sendOpenLocked(ctx)
 }
 
 // Settle is Session.Settle.

@@ -218,7 +218,6 @@ func (l *segmentLog) appendFrame(s *segment, header frameHeader, entries []*raft
 		// The next process must not build on it.
 		return undone(err, s.file.Truncate(int64(s.bytes)))
 	}
-	s.uncache()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s.addFrame(header.first, entries)

@@ -33,8 +33,6 @@ type segment struct {
 	first  uint64
 	places []place // of the entries from first on
 	bytes  int     // where the last whole frame ends
-
-	uncached int // bytes at its start
 }
 
 // place is where an entry lies in its segment.
@@ -50,16 +48,6 @@ func (s *segment) addFrame(first uint64, entries []*raft.Log) {
 	for _, entry := range entries {
 		s.places = append(s.places, place{offset: uint32(s.bytes), bytes: uint32(entryBytes(entry))})
 		s.bytes += entryBytes(entry)
-	}
-}
-
-// uncache lets the system reuse the memory of the frames so far. They are read only after a crash
-// or for a follower that is far behind, and would push tables out of its cache.
-func (s *segment) uncache() {
-	const step = 2 << 20 // no page is larger, so none is dropped that the next frame would have to read back
-	if end := s.bytes / step * step; end > s.uncached {
-		s.file.Uncache(int64(s.uncached), int64(end-s.uncached))
-		s.uncached = end
 	}
 }
 

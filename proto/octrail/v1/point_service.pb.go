@@ -216,7 +216,7 @@ type Fence struct {
 	Writer uint64 `protobuf:"fixed64,1,opt,name=writer,proto3" json:"writer,omitempty"`
 	// Raised each time that the writer opens a new call to send batches again.
 	Epoch uint64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	// Raised with each batch.
+	// Raised by one with each batch. After a gap, requests are not stored together, which is slower.
 	Sequence      uint64 `protobuf:"varint,3,opt,name=sequence,proto3" json:"sequence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

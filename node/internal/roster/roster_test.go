@@ -1,36 +1,71 @@
-package lsmoctree
+package roster
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/octrail/octrail/internal/twin"
+	"github.com/octrail/octrail/internal/vfs/memfs"
+	"github.com/octrail/octrail/lsmoctree"
 	"github.com/octrail/octrail/point"
 	"github.com/octrail/octrail/query"
 )
 
+type Tree = lsmoctree.Tree
+
+func must[T any](v T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return v
+}
+
+func oneOf[T any](r *rand.Rand, values ...T) T { return values[r.IntN(len(values))] }
+
+func at(micros int64) *time.Time { return new(time.UnixMicro(micros)) }
+
 // forest is a store of trees, each beside its twin. Shard n has the times [10n, 10n+10).
 type forest struct {
-	*harness
+	*testing.T
+	fs    *memfs.FS
+	store *lsmoctree.Store
+	cache *Cache
+	key   Key
 	trees []*Tree
 	twins map[*Tree]*twin.Store
+	ids   map[*Tree]uint64
 }
 
 func newForest(t *testing.T) *forest {
-	return &forest{harness: newHarness(t, 4), twins: make(map[*Tree]*twin.Store)}
+	f := &forest{T: t, fs: memfs.New(), cache: NewCache(1 << 20), twins: make(map[*Tree]*twin.Store), ids: make(map[*Tree]uint64)}
+	engine := lsmoctree.NewEngine(lsmoctree.Options{FS: f.fs})
+	t.Cleanup(func() { f.ok(engine.Close()) })
+	f.store = must(engine.Open("/store", ""))
+	return f
+}
+
+func (f *forest) ok(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
 }
 
 func (f *forest) plant(shard int) *Tree {
-	tree := must(f.store.CreateTree(uint64(100+len(f.twins)), Shape{From: 10 * int64(shard), To: 10*int64(shard) + 10}))
-	f.trees, f.twins[tree] = append(f.trees, tree), new(twin.Store)
+	id := uint64(len(f.ids))
+	tree := must(f.store.CreateTree(id, lsmoctree.Shape{From: 10 * int64(shard), To: 10*int64(shard) + 10}))
+	f.trees, f.twins[tree], f.ids[tree] = append(f.trees, tree), new(twin.Store), id
 	return tree
 }
 
 func (f *forest) put(tree *Tree, id string, offset int64, lon int32) {
 	var b point.Batch
-	b.AppendFixed(id, tree.shape.From+offset, lon, int32(tree.id))
+	b.AppendFixed(id, tree.Shape().From+offset, lon, int32(f.ids[tree]))
 	must(tree.Write(&b))
 	f.twins[tree].Write(&b)
 }
@@ -43,15 +78,15 @@ func (f *forest) erase(tree *Tree, s query.Selection) {
 // latest follows the leads, calling meanwhile before the first, and checks what it finds.
 func (f *forest) latest(trees []*Tree, s query.Selection, meanwhile func()) (leads []Lead, err error) {
 	var ends query.Ends
-	err = f.store.WithLeads(f.Context(), 1, trees, s, func(given []Lead) (err error) {
+	err = f.cache.Search(f.Context(), f.key, trees, s, func(given []Lead) (err error) {
 		if ends, leads = (query.Ends{}), given; meanwhile != nil {
 			meanwhile()
 			meanwhile = nil
 		}
 		for _, lead := range leads {
 			s := s
-			if len(lead.IDs) > 0 {
-				s.IDs = lead.IDs
+			if lead.Only != nil {
+				s.IDs = lead.Only
 			}
 			err = errors.Join(err, trees[lead.Tree].Ends(f.Context(), s, &ends, nil))
 		}
@@ -74,7 +109,12 @@ func (f *forest) latest(trees []*Tree, s query.Selection, meanwhile func()) (lea
 // years has a tree for each shard, all with the same 40 objects. Each of the others is only in the one that it names.
 func years(t *testing.T, shards int, others ...int) *forest {
 	f := newForest(t)
-	for shard := range shards {
+	f.grow(shards, others...)
+	return f
+}
+
+func (f *forest) grow(shards int, others ...int) {
+	for shard := len(f.trees); shard < shards; shard++ {
 		tree := f.plant(shard)
 		for n := range 40 {
 			f.put(tree, fmt.Sprint(n), 5, 0)
@@ -82,9 +122,8 @@ func years(t *testing.T, shards int, others ...int) *forest {
 		if slices.Contains(others, shard) {
 			f.put(tree, fmt.Sprint("only in ", shard), 5, 0)
 		}
-		f.ok(tree.Compact(t.Context()))
+		f.ok(tree.Compact(f.Context()))
 	}
-	return f
 }
 
 func (f *forest) expect(want string, trees []*Tree, s query.Selection) {
@@ -109,7 +148,7 @@ func TestLeadsAreOnlyTheTreesThatHoldTheAnswer(t *testing.T) {
 func TestARosterOutlivesTheExpiryOfItsOldestTrees(t *testing.T) {
 	f := years(t, 20, 0, 10)
 	must(f.latest(f.trees, query.Selection{}, nil))
-	f.store.RetireTree(f.trees[0].id)()
+	f.store.RetireTree(f.ids[f.trees[0]])()
 	f.erase(f.trees[1], query.Selection{To: at(16)})
 	f.expect("[{0 []} {9 [only in 10]}]", f.trees[1:], query.Selection{IDs: []string{"only in 0", "only in 10"}}) // which enrolls nothing
 }
@@ -122,33 +161,72 @@ func TestLeadsAreGivenAgainAfterADelete(t *testing.T) {
 }
 
 func TestATreeThatCannotBeEnrolledIsALead(t *testing.T) {
-	f := years(t, 10)
-	f.flip(f.trees[2].runs[0].table.path, 0)
-	if _, err := f.latest(f.trees, query.Selection{}, nil); !errors.Is(err, ErrDamaged) {
+	f := years(t, 1)
+	f.ok(f.fs.RemoveAll("/store/" + must(f.fs.List("/store"))[0]))
+	f.grow(10)
+	if _, err := f.latest(f.trees, query.Selection{}, nil); !errors.Is(err, lsmoctree.ErrDamaged) {
 		t.Errorf("the search ended with %v", err)
 	}
 }
 
-func TestARosterKeepsWithinItsShareOfTheCache(t *testing.T) {
+func TestARosterThatCameOutOfOrderIsMadeAgainForThePast(t *testing.T) {
+	f := years(t, 30)
+	f.expect("[{15 []}]", f.trees[14:], query.Selection{From: at(140)})
+	f.expect("[{29 []}]", f.trees, query.Selection{})
+	f.expect("[{13 []}]", f.trees[:14], query.Selection{To: at(140)})
+}
+
+func TestObjectsThatDoNotFitLeaveRoomForThoseThatDo(t *testing.T) {
+	f := years(t, 30)
+	for n := range 500 {
+		f.put(f.trees[0], fmt.Sprint("old ", n), 0, 0)
+	}
+	f.ok(f.trees[0].Compact(t.Context()))
+	f.cache = NewCache(20_000)
+	f.expect(fmt.Sprint(everyLead(30)), f.trees, query.Selection{})
+	f.expect("[{9 []}]", f.trees[20:], query.Selection{From: at(200)})
+	if leads := must(f.latest(f.trees, query.Selection{}, nil)); len(leads) != 21 {
+		t.Errorf("what had not fitted was tried again, leaving the leads %v", leads)
+	}
+}
+
+func TestRostersShareTheCache(t *testing.T) {
 	f := years(t, 10)
-	f.engine.sections.limit = 6000
-	if leads, err := f.latest(f.trees, query.Selection{}, nil); err != nil || len(leads) != len(f.trees) {
-		t.Errorf("a roster with no room for a tree's objects gave %v: %v", leads, err)
+	f.cache = NewCache(15_000)
+	for f.key.Stream = range 5 {
+		f.expect("[{9 []}]", f.trees, query.Selection{})
+	}
+	if kept := f.cache.entries; len(kept) != 2 || kept[Key{Stream: 3}] == nil || kept[Key{Stream: 4}] == nil {
+		t.Errorf("the cache has %v", kept)
+	}
+}
+
+func TestACancelledSearchOpensNoMoreTrees(t *testing.T) {
+	f := years(t, 10)
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	var trees []asked
+	for _, tree := range f.trees {
+		trees = append(trees, asked{tree, tree.Summary()})
+	}
+	r := newRoster()
+	if r.enrollAll(ctx, trees, 1<<20); len(r.members) != 1 || r.isCurrent(trees[0]) {
+		t.Errorf("the members are %+v", r.members)
 	}
 }
 
 func TestLeadsAgreeWithTheTwin(t *testing.T) {
 	const shards = 14
 	narrowed := 0
-	for seed := range 60 {
-		f, c := newForest(t), newChance(seed)
+	for seed := range 30 {
+		f, c := newForest(t), rand.New(rand.NewPCG(uint64(seed), 1))
 		id := func() string { return fmt.Sprint(c.IntN(1 + c.IntN(30))) }
 		fill := func(tree *Tree) {
 			for range c.IntN(25) {
 				f.put(tree, id(), int64(c.IntN(10)), int32(c.IntN(3)))
 			}
 			if c.IntN(8) > 0 {
-				f.ok(tree.rollAll(t.Context()))
+				f.ok(tree.Compact(t.Context()))
 			}
 		}
 		for range 16 {
@@ -159,7 +237,7 @@ func TestLeadsAgreeWithTheTwin(t *testing.T) {
 			case 0:
 				f.erase(f.trees[i], query.Selection{IDs: []string{id(), id(), id()}})
 			case 1:
-				f.store.RetireTree(f.trees[i].id)()
+				f.store.RetireTree(f.ids[f.trees[i]])()
 				f.trees = slices.Delete(f.trees, i, i+1)
 			case 2, 3:
 				fill(f.plant(c.IntN(shards)))
@@ -173,7 +251,7 @@ func TestLeadsAgreeWithTheTwin(t *testing.T) {
 			isGappy := c.IntN(4) == 0
 			asked := slices.DeleteFunc(slices.Clone(f.trees), func(tree *Tree) bool {
 				from, to := s.Span()
-				return tree.shape.To <= from || to <= tree.shape.From || isGappy && c.IntN(8) == 0
+				return tree.Shape().To <= from || to <= tree.Shape().From || isGappy && c.IntN(8) == 0
 			})
 			leads, err := f.latest(asked, s, nil)
 			if err != nil {
@@ -184,7 +262,7 @@ func TestLeadsAgreeWithTheTwin(t *testing.T) {
 			}
 		}
 	}
-	if narrowed < 500 {
+	if narrowed < 250 {
 		t.Errorf("only %d searches left a tree out", narrowed)
 	}
 }

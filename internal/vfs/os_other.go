@@ -1,5 +1,0 @@
-//go:build !linux
-
-package vfs
-
-func (osFile) Uncache(_, _ int64) {}
