@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"context"
+	"errors"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -245,5 +246,27 @@ func TestTDriveFilesBecomeDistinctRowsInTimeOrder(t *testing.T) {
 	must(t, convertTDrive(&out, dir))
 	if want := "id,time,lon,lat\n2,2001-01-01 00:00:03,0,0\n1,2001-01-01 00:00:09,10.5,20\n"; out.String() != want {
 		t.Errorf("got\n%swant\n%s", &out, want)
+	}
+}
+
+func TestAPartThatFailsLeavesNoFiguresAndStopsNoOther(t *testing.T) {
+	var b bench
+	wrong := errors.New("wrong answer")
+	err := b.runParts(t.Context(), []part{
+		{"first", func(b *bench, _ context.Context, _ string) error { b.figures.duckDB.ingest = 1; return wrong }},
+		{"second", func(b *bench, _ context.Context, _ string) error { b.figures.octrail.ingest = 2; return nil }},
+	}, t.TempDir())
+	if f := b.figures; !errors.Is(err, wrong) || f.duckDB.ingest != 0 || f.octrail.ingest != 2 || len(f.notes) != 1 {
+		t.Errorf("got %v and %+v", err, f)
+	}
+}
+
+func TestADataFileMayHaveAByteOrderMarkAndCapitals(t *testing.T) {
+	points, err := readPoints(strings.NewReader("\ufeffID,Time,Lon,Lat\r\na,2024-01-01 00:00:00,1,2\r\n"))
+	if err != nil || points.Len() != 1 {
+		t.Errorf("got %v and %v", points, err)
+	}
+	if _, err := readPoints(strings.NewReader("id,time,lat,lon\n")); err == nil || !strings.Contains(err.Error(), `"id,time,lat,lon"`) {
+		t.Errorf("with columns swapped: %v", err)
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -16,7 +17,7 @@ const treeBatches = 4_000_000 / batchRows
 // claims sets the ideas of the paper against their plain alternatives, and prints
 // each table as it is made. It must run in the repository's root.
 func (b *bench) claims(ctx context.Context, dir string) error {
-	binary, data := filepath.Join(dir, "claims"), filepath.Join(dir, "shard.csv")
+	binary, data := filepath.Join(dir, "claims"), filepath.Join(dir, "first-shard.csv")
 	if err := overlay.Build(ctx, ".", "bench", binary, append(engineEdits(), overlay.Edit{File: "bench/knobs.go", New: knobsSource})); err != nil {
 		return err
 	}
@@ -27,6 +28,7 @@ func (b *bench) claims(ctx context.Context, dir string) error {
 		return err
 	}
 	b.compareCuts(os.Stdout)
+	defer fmt.Println() // the report follows
 	return runAloud(ctx, "go", "run", "./node/internal/simulation", "-hotspot")
 }
 

@@ -70,7 +70,9 @@ func (w chWay) lastPoints(p probe) string {
 		return fmt.Sprintf("(SELECT * FROM %s AND id IN (SELECT id FROM %s) ORDER BY t DESC, lon DESC, lat DESC LIMIT 1 BY id) WHERE %s",
 			during, w.search(p, p.box), w.inBox(p.box))
 	}
-	return fmt.Sprintf(`(SELECT id, to%[6]s(intDiv(k, %[1]d) + %[3]d) AS t, toInt32(intDiv(k %% %[1]d, %[2]d) + %[4]d) AS lon, toInt32(k %% %[2]d + %[5]d) AS lat
+	// A remainder is as wide as its divisor and has the dividend's sign, so a divisor that just fits 16 or 32 bits would overflow it.
+	return fmt.Sprintf(`(SELECT id, to%[6]s(intDiv(k, %[1]d) + %[3]d) AS t,
+		toInt32(intDiv(k %% toInt64(%[1]d), %[2]d) + %[4]d) AS lon, toInt32(k %% toInt64(%[2]d) + %[5]d) AS lat
 		FROM (SELECT id, max((t - (%[3]d)) * %[1]d + (lon - (%[4]d)) * %[2]d + (lat - (%[5]d))) AS k FROM %[7]s GROUP BY id)) WHERE %[8]s`,
 		width*height, height, first, w.lon.low, w.lat.low, chType(w.t), during, w.inBox(p.box))
 }

@@ -82,7 +82,7 @@ func chooseParts(list string) ([]part, error) {
 	for _, p := range parts {
 		known = append(known, p.name)
 	}
-	names := strings.Split(list, ",")
+	names := strings.Fields(strings.ReplaceAll(list, ",", " "))
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return nil, fmt.Errorf("there is no part %q; choose from %s", name, strings.Join(known, ","))
@@ -142,6 +142,11 @@ func run(out io.Writer, o options) (err error) {
 	if err != nil {
 		return err
 	}
+	for _, named := range []string{o.pgBin, o.clickHouseBin} {
+		if _, err := os.Stat(named); strings.Contains(named, "/") && err != nil {
+			return err
+		}
+	}
 	scratch, err := os.MkdirTemp("", "octrail-bench-")
 	if err != nil {
 		return err
@@ -157,13 +162,24 @@ func run(out io.Writer, o options) (err error) {
 		return err
 	}
 	b.figures.medianRows = medianRows(b.probes)
+	failures := b.runParts(ctx, parts, scratch)
+	b.figures.print(out)
+	return errors.Join(failures, b.figures.drawCharts(o.charts, strings.TrimSuffix(filepath.Base(b.dataFile), filepath.Ext(b.dataFile))))
+}
+
+// runParts goes on past a part that fails, and keeps none of that one's figures.
+func (b *bench) runParts(ctx context.Context, parts []part, scratch string) (failures error) {
 	for _, p := range parts {
+		before := b.figures
 		if err := b.runPart(ctx, p, scratch); err != nil {
-			return fmt.Errorf("%s: %w", p.name, err)
+			b.figures, failures = before, errors.Join(failures, fmt.Errorf("%s: %w", p.name, err))
+			b.figures.note("**The part %s failed**, and so does the run.", p.name)
+		}
+		if ctx.Err() != nil {
+			break
 		}
 	}
-	b.figures.print(out)
-	return b.figures.drawCharts(o.charts, strings.TrimSuffix(filepath.Base(b.dataFile), filepath.Ext(b.dataFile)))
+	return failures
 }
 
 func (b *bench) runPart(ctx context.Context, p part, scratch string) error {

@@ -1,11 +1,13 @@
 package main
 
 import (
+	"fmt"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/octrail/octrail/bench/ships"
+	"github.com/octrail/octrail/point"
 )
 
 // shipsBench has attributes of each kind, and positions all over the world.
@@ -18,11 +20,23 @@ func shipsBench(t *testing.T) *bench {
 	return b
 }
 
+// townBench is between 2^15 and 2^16 units each way, so that their product just fits 32 bits, unsigned.
+func townBench(t *testing.T) *bench {
+	b, o := new(bench), options{data: filepath.Join(t.TempDir(), "town.csv")}
+	var points point.Batch
+	for n := range int32(501) {
+		points.AppendFixed(fmt.Sprint(n%7), int64(n)*60e6, -74e7+n*12_100, 40e7+n*37%501*12_100)
+	}
+	must(t, writeData(o.data, []*point.Batch{&points}))
+	must(t, b.loadPoints(o, ""))
+	return b
+}
+
 func TestEveryPeerAnswersRightly(t *testing.T) {
 	peers, err := chooseParts("duckdb,postgis,clickhouse")
 	must(t, err)
 	for i, peer := range peers {
-		for name, load := range map[string]func(*testing.T) *bench{"awkward": awkwardBench, "ships": shipsBench} {
+		for name, load := range map[string]func(*testing.T) *bench{"awkward": awkwardBench, "ships": shipsBench, "town": townBench} {
 			t.Run(peer.name+"/"+name, func(t *testing.T) {
 				b := load(t)
 				for _, p := range b.scale().drawProbes(b.points, 1) {

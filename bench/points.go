@@ -16,6 +16,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"github.com/octrail/octrail/bench/ships"
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/fleet"
@@ -110,8 +112,11 @@ func readPoints(r io.Reader) (*point.Batch, error) {
 	rows := newRowReader(r)
 	rows.FieldsPerRecord = 0 // as many as the header has
 	header, err := rows.Read()
-	if err != nil || !strings.HasPrefix(strings.Join(header, ",")+",", pointsHeader+",") {
-		return nil, errors.New("the first line must begin with " + pointsHeader)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	if line := strings.Join(header, ","); !strings.HasPrefix(strings.ToLower(line)+",", pointsHeader+",") {
+		return nil, fmt.Errorf("the first line must begin with %s, and is %.80q", pointsHeader, line)
 	}
 	if len(slices.Compact(slices.Sorted(slices.Values(header)))) < len(header) {
 		return nil, errors.New("the first line names a column twice")
@@ -140,8 +145,13 @@ func readPoints(r io.Reader) (*point.Batch, error) {
 	}
 }
 
+// newCSVReader skips a byte order mark.
+func newCSVReader(r io.Reader) *csv.Reader {
+	return csv.NewReader(unicode.UTF8BOM.NewDecoder().Reader(r))
+}
+
 func newRowReader(r io.Reader) *csv.Reader {
-	rows := csv.NewReader(r)
+	rows := newCSVReader(r)
 	rows.FieldsPerRecord, rows.ReuseRecord = firstAttr, true
 	return rows
 }

@@ -125,6 +125,9 @@ func (b *bench) loadProbes(o options) error {
 			probes[i].want.attrsSum = bruteForce(b.points, p).attrsSum
 		}
 	}
+	if err := probes[0].check(bruteForce(b.points, probes[0])); err != nil {
+		return fmt.Errorf("%s may be for other data, as brute force disagrees with its first query: %w", o.queries, err)
+	}
 	b.figures.note("Queries: %d from %s.", len(probes), filepath.Base(o.queries))
 	for _, name := range slices.Sorted(maps.Keys(skipped)) {
 		b.figures.note("Skipped: %d queries of the class %s, which the benchmark does not measure.", skipped[name], name)

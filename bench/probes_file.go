@@ -1,10 +1,10 @@
 package main
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,13 +15,20 @@ import (
 // readProbes parses a file of queries, and counts by name those of other classes.
 // The ids are those of the data.
 func readProbes(r io.Reader, ids []string) (probes []probe, skipped map[string]int, err error) {
-	records, err := csv.NewReader(r).ReadAll()
+	records, err := newCSVReader(r).ReadAll()
 	if err != nil {
 		return nil, nil, err
 	}
-	needed := []string{"class", "west", "south", "east", "north", "from", "to", "rows", "seconds_sum"}
-	if len(records) == 0 || slices.ContainsFunc(needed, func(name string) bool { return !slices.Contains(records[0], name) }) {
-		return nil, nil, errors.New("the first line must name the columns " + strings.Join(needed, ", "))
+	if len(records) == 0 {
+		return nil, nil, errors.New("the file is empty")
+	}
+	for i, name := range records[0] {
+		records[0][i] = strings.ToLower(name)
+	}
+	for _, name := range []string{"class", "west", "south", "east", "north", "from", "to", "rows", "seconds_sum"} {
+		if !slices.Contains(records[0], name) {
+			return nil, nil, fmt.Errorf("the first line lacks the column %s", name)
+		}
 	}
 	classes, skipped := allClasses(), make(map[string]int)
 	for i, record := range records[1:] {
@@ -31,7 +38,7 @@ func readProbes(r io.Reader, ids []string) (probes []probe, skipped map[string]i
 			}
 			return ""
 		}
-		c := slices.IndexFunc(classes, func(c class) bool { return c.name == field("class") })
+		c := slices.IndexFunc(classes, func(c class) bool { return strings.EqualFold(c.name, field("class")) })
 		if c < 0 {
 			skipped[field("class")]++
 			continue
@@ -46,7 +53,7 @@ func readProbes(r io.Reader, ids []string) (probes []probe, skipped map[string]i
 		probes = append(probes, p)
 	}
 	if len(probes) == 0 {
-		return nil, nil, errors.New("no query is of a class that the benchmark measures")
+		return nil, nil, fmt.Errorf("no query is of a class that the benchmark measures, such as %s; the file has %q", classes[0].name, slices.Sorted(maps.Keys(skipped)))
 	}
 	return probes, skipped, nil
 }

@@ -96,6 +96,25 @@ func (f *figures) print(w io.Writer) {
 		fmt.Fprintln(w, "-", note)
 	}
 
+	if slices.ContainsFunc(f.stores(), func(s storeFigures) bool { return s.imported > 0 || s.bytes > 0 }) {
+		f.printStores(w)
+	}
+	f.printBestPeers(w)
+	f.printGrouped(w)
+	f.printTiles(w)
+	f.encounters.print(w)
+	for _, table := range f.sizes {
+		table.print(w)
+	}
+	if goals := f.goals(); len(f.sizes) == 0 && slices.ContainsFunc(goals, func(g goal) bool { return g.ours > 0 }) || f.octrail.queries != nil {
+		printHeader(w, "Goals", "what", "ours", "theirs", "ratio", "first step", "target")
+		for _, g := range goals {
+			printRow(w, g.what, number(g.ours), number(g.theirs), g.ratioText(), g.verdict(g.firstStep), g.verdict(g.target))
+		}
+	}
+}
+
+func (f *figures) printStores(w io.Writer) {
 	printHeader(w, "Loading and size", "store", "ingest, points/s", "CSV import, rows/s", "bytes a point", "smallest layout")
 	for _, s := range f.stores() {
 		if s.imported > 0 || s.bytes > 0 {
@@ -114,19 +133,6 @@ func (f *figures) print(w io.Writer) {
 	}
 	if f.live != (latency{}) {
 		printLatencies(w, "Octrail, during ingest of "+number(f.liveIngest)+" points/s", latencies{"small": f.live})
-	}
-
-	f.printBestPeers(w)
-	f.printGrouped(w)
-	f.printTiles(w)
-	f.encounters.print(w)
-	for _, table := range f.sizes {
-		table.print(w)
-	}
-
-	printHeader(w, "Goals", "what", "ours", "theirs", "ratio", "first step", "target")
-	for _, g := range f.goals() {
-		printRow(w, g.what, number(g.ours), number(g.theirs), g.ratioText(), g.verdict(g.firstStep), g.verdict(g.target))
 	}
 }
 
