@@ -4,7 +4,6 @@ package main
 
 import (
 	"context"
-	"encoding/csv"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -190,7 +189,7 @@ func readHeader(path string) ([]string, error) {
 		return nil, err
 	}
 	defer file.Close()
-	return csv.NewReader(file).Read()
+	return newCSVReader(file).Read()
 }
 
 func sqlText(s string) string { return "'" + strings.ReplaceAll(s, "'", "''") + "'" }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"maps"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -74,7 +75,8 @@ const shipsParts = "octrail,import,duckdb,postgis,clickhouse"
 
 // chooseParts returns the parts in a comma-separated list, or the usual ones for "".
 func chooseParts(list string) ([]part, error) {
-	if list == "" {
+	names := strings.Fields(strings.ReplaceAll(list, ",", " "))
+	if len(names) == 0 {
 		return allParts(), nil
 	}
 	var known []string
@@ -82,7 +84,6 @@ func chooseParts(list string) ([]part, error) {
 	for _, p := range parts {
 		known = append(known, p.name)
 	}
-	names := strings.Fields(strings.ReplaceAll(list, ",", " "))
 	for _, name := range names {
 		if !slices.Contains(known, name) {
 			return nil, fmt.Errorf("there is no part %q; choose from %s", name, strings.Join(known, ","))
@@ -171,6 +172,7 @@ func run(out io.Writer, o options) (err error) {
 func (b *bench) runParts(ctx context.Context, parts []part, scratch string) (failures error) {
 	for _, p := range parts {
 		before := b.figures
+		before.peakMiB = maps.Clone(before.peakMiB)
 		if err := b.runPart(ctx, p, scratch); err != nil {
 			b.figures, failures = before, errors.Join(failures, fmt.Errorf("%s: %w", p.name, err))
 			b.figures.note("**The part %s failed**, and so does the run.", p.name)
@@ -191,9 +193,7 @@ func (b *bench) runPart(ctx context.Context, p part, scratch string) error {
 	debug.FreeOSMemory()
 	syscall.Sync() //nolint:errcheck,nolintlint // it has a result only on some systems
 	start := time.Now()
-	if err := p.run(b, ctx, dir); err != nil {
-		return err
-	}
+	err = p.run(b, ctx, dir)
 	log.Printf("%s took %.0f s", p.name, time.Since(start).Seconds())
-	return os.RemoveAll(dir)
+	return errors.Join(err, os.RemoveAll(dir))
 }

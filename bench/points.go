@@ -16,8 +16,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/unicode"
-
 	"github.com/octrail/octrail/bench/ships"
 	"github.com/octrail/octrail/geo"
 	"github.com/octrail/octrail/internal/fleet"
@@ -147,7 +145,12 @@ func readPoints(r io.Reader) (*point.Batch, error) {
 
 // newCSVReader skips a byte order mark.
 func newCSVReader(r io.Reader) *csv.Reader {
-	return csv.NewReader(unicode.UTF8BOM.NewDecoder().Reader(r))
+	const mark = "\ufeff"
+	text := bufio.NewReader(r)
+	if start, _ := text.Peek(len(mark)); string(start) == mark {
+		_, _ = text.Discard(len(mark))
+	}
+	return csv.NewReader(text)
 }
 
 func newRowReader(r io.Reader) *csv.Reader {

@@ -62,7 +62,7 @@ func (t *Tree) hide(deleted predicate, spareFeed bool) error {
 	if len(t.deletes) == 0 {
 		t.oldestDelete = time.Now()
 	}
-	t.deletes, t.changes = append(t.deletes, deleted), t.changes+1
+	t.deletes, t.changes, t.removals = append(t.deletes, deleted), t.changes+1, t.removals+1
 	t.forgetDeletesLocked() // a merge may just have left no run
 	if spareFeed && t.feed != nil {
 		t.feed.endDelete++

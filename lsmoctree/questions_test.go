@@ -237,31 +237,33 @@ func TestTallyHandsOverMoreBucketsThanItGathers(t *testing.T) {
 	h.ok(h.tally(query.Selection{}, query.Grouping{By: query.ByAttr, Attr: "n"}, nil))
 }
 
-func TestLastTimesAreThoseOfTheTables(t *testing.T) {
+func TestLastTimesAgreeWithTheTwin(t *testing.T) {
 	h, c := newHarness(t, 4), newChance(1)
-	h.write(c.batch(200))
-	h.delete(query.Selection{IDs: []string{"3", "ship 7"}})
-	h.compact()
-	h.write(c.batch(20))
-	h.roll()
-	got, want := make(map[string]int64), make(map[string]int64)
-	for _, p := range h.twin.Ends(query.Selection{}, false) {
-		want[p.ID] = p.Time.UnixMicro()
+	write := func() { h.write(c.batch(100)) }
+	erase := func() {
+		h.delete(query.Selection{IDs: []string{"3"}})
+		h.delete(query.Selection{From: at(1000 * second)})
 	}
-	h.write(c.batch(200))
-	h.ok(h.tree.LastTimes(h.Context(), func(ids []string, times []int64) error {
-		for i, id := range ids {
-			if last, found := got[id]; !found || times[i] > last {
-				got[id] = times[i]
-			}
+	for step, do := range []func(){write, h.roll, erase, h.compact, write, h.roll} {
+		do()
+		got, want := make(map[string]int64), make(map[string]int64)
+		for _, p := range h.twin.Ends(query.Selection{}, false) {
+			want[p.ID] = p.Time.UnixMicro()
 		}
-		return nil
-	}))
-	if !maps.Equal(got, want) {
-		t.Errorf("got %v, want %v", got, want)
+		h.ok(h.tree.LastTimes(h.Context(), func(ids []string, times []int64) error {
+			for i, id := range ids {
+				if last, found := got[id]; !found || times[i] > last {
+					got[id] = times[i]
+				}
+			}
+			return nil
+		}))
+		if !maps.Equal(got, want) {
+			t.Errorf("step %d: got %v, want %v", step, got, want)
+		}
 	}
-	losses := h.tree.Summary().Losses
-	if h.store.RetireTree(treeID)(); losses != 1 || h.tree.Summary().Losses != 2 {
-		t.Errorf("a delete made %d losses, and a drop %d", losses, h.tree.Summary().Losses)
+	removals := h.tree.Summary().Removals
+	if h.store.RetireTree(treeID)(); removals != 2 || h.tree.Summary().Removals != 3 {
+		t.Errorf("two deletes made %d removals, and a drop %d", removals, h.tree.Summary().Removals)
 	}
 }

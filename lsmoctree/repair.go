@@ -113,7 +113,7 @@ func (t *Tree) adopt(from *Tree, replaced, firstDelete int) (old []*run, err err
 	for _, r := range from.runs {
 		t.runs = append(t.runs, &run{tree: t, number: replaced, firstDelete: firstDelete, holders: 1, table: r.table})
 	}
-	from.runs = nil
+	from.runs, t.changes, t.removals = nil, t.changes+1, t.removals+1
 	t.forgetDeletesLocked()
 	e.untidy[t] = struct{}{}
 	e.progress.Broadcast()

@@ -59,7 +59,7 @@ func FitShape(from, to int64, sample *point.Batch) Shape {
 func bulkWidth(coordinates []int32) uint32 {
 	sorted := make([]int32, min(len(coordinates), maxFitPoints))
 	for i := range sorted {
-		const scramble = 2_147_483_647 // a prime, so no row comes twice. Even steps could draw one of several objects that take turns.
+		const scramble = 2_654_435_761 // a prime, so no row comes twice. Even steps could draw one of several objects that take turns.
 		sorted[i] = coordinates[int64(i)*scramble%int64(len(coordinates))]
 	}
 	slices.Sort(sorted)

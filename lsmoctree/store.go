@@ -146,7 +146,7 @@ func (t *Tree) drop() {
 	runs := t.runs
 	delete(t.store.aside, t)
 	delete(e.untidy, t)
-	t.runs, t.open, t.writer, t.dropped = nil, nil, nil, true
+	t.runs, t.open, t.writer, t.dropped, t.removals = nil, nil, nil, true, t.removals+1
 	e.progress.Broadcast()
 	if len(runs) > 0 { // Close must not finish first: the next store may have the same file names
 		t.store.working.Add(1)

@@ -29,6 +29,7 @@ type Tree struct {
 	lastRun     int         // the number of the newest run that there has been
 	feed        *Feed       // or nil
 	changes     int64
+	removals    int64
 
 	// These change under both locks, and so may be read under either.
 	open    *run     // the C0 that takes writes: runs[0], or nil
@@ -149,8 +150,9 @@ type Summary struct {
 
 	// Changes rises at the moment that any write or delete can be seen. It starts anew when the tree is opened.
 	Changes int64
-	// Losses rises likewise with each delete, and when the tree is dropped or closed.
-	Losses int64
+	// Removals is the same in two summaries only if no point left the tree between them,
+	// by a delete or a repair, or because it was dropped or closed.
+	Removals int64
 
 	// First, Last and Extent enclose every point, and are tight but for deletes that
 	// no merge has applied yet. They mean nothing if the tree is Empty.
@@ -170,10 +172,7 @@ func (t *Tree) Summary() Summary {
 	t.store.engine.mu.Lock()
 	defer t.store.engine.mu.Unlock()
 	all, found := t.boundsLocked()
-	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names), Deletes: len(t.deletes), Changes: t.changes}
-	if s.Losses = int64(t.endDeleteLocked()); t.dropped {
-		s.Losses++
-	}
+	s := Summary{Empty: !found, First: all.first, Last: all.last, Extent: all.box, Attrs: slices.Clip(t.names), Deletes: len(t.deletes), Changes: t.changes, Removals: t.removals}
 	for _, r := range t.runs {
 		if r.table != nil {
 			s.Tables++

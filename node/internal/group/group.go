@@ -1,6 +1,7 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,7 +41,7 @@ type Options struct {
 	FS      vfs.FS // the engine's too
 	Engine  *lsmoctree.Engine
 	Sorting *sorter.Space
-	Rosters *roster.Cache
+	Rosters *roster.Cache // may be nil
 	Network raftnode.Network
 	Logger  *slog.Logger
 
@@ -70,7 +71,7 @@ func DurableDir(dir string) string { return filepath.Join(dir, "raft") }
 
 // Open starts a replica that raftnode.Create has made in its DurableDir.
 func Open(ctx context.Context, o Options) (*Group, error) {
-	g := &Group{id: o.ID, sorting: o.Sorting, rosters: o.Rosters, machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, treesName)}}
+	g := &Group{id: o.ID, sorting: o.Sorting, rosters: cmp.Or(o.Rosters, roster.NewCache(0)), machine: machine{engine: o.Engine, dir: filepath.Join(o.Dir, treesName)}}
 	g.full = func() bool { return o.Full != nil && o.Full() }
 	g.tailFile, g.machine.tail.maxBytes = tailFile{o.FS, filepath.Join(o.Dir, tailName), o.Logger}, o.TailBytes
 	if err := g.tailFile.take(&g.machine.tail); err != nil {

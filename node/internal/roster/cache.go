@@ -2,6 +2,7 @@ package roster
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -20,7 +21,7 @@ const (
 	// A roster is made again, in order, if that may spare a search one in so many of its trees.
 	vagueShare = 4
 
-	// maxIdle is how long the roster of a stream that has gone may stay.
+	// A roster that has been unused for maxIdle goes when another changes, since its stream may be gone.
 	maxIdle = time.Hour
 )
 
@@ -46,6 +47,24 @@ type entry struct {
 	usedAt time.Time
 }
 
+// take reports whether it got the token.
+func (e *entry) take(ctx context.Context, mayWait bool) bool {
+	select {
+	case e.busy <- struct{}{}:
+		return true
+	default:
+		if !mayWait {
+			return false
+		}
+	}
+	select {
+	case e.busy <- struct{}{}:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
 // NewCache returns an empty cache.
 func NewCache(maxBytes int64) *Cache {
 	return &Cache{maxBytes: maxBytes, entries: make(map[Key]*entry)}
@@ -67,7 +86,7 @@ func (c *Cache) Search(ctx context.Context, key Key, trees []*lsmoctree.Tree, se
 		err = search(leads)
 	}
 	sawAll := len(leads) == len(trees) && !slices.ContainsFunc(leads, func(l Lead) bool { return l.Only != nil })
-	if err != nil || sawAll || !slices.ContainsFunc(all, func(t asked) bool { return t.Summary().Losses != t.then.Losses }) {
+	if err != nil || sawAll || !slices.ContainsFunc(all, func(t asked) bool { return t.Summary().Removals != t.then.Removals }) {
 		return err
 	}
 	return search(everyLead(len(trees)))
@@ -85,13 +104,8 @@ func (c *Cache) entry(key Key) *entry {
 
 func (c *Cache) leads(ctx context.Context, e *entry, trees []asked, sel query.Selection) ([]Lead, error) {
 	enrolls := len(sel.IDs) == 0 || len(sel.IDs) >= minIDs
-	if !enrolls && len(e.busy) > 0 { // it is quicker to look everywhere than to wait
-		return everyLead(len(trees)), nil
-	}
-	select {
-	case e.busy <- struct{}{}:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if !e.take(ctx, enrolls) { // for a few ids it is quicker to look everywhere than to wait
+		return everyLead(len(trees)), ctx.Err()
 	}
 	defer func() { <-e.busy }()
 	r := e.roster
@@ -107,8 +121,7 @@ func (c *Cache) leads(ctx context.Context, e *entry, trees []asked, sel query.Se
 	leads, vague := r.leads(trees, sel)
 	if vague*vagueShare > len(trees) {
 		c.grow(func() {
-			r.reset()
-			r.enrollAll(ctx, trees, c.maxBytes)
+			r.remake(ctx, trees, c.maxBytes)
 			leads, _ = r.leads(trees, sel)
 		})
 	}
@@ -131,11 +144,7 @@ func (c *Cache) weigh(e *entry, bytes int64) {
 		return
 	}
 	e.bytes = bytes
-	keys := make([]Key, 0, len(c.entries))
-	for key := range c.entries {
-		keys = append(keys, key)
-	}
-	slices.SortFunc(keys, func(a, b Key) int { return c.entries[b].usedAt.Compare(c.entries[a].usedAt) })
+	keys := slices.SortedFunc(maps.Keys(c.entries), func(a, b Key) int { return c.entries[b].usedAt.Compare(c.entries[a].usedAt) })
 	var kept int64
 	for _, key := range keys {
 		if other := c.entries[key]; kept+other.bytes > c.maxBytes || time.Since(other.usedAt) > maxIdle {

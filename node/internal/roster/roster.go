@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"math"
 	"slices"
 	"time"
@@ -39,7 +40,7 @@ type sighting struct {
 type member struct {
 	tree        *lsmoctree.Tree // nil once it has left
 	changes     int64           // the tree's, or -1 if only some of its objects are enrolled
-	losses      int64
+	removals    int64
 	objects     int   // some may count twice
 	first, last int64 // of its objects' last times
 
@@ -81,7 +82,7 @@ func (r *roster) dismiss() {
 	for i := range r.members {
 		switch m := &r.members[i]; {
 		case m.tree == nil:
-		case m.tree.Summary().Losses == m.losses:
+		case m.tree.Summary().Removals == m.removals:
 			firstKept = min(firstKept, m.first)
 		default:
 			delete(r.places, m.tree)
@@ -99,9 +100,13 @@ func (r *roster) isCurrent(t asked) bool {
 	return found && r.members[place].changes == t.then.Changes
 }
 
+func (r *roster) overflows(trees []asked) bool {
+	return len(trees) >= r.overflowTrees && time.Since(r.overflowAt) < overflowFor
+}
+
 // lacking returns the trees that can be enrolled and have yet to be, oldest first.
 func (r *roster) lacking(trees []asked) (lacking []asked) {
-	if len(trees) >= r.overflowTrees && time.Since(r.overflowAt) < overflowFor {
+	if r.overflows(trees) {
 		return nil
 	}
 	for _, t := range trees {
@@ -115,7 +120,7 @@ func (r *roster) lacking(trees []asked) (lacking []asked) {
 
 var errOverflow = errors.New("the roster is full")
 
-// enrollAll enrolls those of a search's trees that it lacks. If they do not fit, it ends empty.
+// enrollAll enrolls those of a search's trees that it lacks. If they do not fit even by themselves, it ends empty.
 func (r *roster) enrollAll(ctx context.Context, trees []asked, maxBytes int64) {
 	wasEmpty := len(r.places) == 0
 	for _, t := range r.lacking(trees) {
@@ -126,9 +131,26 @@ func (r *roster) enrollAll(ctx context.Context, trees []asked, maxBytes int64) {
 		case errors.Is(err, errOverflow):
 			if r.reset(); wasEmpty {
 				r.overflowTrees, r.overflowAt = len(trees), time.Now()
+			} else {
+				r.enrollAll(ctx, trees, maxBytes)
 			}
 			return
 		}
+	}
+}
+
+// remake enrolls its members again, and a search's trees, all in order.
+func (r *roster) remake(ctx context.Context, trees []asked, maxBytes int64) {
+	others, all := maps.Clone(r.places), slices.Clone(trees)
+	for _, t := range trees {
+		delete(others, t.Tree)
+	}
+	for t := range others {
+		all = append(all, asked{t, t.Summary()})
+	}
+	if !r.overflows(all) {
+		r.reset()
+		r.enrollAll(ctx, all, maxBytes)
 	}
 }
 
@@ -136,7 +158,7 @@ func (r *roster) enroll(ctx context.Context, t asked, maxBytes int64) error {
 	place, found := r.places[t.Tree]
 	if !found {
 		place, r.places[t.Tree] = uint32(len(r.members)), uint32(len(r.members))
-		r.members = append(r.members, member{tree: t.Tree, losses: t.then.Losses, first: math.MaxInt64, last: math.MinInt64, superseded: math.MinInt64})
+		r.members = append(r.members, member{tree: t.Tree, removals: t.then.Removals, first: math.MaxInt64, last: math.MinInt64, superseded: math.MinInt64})
 	}
 	m := &r.members[place]
 	if m.changes, m.objects = -1, 0; !t.then.Empty {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -75,21 +77,26 @@ func (f *forest) erase(tree *Tree, s query.Selection) {
 	f.twins[tree].Delete(s)
 }
 
+func (f *forest) follow(trees []*Tree, leads []Lead, s query.Selection) (ends query.Ends, err error) {
+	for _, lead := range leads {
+		s := s
+		if lead.Only != nil {
+			s.IDs = lead.Only
+		}
+		err = errors.Join(err, trees[lead.Tree].Ends(f.Context(), s, &ends, nil))
+	}
+	return ends, err
+}
+
 // latest follows the leads, calling meanwhile before the first, and checks what it finds.
 func (f *forest) latest(trees []*Tree, s query.Selection, meanwhile func()) (leads []Lead, err error) {
 	var ends query.Ends
 	err = f.cache.Search(f.Context(), f.key, trees, s, func(given []Lead) (err error) {
-		if ends, leads = (query.Ends{}), given; meanwhile != nil {
+		if leads = given; meanwhile != nil {
 			meanwhile()
 			meanwhile = nil
 		}
-		for _, lead := range leads {
-			s := s
-			if lead.Only != nil {
-				s.IDs = lead.Only
-			}
-			err = errors.Join(err, trees[lead.Tree].Ends(f.Context(), s, &ends, nil))
-		}
+		ends, err = f.follow(trees, leads, s)
 		return err
 	})
 	if err != nil {
@@ -174,6 +181,7 @@ func TestARosterThatCameOutOfOrderIsMadeAgainForThePast(t *testing.T) {
 	f.expect("[{15 []}]", f.trees[14:], query.Selection{From: at(140)})
 	f.expect("[{29 []}]", f.trees, query.Selection{})
 	f.expect("[{13 []}]", f.trees[:14], query.Selection{To: at(140)})
+	f.expect("[{29 [7]}]", f.trees, query.Selection{IDs: []string{"7"}}) // so it has kept the others
 }
 
 func TestObjectsThatDoNotFitLeaveRoomForThoseThatDo(t *testing.T) {
@@ -183,6 +191,7 @@ func TestObjectsThatDoNotFitLeaveRoomForThoseThatDo(t *testing.T) {
 	}
 	f.ok(f.trees[0].Compact(t.Context()))
 	f.cache = NewCache(20_000)
+	f.expect("[{9 []}]", f.trees[20:], query.Selection{From: at(200)})
 	f.expect(fmt.Sprint(everyLead(30)), f.trees, query.Selection{})
 	f.expect("[{9 []}]", f.trees[20:], query.Selection{From: at(200)})
 	if leads := must(f.latest(f.trees, query.Selection{}, nil)); len(leads) != 21 {
@@ -215,11 +224,46 @@ func TestACancelledSearchOpensNoMoreTrees(t *testing.T) {
 	}
 }
 
+// Each object is deleted from one tree after another, the newest first, so it always has a point in the oldest.
+func TestNoObjectGoesMissingWhileTreesChange(t *testing.T) {
+	f := years(t, 16)
+	var searchers sync.WaitGroup
+	var isDone atomic.Bool
+	for n := range 3 {
+		searchers.Go(func() {
+			sel, want := query.Selection{}, 40
+			if n == 0 {
+				sel.IDs, want = []string{"1", "2"}, 2
+			}
+			for !isDone.Load() {
+				var ends query.Ends
+				err := f.cache.Search(t.Context(), Key{Stream: uint64(n / 2)}, f.trees, sel, func(leads []Lead) (err error) {
+					ends, err = f.follow(f.trees, leads, sel)
+					return err
+				})
+				if got := ends.Selected(query.Selection{}).Len(); err != nil || got != want {
+					t.Errorf("%d objects were found, want %d: %v", got, want, err)
+					return
+				}
+			}
+		})
+	}
+	for _, tree := range slices.Backward(f.trees[1:]) {
+		for _, id := range []string{"1", "2", "3"} {
+			must(0, errors.Join(tree.Delete(query.Selection{IDs: []string{id}}), tree.Compact(t.Context())))
+			time.Sleep(time.Millisecond) // only so that searches get their turn
+		}
+	}
+	isDone.Store(true)
+	searchers.Wait()
+}
+
 func TestLeadsAgreeWithTheTwin(t *testing.T) {
 	const shards = 14
 	narrowed := 0
 	for seed := range 30 {
 		f, c := newForest(t), rand.New(rand.NewPCG(uint64(seed), 1))
+		f.cache = NewCache(oneOf[int64](c, 1<<20, 1<<20, 6000))
 		id := func() string { return fmt.Sprint(c.IntN(1 + c.IntN(30))) }
 		fill := func(tree *Tree) {
 			for range c.IntN(25) {
@@ -235,7 +279,7 @@ func TestLeadsAgreeWithTheTwin(t *testing.T) {
 		for step := range 40 {
 			switch i := c.IntN(len(f.trees)); c.IntN(12) {
 			case 0:
-				f.erase(f.trees[i], query.Selection{IDs: []string{id(), id(), id()}})
+				f.erase(f.trees[i], oneOf(c, query.Selection{IDs: []string{id(), id(), id()}}, query.Selection{From: at(f.trees[i].Shape().From + 7)}))
 			case 1:
 				f.store.RetireTree(f.ids[f.trees[i]])()
 				f.trees = slices.Delete(f.trees, i, i+1)
