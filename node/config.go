@@ -134,7 +134,7 @@ func divide(memory int64) budget {
 	// More log than this would slow a restart after a crash, and gain little.
 	const maxSnapshotBytes = 48 << 20
 	return budget{
-		engine: memory / 5 * 2, sorting: memory / 8, decoding: memory / 64, snapshot: min(memory/8, maxSnapshotBytes),
+		engine: memory / 5 * 2, sorting: memory / 16, decoding: memory / 64, snapshot: min(memory/8, maxSnapshotBytes),
 		tail: memory / 32, watching: memory / 16, waiting: memory / 8, queries: memory / 3, proposed: memory / 32, rosters: memory / 16,
 	}
 }

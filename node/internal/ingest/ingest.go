@@ -3,8 +3,9 @@ package ingest
 import (
 	"context"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/octrail/octrail/internal/kernel"
 	"github.com/octrail/octrail/node/internal/catalog"
@@ -39,16 +40,19 @@ type Ingester struct {
 	Cluster Cluster
 	Now     func() time.Time
 
-	samples samples
-	joints  sync.Pool          // of *jointBuffer
-	held    atomic.Int64       // bytes in those that are in use
-	ending  chan catalog.Shard // those that CutAhead is to follow with another
+	samples      samples
+	joints       *semaphore.Weighted // counts those that are open
+	jointBuffers sync.Pool
+	ending       chan catalog.Shard // those that CutAhead is to follow with another
 }
 
 // New returns an ingester that goes by the system's clock.
 func New(c Catalog, cluster Cluster) *Ingester {
 	const waitingStreams = 64
-	return &Ingester{Catalog: c, Cluster: cluster, Now: time.Now, joints: sync.Pool{New: newJointBuffer}, ending: make(chan catalog.Shard, waitingStreams)}
+	return &Ingester{
+		Catalog: c, Cluster: cluster, Now: time.Now, ending: make(chan catalog.Shard, waitingStreams),
+		joints: semaphore.NewWeighted(maxJoints), jointBuffers: sync.Pool{New: newJointBuffer},
+	}
 }
 
 // Request is one batch from a writer.

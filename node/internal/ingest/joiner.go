@@ -16,8 +16,8 @@ import (
 const (
 	// maxJointBytes is some four usual batches.
 	maxJointBytes = 3 << 19
-	// maxHeldBytes is for all of a node's writers. Past it, batches go as they come.
-	maxHeldBytes = 4 * maxJointBytes
+	// maxJoints are open on a node at a time. Other writers' batches go as they come, and still share syncs.
+	maxJoints = 3
 )
 
 // Joiner is a Session for a writer that sends ahead of its acknowledgements. The batches that
@@ -72,18 +72,16 @@ func (j *Joiner) Write(ctx context.Context, req Request) (Pending, error) {
 	bytes := int64(req.Points.Size())
 	// Any other request is rare, and may be much heavier than its size.
 	isJoinable := bytes <= maxJointBytes/2 && len(req.Rejected) == 0 && len(req.Points.Attrs) <= point.MaxAttrs
-	isHeld := isJoinable && j.session.held.Load()+bytes <= maxHeldBytes
-	if open := j.open; open == nil || !isHeld || open.bytes+bytes > maxJointBytes || !follows(req, open.last) {
+	if open := j.open; open == nil || !isJoinable || open.bytes+bytes > maxJointBytes || !follows(req, open.last) {
 		if err := j.sendOpenLocked(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if !isHeld || j.open == nil && j.flying.Load() == 0 {
-		return j.send(ctx, req)
-	}
-	j.session.held.Add(bytes)
 	if j.open == nil {
-		j.open = &joint{buffer: j.session.joints.Get().(*jointBuffer), sent: make(chan struct{})}
+		if !isJoinable || j.flying.Load() == 0 || !j.session.joints.TryAcquire(1) {
+			return j.send(ctx, req)
+		}
+		j.open = &joint{buffer: j.session.jointBuffers.Get().(*jointBuffer), sent: make(chan struct{})}
 	}
 	open, from := j.open, j.open.rows
 	open.buffer.add(req.Points)
@@ -156,8 +154,8 @@ func (j *Joiner) dropOpenLocked(cause error) {
 	}
 	j.open.buffer.points.Reset()
 	j.open.buffer.ids.Reset()
-	j.session.joints.Put(j.open.buffer)
-	j.session.held.Add(-j.open.bytes)
+	j.session.jointBuffers.Put(j.open.buffer)
+	j.session.joints.Release(1)
 	j.open = nil
 }
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -62,8 +61,8 @@ func TestJoinedBatchesStoreAndRejectWhatEachWouldAlone(t *testing.T) {
 		if err := twin.Same(got.Select(query.Selection{}), want.Select(query.Selection{})); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
-		if sends, requests = sends+len(c.entries), requests+40; c.nodes["1"].held.Load() != 0 {
-			t.Errorf("seed %d: %d bytes are still held", seed, c.nodes["1"].held.Load())
+		if sends, requests = sends+len(c.entries), requests+40; !c.nodes["1"].joints.TryAcquire(maxJoints) {
+			t.Errorf("seed %d: a joint is still open", seed)
 		}
 	}
 	if sends > requests*2/3 {
@@ -128,19 +127,18 @@ func TestNothingFollowsAJointThatFails(t *testing.T) {
 	}
 }
 
-func TestWhatWritersHoldIsBoundedAndEndsWithThem(t *testing.T) {
-	in := oneGroup(t).nodes["1"]
+func TestFewWritersHoldBatchesAndOnlyWhileTheyLast(t *testing.T) {
+	c := oneGroup(t)
+	in := c.nodes["1"]
 	ctx, cancel := context.WithCancel(t.Context())
-	req := Request{Stream: "s", Points: town(30_000, past, 10)}
-	for range 15 {
+	for range 10 {
 		j := in.NewJoiner(ctx)
 		must(j.Write(ctx, Request{Stream: "s", Points: town(1, past, 10)}))
-		must(j.Write(ctx, req))
+		must(j.Write(ctx, Request{Stream: "s", Points: town(1, past, 10)}))
 	}
-	if held := in.held.Load(); held > maxHeldBytes || held < maxHeldBytes/2 {
-		t.Errorf("%d bytes are held", held)
+	if len(c.entries) != 20-maxJoints {
+		t.Errorf("%d of 20 batches were sent", len(c.entries))
 	}
-	for cancel(); in.held.Load() > 0; {
-		runtime.Gosched()
-	}
+	cancel()
+	must(0, in.joints.Acquire(t.Context(), maxJoints))
 }
