@@ -27,6 +27,7 @@ const (
 	maxOverMemory = 1.5
 	// settleWithin leaves time for the merges that the load has put off.
 	settleWithin = 2 * time.Minute
+	splitWithin  = 10 * time.Minute
 )
 
 // overload offers one small node twice the writes and queries that it can take. Then it
@@ -122,7 +123,23 @@ func (s server) holdings(ctx context.Context) (h holdings, err error) {
 	return holdings{goroutines, len(files)}, cmp.Or(err, badNumber)
 }
 
+// awaitTransfers waits for the splits of what the load has made too large.
+func (s server) awaitTransfers(ctx context.Context) error {
+	for deadline := time.Now().Add(splitWithin); wait.For(ctx, time.Second); {
+		switch status, err := s.Status(ctx); {
+		case err != nil || len(status.Transfers) == 0:
+			return err
+		case time.Now().After(deadline):
+			return fmt.Errorf("%v after the load, these are still under way: %q", splitWithin, status.Transfers)
+		}
+	}
+	return ctx.Err()
+}
+
 func (s server) awaitIdle(ctx context.Context, idle holdings) (holdings, error) {
+	if err := s.awaitTransfers(ctx); err != nil {
+		return holdings{}, err
+	}
 	for deadline := time.Now().Add(settleWithin); wait.For(ctx, time.Second); {
 		switch now, err := s.holdings(ctx); {
 		case err != nil || now.goroutines <= idle.goroutines && now.files <= idle.files:

@@ -30,9 +30,12 @@ func NewSpace(fsys vfs.FS, dir string, spareBytes int64) (*Space, error) {
 	if err := errors.Join(fsys.RemoveAll(dir), fsys.MkdirAll(dir)); err != nil {
 		return nil, fmt.Errorf("empty the scratch directory: %w", err)
 	}
+	// Every open query may hold a floor, or as much in a merge, so together they must not dwarf what is spare.
+	const fanIn = 32
+	floorBytes := int(min(max(spareBytes/64, 256<<10), 2<<20))
 	return &Space{
 		fs: fsys, dir: dir, spare: semaphore.NewWeighted(spareBytes),
-		floorBytes: 2 << 20, blockBytes: 64 << 10, fanIn: 32,
+		floorBytes: floorBytes, blockBytes: floorBytes / fanIn, fanIn: fanIn,
 	}, nil
 }
 
