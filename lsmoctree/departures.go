@@ -19,7 +19,7 @@ import (
 // tree has a point of the object outside the regions, before the selection's To, and after the row in the order
 // of point.Compare. The selection's other conditions play no part. The work done is added to stats, which may be nil.
 //
-// It loads the whole id index of each table that may have one of the objects. For a few, Ends is faster.
+// It loads the whole dictionary of each table that may have one of the objects. For a few, Ends is faster.
 func (t *Tree) Departures(ctx context.Context, s query.Selection, seen *point.Batch, left []bool, stats *query.Stats) error {
 	if err := cmp.Or(s.Validate(), seen.Validate()); err != nil {
 		return err
@@ -59,7 +59,8 @@ func (f *departureFinder) search(r *reader, root *octant) error {
 	}
 	f.since = append(append(f.since[:0], math.MaxInt64), f.seen.Time...)
 	f.leaves = slices.DeleteFunc(r.appendLeaves(f.leaves[:0], root), func(o *octant) bool { return f.regions.Relate(o.box) == geo.Inside })
-	if r.c0 == nil && len(f.leaves) > 0 {
+	// Among very many objects, a short time's leaves are quicker to read than the id index, which would also crowd the cache.
+	if r.c0 == nil && countPoints(f.leaves) > int64(len(r.points.IDs)) {
 		return f.scanByObject(r, root)
 	}
 	for i := range f.leaves {
@@ -85,12 +86,11 @@ func (f *departureFinder) findObjects(r *reader, root *octant) (err error) {
 		case f.left[row] || f.seen.Time[row] > root.last:
 		case r.c0 != nil:
 			n, found = r.c0.number(id)
-		case r.index != nil || filter.mayHold(id):
-			if _, err := r.idIndex(); err != nil {
+		case r.points.IDs != nil || filter.mayHold(id):
+			if err := r.loadIDs(); err != nil {
 				return err
 			}
 			n, found = dictionary(r.points.IDs).numberNear(id, n)
-			found = found && r.index.last[n] >= f.seen.Time[row]
 		}
 		if found {
 			r.found.reserve(len(r.points.IDs))
@@ -103,6 +103,10 @@ func (f *departureFinder) findObjects(r *reader, root *octant) (err error) {
 // scanByObject reads a table's leaves for one object after another. Each leaf settles
 // many, so most objects never have their lists decoded.
 func (f *departureFinder) scanByObject(r *reader, root *octant) error {
+	index, err := r.idIndex()
+	if err != nil {
+		return err
+	}
 	places := make([]int32, root.endLeaf) // 1 + each leaf's in f.leaves, until it is read
 	for i, leaf := range f.leaves {
 		places[leaf.firstLeaf] = int32(1 + i)
@@ -110,10 +114,10 @@ func (f *departureFinder) scanByObject(r *reader, root *octant) error {
 	var list []uint32
 	for _, n := range r.found.given {
 		row := r.found.places[n] - 1
-		if f.left[row] {
+		if f.left[row] || index.last[n] < f.seen.Time[row] {
 			continue
 		}
-		list = r.index.appendLeaves(list[:0], n, int64(f.leaves[len(f.leaves)-1].endLeaf))
+		list = index.appendLeaves(list[:0], n, int64(f.leaves[len(f.leaves)-1].endLeaf))
 		for j := len(list) - 1; j >= 0 && list[j] >= f.leaves[0].firstLeaf && !f.left[row]; j-- {
 			if i := int(places[list[j]]) - 1; i >= 0 && f.leaves[i].last >= f.seen.Time[row] {
 				if err := f.scan(r, i); err != nil {

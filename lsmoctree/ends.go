@@ -75,11 +75,7 @@ func (f *endFinder) search(r *reader, root *octant) error {
 		return err
 	}
 	f.leaves = r.appendLeaves(f.leaves[:0], root)
-	var points int64
-	for _, leaf := range f.leaves {
-		points += leaf.count
-	}
-	if r.c0 == nil && listBytes < points {
+	if r.c0 == nil && listBytes < countPoints(f.leaves) {
 		f.narrow(r, root)
 	}
 	slices.SortFunc(f.leaves, func(a, b *octant) int {

@@ -81,6 +81,13 @@ func (o *octant) leaves() iter.Seq2[*octant, int] {
 	return func(yield func(*octant, int) bool) { visit(o, 0, yield) }
 }
 
+func countPoints(octants []*octant) (points int64) {
+	for _, o := range octants {
+		points += o.count
+	}
+	return points
+}
+
 // bounds is the smallest box and closed time range around some points. It is
 // usually far smaller than their octant, and is what searches prune by.
 type bounds struct {

@@ -227,6 +227,33 @@ func TestQuestionsReadLittleMoreThanTheirAnswers(t *testing.T) {
 	}
 }
 
+func TestAShortTimeAmongManyObjectsNeedsNoIDIndex(t *testing.T) {
+	h, b := newHarness(t, 16), new(point.Batch)
+	const objects, step = 1000, second / 2
+	for row := range 4 * objects {
+		b.AppendFixed(fmt.Sprint(row%objects), int64(row)*step, 5, 5)
+	}
+	h.write(b)
+	h.compact()
+	seen := new(point.Batch)
+	seen.AppendFixed("20", 1000*step, 0, 0)
+	seen.AppendFixed("500", 1000*step, 0, 0)
+	for _, c := range []struct {
+		to        int64
+		left      []bool
+		usesIndex bool
+	}{{1100, []bool{true, false}, false}, {4000, []bool{true, true}, true}} {
+		left, usesIndex := make([]bool, 2), false
+		h.ok(h.tree.Departures(t.Context(), query.Selection{Box: new(geo.Box), To: at(c.to * step)}, seen, left, nil))
+		for _, parts := range h.engine.sections.entries {
+			usesIndex = usesIndex || parts[wholeIDIndex] != nil
+		}
+		if !slices.Equal(left, c.left) || usesIndex != c.usesIndex {
+			t.Errorf("%+v: %v have left, and that the index was loaded is %v", c, left, usesIndex)
+		}
+	}
+}
+
 func TestTallyHandsOverMoreBucketsThanItGathers(t *testing.T) {
 	h, b := newHarness(t, leafPoints), new(point.Batch)
 	for row := range maxPending + 3*leafPoints {
