@@ -19,7 +19,7 @@ import (
 // tree has a point of the object outside the regions, before the selection's To, and after the row in the order
 // of point.Compare. The selection's other conditions play no part. The work done is added to stats, which may be nil.
 //
-// It loads the whole dictionary of each table that may have one of the objects. For a few, Ends is faster.
+// It loads the whole dictionary of each table that may have one of the objects, and most often its id index too. For a few, Ends is faster.
 func (t *Tree) Departures(ctx context.Context, s query.Selection, seen *point.Batch, left []bool, stats *query.Stats) error {
 	if err := cmp.Or(s.Validate(), seen.Validate()); err != nil {
 		return err
