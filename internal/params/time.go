@@ -23,7 +23,7 @@ func Duration(text string) (time.Duration, error) {
 	if monthsSyntax.MatchString(text) {
 		return 0, fmt.Errorf("%q could be minutes or months: write m for minutes, or a number of days like 30d", text)
 	}
-	bad := fmt.Errorf("%q is not a length of time like 90s, 1h or 7d, up to 290 years", text)
+	bad := fmt.Errorf("%q is not a length of time like 90s, 1h or 7d: the longest unit is d, so a year is 365d, and the most is 290 years", text)
 	m := durationSyntax.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
 	if m == nil || m[0] == "" {
 		return 0, bad
