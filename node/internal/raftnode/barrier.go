@@ -125,10 +125,7 @@ func (h *Host) countOrAsk(term, barrier uint64) <-chan struct{} {
 
 // ask sends a heartbeat, which succeeds unless the voter has seen a later term.
 func (h *Host) ask(id raft.ServerID, term, after uint64) {
-	req := raft.AppendEntriesRequest{
-		RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(h.id), Addr: []byte(h.id)},
-		Term:      term,
-	}
+	req := raft.AppendEntriesRequest{RPCHeader: h.header(), Term: term}
 	var resp raft.AppendEntriesResponse
 	confirmed := h.transport.deliver(id, raft.ServerAddress(id), &req, &resp) == nil && resp.Success
 	if !confirmed {

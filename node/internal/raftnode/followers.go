@@ -86,6 +86,13 @@ func (f *followers) haveAll(index, term uint64) bool {
 	return true
 }
 
+// has reports whether a follower is known to have the log up to an index.
+func (f *followers) has(id raft.ServerID, term, index uint64) bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return term == f.term && f.of[id] != nil && f.of[id].matched >= index
+}
+
 func (f *followers) isCaughtUp(id raft.ServerID, term uint64) bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

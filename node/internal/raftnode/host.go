@@ -93,7 +93,8 @@ type Host struct {
 	polls        polls
 	followers    followers
 	activity     activity
-	reshaping    chan struct{} // holds a token during Reshape
+	reshaping    chan struct{}  // holds a token during Reshape
+	handovers    sync.WaitGroup // their calls, which may outlast them
 
 	// As a follower.
 	caughtUp       atomic.Bool // at some time since it opened
@@ -259,6 +260,7 @@ func (h *Host) run(offers net.Listener) {
 	err := errors.Join(offers.Close(), h.raft.Shutdown().Error())
 	workers.Wait()
 	h.polls.wait()
+	h.handovers.Wait()
 	h.closeErr = errors.Join(err, h.directory.log.close())
 }
 

@@ -37,6 +37,13 @@ func (a *activity) end() {
 	a.underway--
 }
 
+// isAlone reports whether just one thing is underway.
+func (a *activity) isAlone() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.underway == 1
+}
+
 // rest waits for up to repeatPause, if nothing is underway and isIdle then holds.
 func (a *activity) rest(ctx context.Context, isIdle func() bool) {
 	a.mu.Lock()

@@ -141,7 +141,7 @@ func (h *Host) carryOut(ctx context.Context, c change) error {
 	case remove:
 		what, submit = "removed a replica", func() raft.Future { return h.raft.RemoveServer(c.id, 0, 0) }
 	default:
-		what, submit = "handed over leadership", func() raft.Future { return h.raft.LeadershipTransferToServer(c.id, at) }
+		what, submit = "handed over leadership", func() raft.Future { return ended{h.stepAside(ctx, c.id)} }
 	}
 	_, err := h.enqueue(ctx, 0, submit).Wait(ctx)
 	if err == nil {

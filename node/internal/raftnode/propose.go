@@ -117,7 +117,7 @@ func (h *Host) collect(submitted <-chan *Future) {
 			result = applied.Response()
 			h.finished.Store(applied.Index())
 		}
-		if errors.Is(err, raft.ErrNotLeader) || errors.Is(err, raft.ErrLeadershipTransferInProgress) {
+		if errors.Is(err, raft.ErrNotLeader) {
 			err = ErrNotLeader
 		}
 		if _, skipped := result.(notApplied); skipped || err != nil {

@@ -18,7 +18,7 @@ const commitWait = time.Second
 // maxKeptSnapshots is how many snapshots' worth of log a slow copy may hold back.
 const maxKeptSnapshots = 16
 
-// membersWait is how long a snapshot waits for a change of members to be applied, or a handover to end.
+// membersWait is how long a snapshot waits for a change of members to be applied.
 const membersWait = 5 * time.Second
 
 // Snapshot saves a new snapshot, even if nothing was applied since the last.
@@ -124,11 +124,9 @@ func (h *Host) awaitFollowers(index uint64) {
 	}
 }
 
-// isTooEarly knows raft's refusals while a committed change of members is yet to be applied,
-// or leadership is being handed over. It goes by the text, which is all that raft keeps of a cause.
-func isTooEarly(cause string) bool {
-	return strings.Contains(cause, "cannot take snapshot now") || strings.Contains(cause, raft.ErrLeadershipTransferInProgress.Error())
-}
+// isTooEarly knows raft's refusal while a committed change of members is yet to be
+// applied. It goes by the text, which is all that raft keeps of a cause.
+func isTooEarly(cause string) bool { return strings.Contains(cause, "cannot take snapshot now") }
 
 // isNothingNew knows raft's answer to a follower that has applied nothing since it
 // opened, and so has its snapshot already.

@@ -78,6 +78,11 @@ func (t *transport) deliver(id raft.ServerID, to raft.ServerAddress, req *raft.A
 	}
 }
 
+// header begins a call that is not raft's own.
+func (h *Host) header() raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(h.id), Addr: []byte(h.id)}
+}
+
 func isHeartbeat(req *raft.AppendEntriesRequest) bool {
 	return req.PrevLogEntry == 0 && len(req.Entries) == 0 && req.LeaderCommitIndex == 0
 }
