@@ -11,7 +11,10 @@ import (
 	"github.com/octrail/octrail/internal/wait"
 )
 
-var errHandoverTimeout = errors.New("it took too long")
+var (
+	errHandoverTimeout = errors.New("it took too long")
+	errStaleHandover   = errors.New("the handover is not from this replica's leader")
+)
 
 // ended is a future that has its outcome.
 type ended struct{ err error }
@@ -19,17 +22,16 @@ type ended struct{ err error }
 func (e ended) Error() error { return e.err }
 
 // stepAside has another voter call an election, once it has the whole log. It runs
-// in submit, so proposals wait behind it: for a moment if it fails, and else to be refused.
+// in submit, so proposals wait behind it: to go on if it fails, and else to be refused.
+// Each of its three steps gets heartbeatTimeout.
 //
 // Raft's own LeadershipTransfer will not do. A second one to a follower that does not answer
 // blocks, and raft refuses all proposals meanwhile. If the term ends then, it does so in every later one too.
 func (h *Host) stepAside(ctx context.Context, id raft.ServerID) error {
 	term := h.raft.CurrentTerm()
-	await := func(within time.Duration, done func() bool) error {
-		for deadline := time.Now().Add(within); h.leads(term); {
+	await := func(done func() bool) error {
+		for deadline := time.Now().Add(heartbeatTimeout); h.leads(term); {
 			switch {
-			case ctx.Err() != nil:
-				return ctx.Err()
 			case done():
 				return nil
 			case time.Now().After(deadline):
@@ -39,11 +41,12 @@ func (h *Host) stepAside(ctx context.Context, id raft.ServerID) error {
 		}
 		return ErrNotLeader
 	}
-	err := await(maxLag, h.activity.isAlone)
-	if err == nil {
-		err = await(heartbeatTimeout, func() bool { return h.followers.has(id, term, h.raft.LastIndex()) })
+	if ctx.Err() != nil {
+		return ctx.Err()
 	}
-	if err != nil {
+	// What is still underway after this most likely waits only to be applied, which no election disturbs.
+	_ = await(h.activity.isAlone)
+	if err := await(func() bool { return h.followers.has(id, term, h.raft.LastIndex()) }); err != nil {
 		return fmt.Errorf("bring %s up to date for a handover: %w", id, err)
 	}
 
@@ -53,7 +56,8 @@ func (h *Host) stepAside(ctx context.Context, id raft.ServerID) error {
 			refused <- err
 		}
 	})
-	if err = await(heartbeatTimeout, func() bool { return len(refused) > 0 }); errors.Is(err, ErrNotLeader) {
+	err := await(func() bool { return len(refused) > 0 })
+	if errors.Is(err, ErrNotLeader) {
 		return h.life.err()
 	}
 	if err == nil {

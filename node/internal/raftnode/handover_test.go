@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/octrail/octrail/internal/vfs/memfs"
 )
 
@@ -29,9 +31,66 @@ func TestHandoversToAHungReplicaLeaveTheGroupWriting(t *testing.T) {
 		g.write(1)
 		mend()
 		g.reshape(Members{Voters: ids("abc"), Leader: "b"})
+		g.reshape(Members{Voters: ids("abc"), Leader: "a"})
 		g.write(1)
 		g.agree()
 	})
+}
+
+func TestHandoversThatAreHeardLateDoNotUnseatTheirWinner(t *testing.T) {
+	inGroup(t, "abc", func(g *group) {
+		g.write(1)
+		g.agree()
+		a, b, hung := g.replicas["a"], g.replicas["b"], make(chan struct{})
+		term := a.raft.CurrentTerm()
+		b.disk.SetHook(func(memfs.Call) error { // so that it cannot store its next term
+			<-hung
+			return nil
+		})
+		for range 3 {
+			if err := a.carryOut(g.Context(), change{handOver, "b"}); err == nil {
+				g.Error("it handed over to a replica that has called no election")
+			}
+		}
+		close(hung)
+		time.Sleep(aWhile)
+		if leader := g.leader(); leader != b || b.raft.CurrentTerm() != term+1 {
+			g.Errorf("%s leads, %d terms later", leader.id, leader.raft.CurrentTerm()-term)
+		}
+		if err := a.transport.TimeoutNow("b", "b", &raft.TimeoutNowRequest{RPCHeader: a.header()}, new(raft.TimeoutNowResponse)); err == nil {
+			g.Error("the leader took a handover from its follower")
+		}
+	})
+}
+
+func TestALeaderThatIsSlowToApplyHandsOver(t *testing.T) {
+	inGroup(t, "abc", func(g *group) {
+		slow := make(chan struct{})
+		a := g.start("a", g.stop("a"), func(c *Config, machine *list) { c.StateMachine = held{machine, slow} })
+		g.reshape(Members{Voters: ids("abc"), Leader: "a"})
+		f := a.Propose(g.Context(), []byte(item(0)))
+		var resigning sync.WaitGroup
+		resigning.Go(func() { a.Resign(g.Context()) })
+		time.Sleep(2 * heartbeatTimeout)
+		if leader := g.replicas["c"].Leader(); leader != "b" {
+			g.Errorf("%q leads", leader)
+		}
+		close(slow)
+		resigning.Wait()
+		_, err := f.Wait(g.Context())
+		must(g, err)
+	})
+}
+
+// held applies nothing until it is let go.
+type held struct {
+	*list
+	until chan struct{}
+}
+
+func (h held) Apply(index uint64, data []byte) (any, error) {
+	<-h.until
+	return h.list.Apply(index, data)
 }
 
 func TestAHandoverLeavesNoProposalInDoubt(t *testing.T) {

@@ -48,6 +48,9 @@ func (t *transport) admit(call raft.RPC) (any, error) {
 		if err := h.whyNotLead(); err != nil {
 			return nil, err
 		}
+		if h.Leader() != string(req.ID) { // raft would obey one from any past term, and even as the leader
+			return nil, errStaleHandover
+		}
 	case *raft.RequestPreVoteRequest, *raft.RequestVoteRequest:
 		// Of two voters, the other has every committed entry, so electing it loses none.
 		// This replica counts as one whatever its log says: its promotion may have been cut.
