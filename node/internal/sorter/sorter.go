@@ -12,7 +12,7 @@ import (
 const (
 	// pieceBytes is the size of the batches that a sorter gives out.
 	pieceBytes = 256 << 10
-	// minTrimRows keeps a tiny limit from causing a sort every few rows.
+	// minTrimRows keeps a tiny limit from causing a sort every few rows, while there is memory.
 	minTrimRows = 4096
 	// maxPooledRows is the most that a sorter's buffers may have room for, and be kept for another.
 	maxPooledRows = 8192
@@ -72,7 +72,7 @@ func (s *Sorter) Add(b *point.Batch) error {
 		}
 	}
 	s.held.AppendRows(b, s.wanted)
-	if n := s.held.Len(); n >= minTrimRows && int64(n/2) >= s.limit {
+	if n := s.held.Len(); int64(n/2) >= s.limit && (n >= minTrimRows || !s.reserve()) {
 		var kept point.Batch
 		kept.AppendRows(&s.held, s.firstRows())
 		s.held = kept
