@@ -79,7 +79,7 @@ func (h *Hub) Watch(ctx context.Context, req Request, send func(Update) error) e
 	defer h.leave(w.feed)
 	defer w.feed.detach(w.queue)
 
-	switch err := w.run(ctx); {
+	switch err := w.run(ctx, now.cursor); {
 	case errors.Is(err, coordinator.ErrInterrupted): // which a resume gets past
 		return fmt.Errorf("some stored points are %w: %s", group.ErrUnavailable, err.Error())
 	case !errors.Is(err, group.ErrForgotten):
@@ -115,8 +115,10 @@ func (w *watch) place(view *catalog.View, now head) (err error) {
 	return nil
 }
 
-func (w *watch) run(ctx context.Context) error {
-	joined := w.feed.attach(w.queue, w.at.cursor)
+// run catches up to the head even if the feed is behind that: the feed gives
+// points as they were written, and a resume must leave out those that have gone since.
+func (w *watch) run(ctx context.Context, head cursor) error {
+	joined := w.feed.attach(w.queue, head).max(head)
 	if err := w.checkKept(ctx, joined); err != nil {
 		return err
 	}
